@@ -1,1 +1,4 @@
-//! x
+//! The black-box conformance suite for Numaflow sinks.
+
+pub mod input;
+pub mod launch;
