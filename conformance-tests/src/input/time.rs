@@ -1,0 +1,51 @@
+//! A record's times.
+
+use chrono::{DateTime, NaiveDate, SubsecRound, Utc};
+use serde_json::{Value, value::RawValue};
+use udsink_proto::Timestamp;
+
+use super::error::Cause;
+
+/// The years 2001 to 2286 in seconds, but only part of 1970 in milliseconds.
+const LIKELY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+/// The years 1 to 9999, which are all that a protobuf timestamp holds.
+const VALID_SECONDS: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
+
+pub(super) fn now() -> Timestamp {
+    timestamp(Utc::now().trunc_subsecs(3))
+}
+
+pub(super) fn read(name: &str, json: Option<&RawValue>) -> Result<Option<Timestamp>, Cause> {
+    let Some(json) = json.map(RawValue::get) else {
+        return Ok(None);
+    };
+    let value: Value = serde_json::from_str(json).unwrap_or_default();
+    let time = match (value.as_str(), value.as_i64()) {
+        (Some(text), _) => text.trim().parse().map_err(|_| {
+            match NaiveDate::parse_and_remainder(text, "%Y-%m-%d") {
+                Ok((_, clock)) if !clock.contains(['Z', 'z', '+', '-']) => "has no time zone",
+                _ => "is not a time",
+            }
+        }),
+        (_, Some(number)) if LIKELY_SECONDS.contains(&number) => Err("seems to be in seconds"),
+        (_, Some(millis)) => DateTime::from_timestamp_millis(millis).ok_or("is out of range"),
+        _ => Err("is not a time"),
+    };
+    let fault = match time {
+        Ok(time) if VALID_SECONDS.contains(&time.timestamp()) => return Ok(Some(timestamp(time))),
+        Ok(_) => "is out of range",
+        Err(fault) => fault,
+    };
+    Err(Cause::record(format!(
+        "`{name}` {json:.60} {fault}: write it as \"2025-01-31T12:00:00Z\", \
+         or as a whole number of milliseconds since 1970"
+    )))
+}
+
+fn timestamp(time: DateTime<Utc>) -> Timestamp {
+    Timestamp {
+        seconds: time.timestamp(),
+        // A leap second has more.
+        nanos: time.timestamp_subsec_nanos().min(999_999_999) as i32,
+    }
+}
