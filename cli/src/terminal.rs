@@ -1,6 +1,6 @@
 //! Text on its way to a terminal.
 
-use std::io::Write;
+use std::{fmt::Display, io::Write};
 
 /// Escapes what could move a terminal's cursor or reorder its text.
 pub(crate) fn plain(text: &str) -> String {
@@ -15,9 +15,51 @@ pub(crate) fn plain(text: &str) -> String {
     plain
 }
 
+/// Writes `1234567` as `1,234,567`.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
 /// Prints an error with its causes.
 pub(crate) fn error(error: &anyhow::Error) {
-    let lines: Vec<_> = format!("{error:#}").lines().map(plain).collect();
+    say(format_args!("error: {error:#}"));
+}
+
+/// Prints something that the user should know, which stops nothing.
+pub(crate) fn note(text: impl Display) {
+    say(format_args!("note: {text}"));
+}
+
+/// Prints lines to stderr.
+pub(crate) fn say(text: impl Display) {
+    let lines: String = (text.to_string().lines())
+        .map(|line| plain(line) + "\n")
+        .collect();
     // There is nowhere left to report a failure to write.
-    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+    let _ = std::io::stderr().write_all(lines.as_bytes());
+}
+
+/// Prints a command's result to stdout. A reader that has seen enough, like `head`, is no error.
+pub(crate) fn print(text: impl AsRef<[u8]>) -> std::io::Result<()> {
+    match std::io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// Awaits `work`, with a note if it takes longer than `patience`.
+pub(crate) async fn note_if_slow<T, N: Display>(
+    patience: std::time::Duration,
+    work: impl Future<Output = T>,
+    text: impl FnOnce() -> N,
+) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(patience, &mut work).await {
+        return done;
+    }
+    note(text());
+    work.await
 }

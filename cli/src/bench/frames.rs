@@ -1,0 +1,160 @@
+//! A batch that is encoded once, and made new for each sending by overwriting a few bytes.
+//!
+//! Every field has a fixed width, so all frames have the same length and layout.
+
+use std::collections::HashMap;
+
+use bytes::{Bytes, BytesMut};
+use udsink_proto::Timestamp;
+use udsink_proto::engine::frame;
+use udsink_proto::metadata::{KeyValueGroup, Metadata};
+use udsink_proto::sink::v1::sink_request::Request;
+
+use super::Load;
+
+/// The size of `{"pad":""}`.
+pub(super) const LEAST_VALUE: u32 = 10;
+
+/// Stands where each sending's serial number goes.
+const SERIAL: &str = "################";
+const ID_PREFIX: &str = "bench-";
+const KEY_PREFIX: &str = "key-";
+/// Stand for the seconds of the two times. Like every second from 1978 on, each takes five bytes.
+const EVENT_SECONDS: u64 = 1_111_111_111;
+const WATERMARK_SECONDS: u64 = 1_222_222_222;
+
+pub(super) struct Frames {
+    pieces: Vec<Bytes>,
+    layout: Layout,
+    /// Of the messages, in order, for the latest sending.
+    ids: Vec<String>,
+    keys: u32,
+    next_key: u32,
+}
+
+/// Where the parts that change are in a frame.
+struct Layout {
+    length: usize,
+    key: std::ops::Range<usize>,
+    /// In the id, and in a value that has room for the id.
+    serials: Vec<usize>,
+    event_seconds: usize,
+    watermark_seconds: usize,
+}
+
+/// The bytes of one batch.
+pub(super) fn size(load: Load) -> u64 {
+    frame::request(request(load, 0)).len() as u64 * u64::from(load.batch_size)
+}
+
+impl Frames {
+    pub(super) fn new(load: Load) -> Self {
+        let sample = frame::request(request(load, 0));
+        let places = |mark: &[u8]| memchr::memmem::find_iter(&sample, mark).collect::<Vec<_>>();
+        let key = places(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
+        let indexes = 0..load.batch_size;
+        Self {
+            layout: Layout {
+                length: sample.len(),
+                key: key..key + width(load.keys),
+                serials: places(SERIAL.as_bytes()),
+                event_seconds: places(&varint(EVENT_SECONDS))[0],
+                watermark_seconds: places(&varint(WATERMARK_SECONDS))[0],
+            },
+            pieces: frame::batch(indexes.clone().map(|index| request(load, index))).collect(),
+            ids: indexes.map(|index| id(load, index)).collect(),
+            keys: load.keys,
+            next_key: 0,
+        }
+    }
+
+    /// Turns the batch into one that no sink has seen, given a `serial` that none has.
+    pub(super) fn renew(&mut self, serial: u64, now_seconds: u64) {
+        let mut digits = [0; SERIAL.len()];
+        decimal(&mut digits, serial);
+        let (event, watermark) = (varint(now_seconds), varint(now_seconds.saturating_sub(1)));
+        let layout = &self.layout;
+        for piece in &mut self.pieces {
+            // No copy is made, because the connection has let go of the last sending.
+            let mut bytes = BytesMut::from(std::mem::take(piece));
+            // What is left over is the EOT.
+            for frame in bytes.chunks_exact_mut(layout.length) {
+                decimal(&mut frame[layout.key.clone()], self.next_key.into());
+                self.next_key = (self.next_key + 1) % self.keys;
+                for &place in &layout.serials {
+                    frame[place..][..digits.len()].copy_from_slice(&digits);
+                }
+                frame[layout.event_seconds..][..event.len()].copy_from_slice(&event);
+                frame[layout.watermark_seconds..][..watermark.len()].copy_from_slice(&watermark);
+            }
+            *piece = bytes.freeze();
+        }
+        let digits = String::from_utf8_lossy(&digits);
+        for id in &mut self.ids {
+            id.replace_range(ID_PREFIX.len()..ID_PREFIX.len() + SERIAL.len(), &digits);
+        }
+    }
+
+    pub(super) fn pieces(&self) -> &[Bytes] {
+        &self.pieces
+    }
+
+    pub(super) fn ids(&self) -> &[String] {
+        &self.ids
+    }
+}
+
+fn request(load: Load, index: u32) -> Request {
+    let time = |seconds| Timestamp {
+        seconds: seconds as i64,
+        nanos: 123_000_000,
+    };
+    let key_value = HashMap::from([("retry_count".into(), b"0".into())]);
+    let id = id(load, index);
+    Request {
+        keys: vec![format!("{KEY_PREFIX}{}", "0".repeat(width(load.keys)))],
+        value: value(&id, load.value_size as usize),
+        event_time: Some(time(EVENT_SECONDS)),
+        watermark: Some(time(WATERMARK_SECONDS)),
+        id,
+        headers: HashMap::from([
+            ("content-type".into(), "application/json".into()),
+            ("user-agent".into(), "udsink-bench".into()),
+        ]),
+        metadata: Some(Metadata {
+            sys_metadata: HashMap::from([("sink".into(), KeyValueGroup { key_value })]),
+            ..Metadata::default()
+        }),
+    }
+}
+
+fn id(load: Load, index: u32) -> String {
+    format!("{ID_PREFIX}{SERIAL}-{index:00$}", width(load.batch_size))
+}
+
+fn value(id: &str, size: usize) -> Vec<u8> {
+    const END: &str = r#""}"#;
+    let mut json = Vec::from(format!(r#"{{"id":"{id}","pad":""#));
+    if json.len() + END.len() > size {
+        json = Vec::from(r#"{"pad":""#);
+    }
+    json.resize(size - END.len(), b'x');
+    json.extend(END.as_bytes());
+    json
+}
+
+/// The digits that it takes to number `count` things from 0.
+fn width(count: u32) -> usize {
+    (count - 1).to_string().len()
+}
+
+fn decimal(digits: &mut [u8], mut number: u64) {
+    for digit in digits.iter_mut().rev() {
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
+    }
+}
+
+fn varint(number: u64) -> [u8; 5] {
+    std::array::from_fn(|place| (number >> (7 * place)) as u8 & 0x7f | u8::from(place < 4) << 7)
+}

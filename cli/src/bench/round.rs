@@ -1,0 +1,148 @@
+//! One sink under load, once.
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::future::try_join_all;
+use hdrhistogram::Histogram;
+use udsink_proto::Role;
+use udsink_proto::engine::{Breach, Connection, Stream, align};
+use udsink_proto::sink::v1::{Status, sink_response};
+
+use super::{Args, frames::Frames, report::Figures, usage};
+use crate::peer::{Output, PATIENCE, Peer, Target};
+use crate::{Unsound, terminal};
+
+pub(super) async fn run(
+    target: &Target,
+    socket_dir: Option<&Path>,
+    args: &Args,
+) -> anyhow::Result<Figures> {
+    let mut peer = Peer::start(target, Role::Primary, socket_dir, Output::Hidden).await?;
+    peer.up().await?;
+    let figures = match measure(&peer, args).await {
+        Ok(figures) => figures,
+        Err(error) => {
+            let error = match error.downcast() {
+                Ok(breach) => peer.explain(breach).await.into(),
+                Err(error) => error,
+            };
+            peer.stop().await;
+            return Err(error);
+        }
+    };
+    if let Some(trouble) = peer.stop().await {
+        terminal::note(trouble);
+    }
+    Ok(figures)
+}
+
+async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
+    let pid = peer.endpoint().pid().await;
+    let mut lanes = Vec::new();
+    for _ in 0..args.load.streams {
+        // The engine has a connection for each partition.
+        let connection = Connection::open(peer.endpoint().socket()).await?;
+        lanes.push(Lane {
+            stream: connection.stream().await?,
+            frames: Frames::new(args.load),
+        });
+    }
+    let cpu_times = || [pid, Some(std::process::id())].map(|pid| usage::cpu_time(pid?));
+
+    load(&mut lanes, args.warm_up).await?;
+    let (before, start) = (cpu_times(), Instant::now());
+    let latencies = load(&mut lanes, args.duration).await?;
+    let (seconds, after) = (start.elapsed().as_secs_f64(), cpu_times());
+
+    let messages = latencies.len() as f64 * f64::from(args.load.batch_size);
+    let cpu = |of: usize| Some(after[of]?.checked_sub(before[of]?)?.as_secs_f64() * 1e6 / messages);
+    Ok(Figures {
+        messages_per_second: messages / seconds,
+        megabytes_per_second: messages * f64::from(args.load.value_size) / 1e6 / seconds,
+        latency_p50_us: latencies.value_at_quantile(0.5) as f64 / 1e3,
+        latency_p99_us: latencies.value_at_quantile(0.99) as f64 / 1e3,
+        cpu_us_per_message: cpu(0),
+        peak_memory_bytes: pid.and_then(usage::peak_memory).map(|bytes| bytes as f64),
+        driver_cpu_us_per_message: cpu(1),
+    })
+}
+
+/// Keeps every lane busy for `duration`, and at least for one batch. Returns the batches'
+/// latencies, in nanoseconds.
+async fn load(lanes: &mut [Lane], duration: Duration) -> anyhow::Result<Histogram<u64>> {
+    let latencies = RefCell::new(Histogram::new(3)?);
+    // A batch takes over a microsecond, so no later round or run counts through the same numbers.
+    let serial = Cell::new(since_1970().as_micros() as u64);
+    let end = Instant::now() + duration;
+    let work = try_join_all(lanes.iter_mut().map(async |lane| {
+        loop {
+            let latency = lane.exchange(serial.replace(serial.get() + 1)).await?;
+            latencies.borrow_mut().record(latency.as_nanos() as u64)?;
+            if Instant::now() >= end {
+                return anyhow::Ok(());
+            }
+        }
+    }));
+    let late = || "still waiting for the sink to answer a batch";
+    terminal::note_if_slow(duration + PATIENCE, work, late).await?;
+    Ok(latencies.into_inner())
+}
+
+fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+struct Lane {
+    stream: Stream,
+    frames: Frames,
+}
+
+impl Lane {
+    async fn exchange(&mut self, serial: u64) -> anyhow::Result<Duration> {
+        self.frames.renew(serial, since_1970().as_secs());
+        let start = Instant::now();
+        for piece in self.frames.pieces() {
+            // Reading says why the sink stopped listening.
+            if self.stream.send(piece.clone()).await.is_err() {
+                break;
+            }
+        }
+        let mut results = Vec::new();
+        loop {
+            let frame = self.stream.recv().await?.ok_or(Breach::Closed)?;
+            match frame.status {
+                Some(status) if status.eot => break,
+                _ if results.is_empty() => results = frame.results,
+                _ => results.extend(frame.results),
+            }
+        }
+        let latency = start.elapsed();
+
+        let ids = self.frames.ids();
+        if !results.iter().map(|result| &result.id).eq(ids) {
+            results = align(ids, results)?;
+        }
+        results.iter().try_for_each(stored)?;
+        Ok(latency)
+    }
+}
+
+/// A rate means something only if the messages were stored.
+fn stored(result: &sink_response::Result) -> Result<(), Unsound> {
+    let status = match Status::try_from(result.status) {
+        Ok(Status::Success | Status::OnSuccess | Status::Serve) => return Ok(()),
+        Ok(status) => status.as_str_name().to_owned(),
+        Err(_) => format!("the unknown status {}", result.status),
+    };
+    let reason = match result.err_msg.as_str() {
+        "" => String::new(),
+        text => format!(" ({})", terminal::plain(text)),
+    };
+    Err(Unsound(format!(
+        "the sink answered {status} for {}{reason}. \
+         It must store every message, and their values are like {{\"id\":\"…\",\"pad\":\"xxx\"}}",
+        result.id
+    )))
+}

@@ -1,0 +1,192 @@
+//! A sink that a subcommand has started, or attached to.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, time::Duration};
+
+use anyhow::{Context, anyhow};
+use tokio::time::timeout;
+use udsink_conformance::launch::{self, Endpoint, Launch, Process, SOCKET_DIR_HINT, Subject};
+use udsink_proto::engine::{Breach, Connection};
+use udsink_proto::{DEFAULT_SOCKET_DIR, Role};
+
+use crate::{Unsound, terminal};
+
+/// How long anything may take before the user is told what is awaited.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+/// What Kubernetes gives a pod to stop in.
+const GRACE: Duration = Duration::from_secs(30);
+/// How long a sink whose stream broke is given to exit, which would tell why.
+const LAST_BREATH: Duration = Duration::from_secs(3);
+
+/// How to reach a sink.
+pub(crate) enum Target {
+    Start { subject: Subject, name: String },
+    Running(PathBuf),
+}
+
+impl Target {
+    pub(crate) fn new(subject: Subject) -> Self {
+        let name = subject.to_string();
+        Self::Start { subject, name }
+    }
+
+    /// A command line that the user wrote as one flag's value, for the shell to read.
+    pub(crate) fn shell(line: &str) -> Self {
+        Self::Start {
+            subject: Subject::command(["/bin/sh", "-c", line]),
+            name: line.to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start { name, .. } => f.write_str(name),
+            Self::Running(dir) => write!(f, "the sink in {}", dir.display()),
+        }
+    }
+}
+
+/// Whether the user sees what a sink prints.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Output {
+    Shown,
+    Hidden,
+}
+
+/// Dropping it kills a sink that was started.
+pub(crate) struct Peer {
+    endpoint: Endpoint,
+    process: Option<Process>,
+    output: Output,
+    may_be_elsewhere: bool,
+}
+
+impl Peer {
+    pub(crate) async fn start(
+        target: &Target,
+        role: Role,
+        socket_dir: Option<&Path>,
+        output: Output,
+    ) -> anyhow::Result<Self> {
+        let subject = match target {
+            Target::Start { subject, .. } => subject,
+            Target::Running(dir) => {
+                return Ok(Self {
+                    endpoint: Endpoint::new(dir, role),
+                    process: None,
+                    output,
+                    may_be_elsewhere: false,
+                });
+            }
+        };
+        let mut launch = Launch::new(subject.clone())
+            .role(role)
+            .pass_output(output == Output::Shown);
+        if let Some(dir) = socket_dir {
+            launch = launch.socket_dir(dir);
+        }
+        let process = (launch.start().await).with_context(|| format!("the {role} sink"))?;
+        let endpoint = process.endpoint().clone();
+        Ok(Self {
+            may_be_elsewhere: !subject.is_image() && endpoint.dir() != DEFAULT_SOCKET_DIR,
+            endpoint,
+            process: Some(process),
+            output,
+        })
+    }
+
+    pub(crate) fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Waits, for as long as it takes, until the engine would accept the sink.
+    pub(crate) async fn up(&mut self) -> anyhow::Result<Connection> {
+        let (endpoint, role) = (&self.endpoint, self.endpoint.role());
+        let mut up = std::pin::pin!(async {
+            match &mut self.process {
+                Some(process) => process.up().await,
+                None => endpoint.up().await,
+            }
+        });
+        let up = match timeout(PATIENCE, &mut up).await {
+            Ok(up) => up,
+            Err(_) => {
+                let awaited = endpoint.awaited().await;
+                terminal::note(format!("still waiting for the {role} sink: for {awaited}"));
+                if self.may_be_elsewhere {
+                    terminal::note(SOCKET_DIR_HINT);
+                }
+                up.await
+            }
+        };
+        up.map(|up| up.connection).map_err(|error| match error {
+            launch::Error::Exited { status, stderr } => {
+                let ending = ending(self.output, &stderr);
+                let text = format!("the {role} sink exited before it was up ({status}){ending}");
+                Unsound(text).into()
+            }
+            launch::Error::ServerInfo { .. } => Unsound(format!("the {role} sink: {error}")).into(),
+            error => anyhow!("the {role} sink: {error}"),
+        })
+    }
+
+    /// Waits until a sink that was started exits, and says how.
+    pub(crate) async fn exited(&mut self) -> String {
+        let Some(process) = &mut self.process else {
+            return std::future::pending().await;
+        };
+        let role = self.endpoint.role();
+        match process.wait().await {
+            Ok(status) => {
+                let ending = ending(self.output, &process.stderr_tail());
+                format!("the {role} sink exited ({status}){ending}")
+            }
+            Err(error) => format!("the {role} sink: {error}"),
+        }
+    }
+
+    /// Words a breach, with the sink's exit if that is what broke the stream.
+    pub(crate) async fn explain(&mut self, breach: Breach) -> Unsound {
+        let (role, text) = (self.endpoint.role(), terminal::plain(&breach.to_string()));
+        let text = format!("the {role} sink broke the contract: {text}");
+        if self.process.is_some()
+            && matches!(breach, Breach::Broken(_) | Breach::Closed)
+            && let Ok(exit) = timeout(LAST_BREATH, self.exited()).await
+        {
+            return Unsound(format!("{text}\n{exit}"));
+        }
+        Unsound(text)
+    }
+
+    /// Stops a sink that was started, as a pod would, and says so if it did not end well.
+    pub(crate) async fn stop(&mut self) -> Option<String> {
+        use std::os::unix::process::ExitStatusExt;
+        const SIGKILL: i32 = 9;
+        const SIGTERM: i32 = 15;
+
+        let role = self.endpoint.role();
+        let status = match self.process.as_mut()?.stop(GRACE).await {
+            Ok(status) => status,
+            Err(error) => return Some(format!("the {role} sink: {error}")),
+        };
+        // A shell, like Docker, reports a signal as 128 more than its number.
+        match status.signal().or(status.code().map(|code| code - 128)) {
+            _ if status.success() => None,
+            Some(SIGTERM) => None,
+            Some(SIGKILL) => Some(format!(
+                "the {role} sink was killed: a sink has {GRACE:?} to exit after SIGTERM"
+            )),
+            _ => Some(format!("the {role} sink ended with {status}")),
+        }
+    }
+}
+
+/// A sink's last words, unless the user has seen them.
+fn ending(output: Output, stderr: &str) -> String {
+    match output == Output::Shown || stderr.is_empty() {
+        true => String::new(),
+        false => format!("; its stderr ends:\n{stderr}"),
+    }
+}

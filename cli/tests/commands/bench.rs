@@ -1,0 +1,106 @@
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::stage::{Exits, Stage};
+
+/// One batch to warm up, and one to measure.
+const BRIEF: &str = "bench --duration 0 --warm-up 0";
+
+#[test]
+fn messages_look_like_the_engines_and_never_repeat() {
+    let stage = Stage::new();
+    let load = "--rounds 2 --streams 2 --batch-size 150 --value-size 300 --keys 7";
+    stage.udsink(&format!("{BRIEF} {load} -- PUPPET")).exits(0);
+
+    let batches = stage.batches("primary");
+    assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [150; 8]);
+    let messages = batches.concat();
+    let distinct = |field| {
+        messages
+            .iter()
+            .map(|m| &m[field])
+            .collect::<HashSet<_>>()
+            .len()
+    };
+    assert_eq!((distinct("id"), distinct("keys")), (1200, 7));
+    for message in &messages {
+        let value: Value = serde_json::from_str(message["value"].as_str().unwrap()).unwrap();
+        assert_eq!(value["id"], message["id"]);
+        assert_eq!([&message["size"], &message["retry_count"]], [300, 0]);
+        assert_eq!(message["headers"].as_object().unwrap().len(), 2);
+        assert!(message["watermark"].as_str() > Some("2025"));
+        assert!(message["watermark"].as_str() < message["event_time"].as_str());
+    }
+    assert_eq!(stage.departed(), 2);
+}
+
+#[test]
+fn values_have_the_size_that_was_asked_for() {
+    for (size, bytes) in [("10", 10), ("64KiB", 65536)] {
+        let stage = Stage::new();
+        let load = format!("--rounds 1 --batch-size 1 --keys 1 --value-size {size}");
+        stage.udsink(&format!("{BRIEF} {load} -- PUPPET")).exits(0);
+        assert_eq!(stage.batches("primary")[1][0]["size"], bytes);
+    }
+}
+
+#[test]
+fn two_sinks_are_compared_in_a_table_and_as_json() {
+    let stage = Stage::new();
+    let words = format!("{BRIEF} --rounds 1 --against PUPPET --json out.json -- PUPPET");
+    let table = stage.udsink(&words).exits(0).out;
+    for row in ["ratio", "messages/s", "MB/s", "p50", "p99", "CPU", "memory"] {
+        assert!(table.contains(row), "{table}");
+    }
+
+    let report: Value = serde_json::from_str(&stage.read("out.json")).unwrap();
+    let rate = |of: &str| report[of]["messages_per_second"].as_f64().unwrap();
+    assert!((rate("ratios") - rate("sink") / rate("against")).abs() < 1e-6);
+    assert_eq!(stage.departed(), 2);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_running_sink_is_measured_and_left_running() {
+    let stage = Stage::new();
+    let mut sink = stage.running_puppet();
+    let words = format!("{BRIEF} --rounds 1 --socket-dir . --json");
+    let report: Value = serde_json::from_str(&stage.udsink(&words).exits(0).out).unwrap();
+    assert_eq!(report["against"], json!(null));
+    assert!(report["sink"]["cpu_us_per_message"].as_f64() > Some(0.0));
+    assert!(report["sink"]["peak_memory_bytes"].as_f64() > Some(1e6));
+    assert!(sink.0.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn a_sink_that_does_not_store_everything_gets_no_figures() {
+    for (script, complaint) in [
+        ("fail disk", "answered FAILURE for bench-"),
+        ("fallback", "answered FALLBACK"),
+        ("status 9", "the unknown status 9"),
+        ("forget", "missing: [\"bench-"),
+        ("twice", "repeated: [\"bench-"),
+        ("exit", "the puppet's last words"),
+    ] {
+        let stage = Stage::new();
+        let mut bench = stage.udsink(&format!("{BRIEF} -- PUPPET"));
+        let printed = bench.env("PUPPET_SCRIPT", script).exits(1);
+        assert_eq!(printed.says(complaint).out, "");
+        assert_eq!(stage.departed(), 1);
+    }
+}
+
+#[test]
+fn a_load_past_the_limits_is_refused() {
+    for (flags, complaint) in [
+        ("--value-size 9", "from 10 bytes to 63MiB"),
+        ("--value-size 64MiB", "from 10 bytes to 63MiB"),
+        ("--value-size 60MiB", "lower --batch-size"),
+        ("--batch-size 0", "--batch-size"),
+        ("--duration soon", "such as 500ms"),
+    ] {
+        let mut bench = Stage::new().udsink(&format!("bench {flags} -- PUPPET"));
+        bench.current_dir("/").exits(2).says(complaint);
+    }
+}

@@ -1,0 +1,5 @@
+//! The `udsink` command, run as a user runs it.
+
+mod bench;
+mod puppet;
+mod stage;

@@ -1,0 +1,167 @@
+//! A sink with no SDK under it, so that it can break the contract. It is this test program,
+//! started again.
+//!
+//! A value is a script: the primary sink's word, then `|` and the word for any other role.
+//! `PUPPET_SCRIPT` stands in for every value.
+
+use std::{env, fs, io::Write, path::PathBuf};
+
+use serde_json::{Value, json};
+use tokio::{net::UnixListener, sync::mpsc};
+use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
+use tonic::{Response, Streaming};
+use udsink_proto::sink::v1::sink_server::{Sink, SinkServer};
+use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, Status};
+use udsink_proto::sink::v1::{sink_request::Request, sink_response};
+use udsink_proto::{MAX_FRAME_SIZE, Role, SOCKET_DIR_VAR};
+
+pub(crate) const ARGS: [&str; 5] = [
+    "--exact",
+    "puppet::serve",
+    "--ignored",
+    "--nocapture",
+    "--format=terse",
+];
+
+#[tokio::test]
+#[ignore = "the sink that the other tests start"]
+async fn serve() {
+    let (Some(dir), Ok(_)) = (env::var_os(SOCKET_DIR_VAR), env::var("PUPPET_JOURNAL")) else {
+        return;
+    };
+    let (dir, role) = (PathBuf::from(dir), Role::from_env());
+    note(json!({ "pid": std::process::id(), "dir": dir }));
+    let listener = UnixListener::bind(dir.join(role.socket_name())).unwrap();
+    let info = json!({
+        "protocol": "uds",
+        "language": "rust",
+        "version": env::var("PUPPET_VERSION").unwrap_or("0.6.0".into()),
+        "minimum_numaflow_version": "1.4.0-z",
+    });
+    let info = format!("{info}U+005C__END__");
+    fs::write(dir.join(role.server_info_name()), info).unwrap();
+    let service = SinkServer::new(Puppet).max_decoding_message_size(MAX_FRAME_SIZE);
+    tonic::transport::Server::builder()
+        .serve_with_incoming(service, UnixListenerStream::new(listener))
+        .await
+        .unwrap();
+}
+
+fn note(mut entry: Value) {
+    entry["role"] = Role::from_env().to_string().into();
+    let path = env::var("PUPPET_JOURNAL").unwrap();
+    let journal = fs::File::options().append(true).create(true).open(path);
+    let line = format!("{entry}\n");
+    journal.unwrap().write_all(line.as_bytes()).unwrap();
+}
+
+struct Puppet;
+
+#[tonic::async_trait]
+impl Sink for Puppet {
+    type SinkFnStream = ReceiverStream<tonic::Result<SinkResponse>>;
+
+    async fn is_ready(&self, _: tonic::Request<()>) -> tonic::Result<Response<ReadyResponse>> {
+        Ok(Response::new(ReadyResponse { ready: true }))
+    }
+
+    async fn sink_fn(
+        &self,
+        call: tonic::Request<Streaming<SinkRequest>>,
+    ) -> tonic::Result<Response<Self::SinkFnStream>> {
+        let (replies, stream) = mpsc::channel(2);
+        tokio::spawn(async move {
+            let (mut frames, mut batch) = (call.into_inner(), Vec::new());
+            while let Ok(Some(frame)) = frames.message().await {
+                if let Some(request) = frame.request {
+                    batch.push(request);
+                    continue;
+                }
+                if !batch.is_empty() {
+                    note(json!({ "batch": batch.iter().map(describe).collect::<Value>() }));
+                    let mut reply = SinkResponse::default();
+                    for request in batch.drain(..) {
+                        reply.results.extend(answer(request).await);
+                    }
+                    // The order is free.
+                    reply.results.reverse();
+                    let _ = replies.send(Ok(reply)).await;
+                }
+                let echo = SinkResponse {
+                    results: Vec::new(),
+                    handshake: frame.handshake,
+                    status: frame.status,
+                };
+                let _ = replies.send(Ok(echo)).await;
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(stream)))
+    }
+}
+
+fn retry_count(request: &Request) -> Option<u32> {
+    let group = request.metadata.as_ref()?.sys_metadata.get("sink")?;
+    let digits = str::from_utf8(group.key_value.get("retry_count")?).ok()?;
+    digits.parse().ok()
+}
+
+fn describe(request: &Request) -> Value {
+    let groups = request.metadata.iter().flat_map(|all| &all.user_metadata);
+    let user_metadata = groups.flat_map(|(group, pairs)| {
+        (pairs.key_value.iter())
+            .map(move |(key, value)| (format!("{group}.{key}"), String::from_utf8_lossy(value)))
+    });
+    json!({
+        "id": request.id,
+        "keys": request.keys,
+        "value": String::from_utf8_lossy(&request.value[..request.value.len().min(1000)]),
+        "size": request.value.len(),
+        "headers": request.headers,
+        "event_time": request.event_time.map(|time| time.to_string()),
+        "watermark": request.watermark.map(|time| time.to_string()),
+        "user_metadata": user_metadata.collect::<Value>(),
+        "retry_count": retry_count(request),
+    })
+}
+
+async fn answer(request: Request) -> Vec<sink_response::Result> {
+    let script = env::var("PUPPET_SCRIPT");
+    let script = script.unwrap_or_else(|_| String::from_utf8_lossy(&request.value).into());
+    let (first, rest) = script.split_once('|').unwrap_or((&script, ""));
+    let primary = Role::from_env() == Role::Primary;
+    let word = if primary { first } else { rest };
+    let (word, argument) = word.split_once(' ').unwrap_or((word, ""));
+
+    let mut result = sink_response::Result {
+        id: request.id.clone(),
+        ..Default::default()
+    };
+    match word {
+        "fail" | "flaky" if word == "fail" || retry_count(&request) < argument.parse().ok() => {
+            result.set_status(Status::Failure);
+            result.err_msg = format!("down: {argument}");
+        }
+        "fallback" => result.set_status(Status::Fallback),
+        "serve" => result.set_status(Status::Serve),
+        "nack" => result.set_status(Status::Nack),
+        "confirm" => {
+            result.set_status(Status::OnSuccess);
+            result.on_success_msg =
+                (!argument.is_empty()).then(|| sink_response::result::Message {
+                    value: argument.into(),
+                    ..Default::default()
+                });
+        }
+        "status" => result.status = argument.parse().unwrap(),
+        "forget" => return Vec::new(),
+        "twice" => return vec![result.clone(), result],
+        "misname" => result.id = argument.into(),
+        "hang" => std::future::pending().await,
+        "exit" => {
+            eprintln!("the puppet's last words");
+            std::process::exit(3);
+        }
+        _ => {}
+    }
+    vec![result]
+}

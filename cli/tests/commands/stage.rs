@@ -1,0 +1,138 @@
+//! A scratch directory in which `udsink` runs with the puppet.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::Value;
+use udsink_testkit::wait_for;
+
+use crate::puppet;
+
+pub(crate) struct Stage(tempfile::TempDir);
+
+impl Stage {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `udsink` with these words. `PUPPET` stands for the puppet's command: as it is after `--`,
+    /// and as one word before.
+    pub(crate) fn udsink(&self, words: &str) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_udsink").into());
+        let (flags, sink) = words.split_once(" -- ").unwrap_or((words, ""));
+        let this = std::env::current_exe().unwrap();
+        let line = format!("exec '{}' {}", this.display(), puppet::ARGS.join(" "));
+        command.args(flags.split(' ').map(|word| word.replace("PUPPET", &line)));
+        match sink {
+            "" => &mut command,
+            "PUPPET" => command.arg("--").arg(this).args(puppet::ARGS),
+            script => command.args(["--", "sh", "-c", &script.replace("PUPPET", &line)]),
+        };
+        command
+    }
+
+    /// Starts the puppet with its socket in this directory.
+    pub(crate) fn running_puppet(&self) -> Running {
+        let mut command = self.command(std::env::current_exe().unwrap());
+        command.env("UDSINK_SOCKET_DIR", self.0.path());
+        Running(command.args(puppet::ARGS).spawn().unwrap())
+    }
+
+    fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0).stdin(Stdio::null());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("PUPPET_JOURNAL", self.path("journal"));
+        command
+    }
+
+    fn journal(&self) -> Vec<Value> {
+        let journal = fs::read_to_string(self.path("journal")).unwrap_or_default();
+        json_lines(&journal[..journal.rfind('\n').unwrap_or(0)])
+    }
+
+    /// The batches that the puppets of `role` have got.
+    pub(crate) fn batches(&self, role: &str) -> Vec<Vec<Value>> {
+        (self.journal().iter())
+            .filter(|entry| entry["role"] == role)
+            .filter_map(|entry| entry["batch"].as_array().cloned())
+            .collect()
+    }
+
+    /// How many puppets were started. It waits until they and their directories have gone.
+    pub(crate) fn departed(&self) -> usize {
+        let mut starts = self.journal();
+        starts.retain(|entry| entry["pid"].is_number());
+        for start in &starts {
+            let dir = PathBuf::from(start["dir"].as_str().unwrap());
+            wait_for("a puppet to go", || {
+                let pid = start["pid"].to_string();
+                // One that nobody has reaped has no command line.
+                let alive =
+                    fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty());
+                (!alive && (dir.starts_with(&self.0) || !dir.exists())).then_some(())
+            });
+        }
+        starts.len()
+    }
+}
+
+pub(crate) fn json_lines(text: &str) -> Vec<Value> {
+    (text.lines())
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+/// A process that dies with the test.
+pub(crate) struct Running(pub(crate) Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// What a command printed.
+pub(crate) struct Printed {
+    pub(crate) out: String,
+    pub(crate) err: String,
+}
+
+impl Printed {
+    #[track_caller]
+    pub(crate) fn of(output: Output, status: i32) -> Self {
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{out}\n{err}");
+        Self { out, err }
+    }
+
+    /// Checks stderr, whatever its spacing.
+    #[track_caller]
+    pub(crate) fn says(&self, text: &str) -> &Self {
+        let words = self.err.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(words.contains(text), "no {text:?} in:\n{}", self.err);
+        self
+    }
+}
+
+pub(crate) trait Exits {
+    fn exits(&mut self, status: i32) -> Printed;
+}
+
+impl Exits for Command {
+    #[track_caller]
+    fn exits(&mut self, status: i32) -> Printed {
+        Printed::of(self.output().unwrap(), status)
+    }
+}
