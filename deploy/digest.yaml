@@ -1,0 +1,48 @@
+# Collects updates, and writes a digest for each user once a day. It needs its claim in claims.yaml.
+apiVersion: numaflow.numaproj.io/v1alpha1
+kind: MonoVertex
+metadata:
+  name: example-digest
+spec:
+  # One process owns the stored windows, and must be up when a window closes.
+  scale:
+    min: 1
+    max: 1
+  # Lets the sink's user write to the volume.
+  securityContext:
+    fsGroup: 65532
+  volumes:
+    - name: data
+      persistentVolumeClaim:
+        claimName: example-digest
+  source:
+    http:
+      service: true
+  sink:
+    udsink:
+      container:
+        image: example-digest:dev
+        env:
+          - name: STATE_DIR
+            value: /data/state
+          - name: OUT_DIR
+            value: /data/digests
+          - name: WINDOW_SECONDS
+            value: "86400"
+        volumeMounts:
+          - {name: data, mountPath: /data}
+        securityContext:
+          runAsNonRoot: true
+          runAsUser: 65532
+          allowPrivilegeEscalation: false
+    # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
+    fallback:
+      log: {}
+    # Without a backoff, the engine retries every millisecond.
+    retryStrategy:
+      backoff:
+        interval: 500ms
+        factor: 2
+        cap: 30s
+        jitter: 0.2
+      onFailure: retry

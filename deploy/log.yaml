@@ -1,0 +1,29 @@
+# Prints five generated messages a second.
+apiVersion: numaflow.numaproj.io/v1alpha1
+kind: MonoVertex
+metadata:
+  name: example-log
+spec:
+  scale:
+    min: 1
+    max: 1
+  source:
+    generator:
+      rpu: 5
+      duration: 1s
+  sink:
+    udsink:
+      container:
+        image: example-log:dev
+        securityContext:
+          runAsNonRoot: true
+          runAsUser: 65532
+          allowPrivilegeEscalation: false
+    # Without a backoff, the engine retries every millisecond.
+    retryStrategy:
+      backoff:
+        interval: 500ms
+        factor: 2
+        cap: 30s
+        jitter: 0.2
+      onFailure: retry

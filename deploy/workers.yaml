@@ -1,0 +1,32 @@
+# Routes messages by key to a pool of stateful workers.
+apiVersion: numaflow.numaproj.io/v1alpha1
+kind: MonoVertex
+metadata:
+  name: example-workers
+spec:
+  # The workers' state is in one process.
+  scale:
+    min: 1
+    max: 1
+  source:
+    http:
+      service: true
+  sink:
+    udsink:
+      container:
+        image: example-workers:dev
+        securityContext:
+          runAsNonRoot: true
+          runAsUser: 65532
+          allowPrivilegeEscalation: false
+    # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
+    fallback:
+      log: {}
+    # Without a backoff, the engine retries every millisecond.
+    retryStrategy:
+      backoff:
+        interval: 500ms
+        factor: 2
+        cap: 30s
+        jitter: 0.2
+      onFailure: retry
