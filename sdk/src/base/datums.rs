@@ -1,0 +1,96 @@
+use std::collections::VecDeque;
+
+use tokio::sync::mpsc;
+
+use super::Context;
+use crate::datum::Datum;
+
+/// One batch, which may still be arriving.
+#[derive(Debug)]
+pub struct Datums {
+    context: Context,
+    arrived: VecDeque<Datum>,
+    /// `None` once the end of the batch has arrived.
+    coming: Option<mpsc::UnboundedReceiver<Chunk>>,
+}
+
+/// The engine went away before the batch was whole. It will send all of it again, and nobody will
+/// read the outcomes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the engine went away before the batch was whole")]
+#[non_exhaustive]
+pub struct Lost;
+
+/// Datums travel in the runs in which they were read, because a send for each would cost more
+/// than decoding it.
+#[derive(Debug)]
+struct Chunk {
+    datums: Vec<Datum>,
+    is_last: bool,
+}
+
+/// The sending end of [`Datums`]. Dropping it before the last chunk loses the batch.
+///
+/// It never pushes back, because the engine reads nothing until it has sent the whole batch.
+/// The server's limits on a batch bound it.
+#[derive(Debug)]
+pub(crate) struct Feed(mpsc::UnboundedSender<Chunk>);
+
+impl Feed {
+    pub(crate) fn send(&self, datums: Vec<Datum>, is_last: bool) {
+        // A sinker that has stopped reading is found out by the number of its outcomes.
+        let _ = self.0.send(Chunk { datums, is_last });
+    }
+}
+
+impl Datums {
+    /// The next datum, or `None` at the end of the batch. It is safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
+        while self.arrived.is_empty() && self.receive().await? {}
+        Ok(self.arrived.pop_front())
+    }
+
+    /// Waits for the end of the batch, and returns all that has not been read yet.
+    pub async fn collect(mut self) -> Result<Vec<Datum>, Lost> {
+        while self.receive().await? {}
+        Ok(self.arrived.into())
+    }
+
+    /// What surrounds the batch.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(super) fn whole(context: Context, datums: Vec<Datum>) -> Self {
+        Self {
+            context,
+            arrived: datums.into(),
+            coming: None,
+        }
+    }
+
+    pub(crate) fn starting_with(context: Context, first: Vec<Datum>) -> (Self, Feed) {
+        let (feed, coming) = mpsc::unbounded_channel();
+        let mut datums = Self::whole(context, first);
+        datums.coming = Some(coming);
+        (datums, Feed(feed))
+    }
+
+    /// Whether the whole batch is here, and has at most `len` datums.
+    pub(super) fn fits(&self, len: usize) -> bool {
+        self.coming.is_none() && self.arrived.len() <= len
+    }
+
+    /// Waits for one more chunk, unless the last has come.
+    async fn receive(&mut self) -> Result<bool, Lost> {
+        let Some(coming) = &mut self.coming else {
+            return Ok(false);
+        };
+        let chunk = coming.recv().await.ok_or(Lost)?;
+        if chunk.is_last {
+            self.coming = None;
+        }
+        self.arrived.extend(chunk.datums);
+        Ok(true)
+    }
+}

@@ -1,0 +1,181 @@
+use std::collections::HashMap;
+use std::{fmt, sync::Arc};
+
+use super::{Message, NackOptions, Response, ResponseType};
+use crate::datum::Datum;
+
+/// What became of one message. It is a [`Response`] without the id, and cannot be inconsistent.
+///
+/// `()` converts to success, which is also the default, and a [`Message`] to on-success.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Outcome(pub(crate) Kind);
+
+/// The rare payloads are boxed, to keep a batch's outcomes small.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Success,
+    OnSuccess(Option<Box<Message>>),
+    Serve(Option<Box<[u8]>>),
+    Fallback,
+    Nack(Box<(Option<NackOptions>, HashMap<String, String>)>),
+    Failure(Arc<str>),
+}
+
+impl Outcome {
+    /// See [`Response::ok`].
+    pub fn success() -> Self {
+        Self(Kind::Success)
+    }
+
+    /// See [`Response::failure`].
+    pub fn failure(error: impl fmt::Display) -> Self {
+        Self(Kind::Failure(error.to_string().into()))
+    }
+
+    /// See [`Response::fallback`].
+    pub fn fallback() -> Self {
+        Self(Kind::Fallback)
+    }
+
+    /// See [`Response::serve`]. With `None`, the original value is served.
+    pub fn serve(payload: Option<Vec<u8>>) -> Self {
+        Self(Kind::Serve(payload.map(Vec::into_boxed_slice)))
+    }
+
+    /// See [`Response::on_success`], also for the engine version that it needs.
+    pub fn on_success(message: Option<Message>) -> Self {
+        Self(Kind::OnSuccess(message.map(Box::new)))
+    }
+
+    /// See [`Response::nack`], also for the engine version that it needs.
+    pub fn nack(options: Option<NackOptions>) -> Self {
+        Self::nack_with_map(options, HashMap::new())
+    }
+
+    /// A [`nack`](Self::nack) with a `nack_map`: settings that only the source understands.
+    pub fn nack_with_map(options: Option<NackOptions>, nack_map: HashMap<String, String>) -> Self {
+        Self(Kind::Nack(Box::new((options, nack_map))))
+    }
+
+    /// What the engine is to do.
+    pub fn response_type(&self) -> ResponseType {
+        match self.0 {
+            Kind::Success => ResponseType::Success,
+            Kind::OnSuccess(_) => ResponseType::OnSuccess,
+            Kind::Serve(_) => ResponseType::Serve,
+            Kind::Fallback => ResponseType::FallBack,
+            Kind::Nack(_) => ResponseType::Nack,
+            Kind::Failure(_) => ResponseType::Failure,
+        }
+    }
+
+    /// A failure's text.
+    pub fn error(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Failure(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The new message for the on-success sink.
+    pub fn message(&self) -> Option<&Message> {
+        match &self.0 {
+            Kind::OnSuccess(message) => message.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The reply for the serving store.
+    pub fn serve_response(&self) -> Option<&[u8]> {
+        match &self.0 {
+            Kind::Serve(payload) => payload.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// A nack's options.
+    pub fn nack_options(&self) -> Option<&NackOptions> {
+        match &self.0 {
+            Kind::Nack(nack) => nack.0.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// A nack's `nack_map`.
+    pub fn nack_map(&self) -> Option<&HashMap<String, String>> {
+        match &self.0 {
+            Kind::Nack(nack) => Some(&nack.1),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_failure(&self) -> bool {
+        matches!(self.0, Kind::Failure(_))
+    }
+
+    /// Keeps whichever of the two is further from success, and the earlier of equals.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let rank = |outcome: &Self| match outcome.0 {
+            Kind::Success => 0,
+            Kind::OnSuccess(_) => 1,
+            Kind::Serve(_) => 2,
+            Kind::Fallback => 3,
+            Kind::Nack(_) => 4,
+            Kind::Failure(_) => 5,
+        };
+        if rank(&other) > rank(self) {
+            *self = other;
+        }
+    }
+
+    /// The engine erases the keys of a new message that has none, which nobody expects.
+    pub(crate) fn keeping_keys(mut self, datum: &Datum) -> Self {
+        if let Kind::OnSuccess(Some(message)) = &mut self.0 {
+            let original = || datum.keys().map(str::to_owned).collect();
+            message.keys.get_or_insert_with(original);
+        }
+        self
+    }
+
+    pub(super) fn into_response(self, id: String) -> Response {
+        let mut response = Response::of(id, self.response_type());
+        match self.0 {
+            Kind::Success | Kind::Fallback => {}
+            Kind::OnSuccess(message) => response.on_success_msg = message.map(|message| *message),
+            Kind::Serve(payload) => response.serve_response = payload.map(Vec::from),
+            Kind::Nack(nack) => response.nack_options = nack.0,
+            Kind::Failure(text) => response.err = Some(text.to_string()),
+        }
+        response
+    }
+}
+
+impl From<()> for Outcome {
+    fn from((): ()) -> Self {
+        Self::success()
+    }
+}
+
+impl From<Message> for Outcome {
+    fn from(message: Message) -> Self {
+        Self::on_success(Some(message))
+    }
+}
+
+impl From<Response> for Outcome {
+    fn from(response: Response) -> Self {
+        match response.response_type {
+            ResponseType::Success => Self::success(),
+            ResponseType::Failure => Self::failure(response.err.unwrap_or_default()),
+            ResponseType::FallBack => Self::fallback(),
+            ResponseType::Serve => Self::serve(response.serve_response),
+            ResponseType::Nack => Self::nack(response.nack_options),
+            ResponseType::OnSuccess => Self::on_success(response.on_success_msg.map(|mut new| {
+                // Absent keys erase the original's here, even inside an adapter.
+                new.keys.get_or_insert_default();
+                new
+            })),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use std::collections::BTreeMap;
+use std::{fmt, sync::Arc};
+
+use super::wire::{all, last, pair, text};
+
+const SYSTEM: u32 = 2;
+const USER: u32 = 3;
+
+/// The group and key of the retry count.
+pub(super) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
+
+/// The encoded `Metadata` message, which stays undecoded because few sinks read it.
+type Encoded = Option<Arc<[u8]>>;
+
+macro_rules! metadata {
+    ($(#[$doc:meta])* $name:ident, $field:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Default)]
+        pub struct $name(Encoded);
+
+        impl $name {
+            /// Metadata with no groups.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            /// The groups' names, sorted.
+            pub fn groups(&self) -> Vec<String> {
+                self.decoded().into_keys().map(str::to_owned).collect()
+            }
+
+            /// A group's keys, sorted. There are none if the group is absent.
+            pub fn keys(&self, group: &str) -> Vec<String> {
+                let group = self.decoded().remove(group).unwrap_or_default();
+                group.into_keys().map(str::to_owned).collect()
+            }
+
+            /// A value, which is empty if the group or the key is absent.
+            pub fn value(&self, group: &str, key: &str) -> Vec<u8> {
+                find(self.parts(), $field, (group, key)).unwrap_or_default().to_vec()
+            }
+
+            pub(super) fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
+                self.0.as_deref().into_iter()
+            }
+
+            pub(super) fn decoded(&self) -> BTreeMap<&str, BTreeMap<&str, &[u8]>> {
+                let groups = self.parts().flat_map(|part| all(part, $field));
+                let entries = |group| entries(group).map(|(key, value)| (text(key), value));
+                groups.map(|group| (text(last(group, 1)), entries(group).collect())).collect()
+            }
+        }
+
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.decoded() == other.decoded()
+            }
+        }
+
+        impl Eq for $name {}
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.decoded()).finish()
+            }
+        }
+    };
+}
+
+metadata!(
+    /// Groups of keys and values that earlier vertices attached to a message.
+    UserMetadata,
+    USER
+);
+metadata!(
+    /// Groups of keys and values that the engine attached to a message.
+    SystemMetadata,
+    SYSTEM
+);
+
+/// Copies the occurrences of a request's metadata field, so that they pin no receive buffer.
+pub(super) fn copy<'a>(
+    mut parts: impl Iterator<Item = &'a [u8]>,
+) -> (UserMetadata, SystemMetadata) {
+    let encoded: Encoded = parts.next().map(|first| match parts.next() {
+        None => first.into(),
+        // Protobuf merges messages by concatenation.
+        Some(second) => [first, second]
+            .into_iter()
+            .chain(parts)
+            .flatten()
+            .copied()
+            .collect(),
+    });
+    (UserMetadata(encoded.clone()), SystemMetadata(encoded))
+}
+
+pub(super) fn retry_count<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<u32> {
+    text(find(parts, SYSTEM, RETRY_COUNT)?).parse().ok()
+}
+
+pub(super) fn trace_parent<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a str> {
+    let of = |group| find(parts.clone(), SYSTEM, (group, "traceparent"));
+    str::from_utf8(of("tracing_udf").or_else(|| of("tracing"))?).ok()
+}
+
+/// Of two entries with one key, the later counts.
+fn find<'a>(
+    parts: impl Iterator<Item = &'a [u8]>,
+    field: u32,
+    (group, key): (&str, &str),
+) -> Option<&'a [u8]> {
+    let groups = parts.flat_map(|part| all(part, field));
+    let group = groups
+        .filter(|entry| last(entry, 1) == group.as_bytes())
+        .last()?;
+    let found = entries(group).filter(|entry| entry.0 == key.as_bytes());
+    found.last().map(|entry| entry.1)
+}
+
+fn entries(group: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    all(group, 2).flat_map(|values| all(values, 1)).map(pair)
+}

@@ -1,0 +1,174 @@
+//! A message as a view of the received bytes.
+
+mod check;
+mod edit;
+mod fingerprint;
+mod metadata;
+mod owned;
+pub(crate) mod wire;
+
+use std::fmt;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+
+pub(crate) use edit::Draft;
+pub use fingerprint::Fingerprint;
+pub use metadata::{SystemMetadata, UserMetadata};
+pub use owned::SinkRequest;
+pub use wire::DecodeError;
+use wire::{Value, all, fields, pair, text};
+
+const KEYS: u32 = 1;
+const VALUE: u32 = 2;
+const EVENT_TIME: u32 = 3;
+const WATERMARK: u32 = 4;
+const ID: u32 = 5;
+const HEADERS: u32 = 6;
+const METADATA: u32 = 7;
+
+/// One message, as a view of the bytes that the engine sent.
+///
+/// It is cheap to clone, and a field that nobody reads is never allocated. It shares its buffer
+/// with its neighbours in the batch, so convert it to a [`SinkRequest`] to keep it for long.
+/// Tests make one with [`testing::request`](crate::testing::request).
+#[derive(Clone)]
+pub struct Datum {
+    encoded: Bytes,
+    layout: check::Layout,
+}
+
+impl Datum {
+    /// Reads the protobuf message `sink.v1.SinkRequest.Request`, without copying it.
+    pub fn decode(encoded: Bytes) -> Result<Self, DecodeError> {
+        let layout = check::request(&encoded)?;
+        Ok(Self { encoded, layout })
+    }
+
+    /// The whole message, as [`decode`](Self::decode) reads it.
+    pub fn encoded(&self) -> &[u8] {
+        &self.encoded
+    }
+
+    /// The id. It is stable over retries, but another message may reuse it later: see
+    /// [`fingerprint`](Self::fingerprint).
+    pub fn id(&self) -> &str {
+        text(self.id_bytes())
+    }
+
+    /// The payload.
+    pub fn value(&self) -> &[u8] {
+        &self.encoded[self.layout.value.clone()]
+    }
+
+    /// The keys, in order.
+    pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
+        all(&self.encoded, KEYS).map(text)
+    }
+
+    /// The keys joined with `/`, which is what a [`Router`](crate::Router)'s globs match.
+    pub fn key_path(&self) -> String {
+        self.keys().collect::<Vec<_>>().join("/")
+    }
+
+    /// The headers' names and values.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        let entries = all(&self.encoded, HEADERS).map(pair);
+        entries.map(|(name, value)| (text(name), text(value)))
+    }
+
+    /// The header with exactly this name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let found = self.headers().filter(|header| header.0 == name);
+        found.last().map(|header| header.1)
+    }
+
+    /// When the event happened, according to the source. The engine always sends it.
+    pub fn event_time(&self) -> Option<DateTime<Utc>> {
+        time(all(&self.encoded, EVENT_TIME))
+    }
+
+    /// The watermark, if the engine knows one. In a MonoVertex it never does.
+    pub fn watermark(&self) -> Option<DateTime<Utc>> {
+        time(all(&self.encoded, WATERMARK)).filter(is_known)
+    }
+
+    /// The metadata that earlier vertices attached.
+    pub fn user_metadata(&self) -> UserMetadata {
+        metadata::copy(all(&self.encoded, METADATA)).0
+    }
+
+    /// The metadata that the engine attached.
+    pub fn system_metadata(&self) -> SystemMetadata {
+        metadata::copy(all(&self.encoded, METADATA)).1
+    }
+
+    /// How often the engine has sent this message before: 0 on the first try, and `None` from an
+    /// engine before 1.8.1.
+    pub fn retry_count(&self) -> Option<u32> {
+        metadata::retry_count(all(&self.encoded, METADATA))
+    }
+
+    /// The W3C `traceparent` for the sink's own spans, if the message is sampled.
+    pub fn trace_parent(&self) -> Option<&str> {
+        metadata::trace_parent(all(&self.encoded, METADATA))
+    }
+
+    /// What identifies this message when it comes again.
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
+    }
+
+    pub(crate) fn id_bytes(&self) -> &[u8] {
+        &self.encoded[self.layout.id.clone()]
+    }
+
+    pub(crate) fn shared_value(&self) -> Bytes {
+        self.encoded.slice(self.layout.value.clone())
+    }
+
+    /// The keys as one value that differs whenever they do, or `None` if there are none.
+    pub(crate) fn key(&self) -> Option<Vec<u8>> {
+        let mut joined = Vec::new();
+        for key in all(&self.encoded, KEYS) {
+            joined.reserve(key.len() + 1);
+            joined.extend_from_slice(key);
+            // No UTF-8 text holds this byte.
+            joined.push(0xff);
+        }
+        (!joined.is_empty()).then_some(joined)
+    }
+}
+
+/// Leaves the payload out, so that a log line cannot leak it.
+impl fmt::Debug for Datum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Datum")
+            .field("id", &self.id())
+            .field("keys", &self.keys().collect::<Vec<_>>())
+            .field("value_len", &self.value().len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Merges the occurrences of a `Timestamp` field. One that is out of range counts as absent.
+fn time<'a>(mut occurrences: impl Iterator<Item = &'a [u8]>) -> Option<DateTime<Utc>> {
+    let (mut seconds, mut nanos) = (0, 0);
+    for occurrence in std::iter::once(occurrences.next()?).chain(occurrences) {
+        for field in fields(occurrence) {
+            match field {
+                (1, Value::Varint(number)) => seconds = number as i64,
+                (2, Value::Varint(number)) => nanos = number as i32,
+                _ => {}
+            }
+        }
+    }
+    const SECOND: i32 = 1_000_000_000;
+    let seconds = seconds.checked_add(nanos.div_euclid(SECOND).into())?;
+    DateTime::from_timestamp(seconds, nanos.rem_euclid(SECOND).unsigned_abs())
+}
+
+/// The engine writes an unknown watermark as -1 ms.
+fn is_known(watermark: &DateTime<Utc>) -> bool {
+    watermark.timestamp_millis() != -1
+}

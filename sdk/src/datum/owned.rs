@@ -1,0 +1,98 @@
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+
+use super::wire::{all, fields, pair, text};
+use super::{Datum, Draft, Fingerprint, SystemMetadata, UserMetadata, is_known, metadata, time};
+use super::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
+
+/// What the official crate puts for an absent time.
+pub(super) const ABSENT: DateTime<Utc> = DateTime::from_timestamp_nanos(-1);
+
+/// One message, with owned fields, as [`Sinker::sink`](crate::Sinker::sink) gets it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SinkRequest {
+    /// The keys, in order.
+    pub keys: Vec<String>,
+    /// The payload.
+    pub value: Vec<u8>,
+    /// The watermark, or a moment just before the epoch if there is none. The method
+    /// [`watermark`](Self::watermark()) gives it as an `Option`.
+    pub watermark: DateTime<Utc>,
+    /// When the event happened, or 1 ns before the epoch if that is absent.
+    pub event_time: DateTime<Utc>,
+    /// The id, which the [`Response`](crate::Response) must carry.
+    pub id: String,
+    /// The headers.
+    pub headers: HashMap<String, String>,
+    /// The metadata that earlier vertices attached.
+    pub user_metadata: UserMetadata,
+    /// The metadata that the engine attached.
+    pub system_metadata: SystemMetadata,
+}
+
+impl SinkRequest {
+    /// See [`Datum::watermark`].
+    pub fn watermark(&self) -> Option<DateTime<Utc>> {
+        Some(self.watermark).filter(is_known)
+    }
+
+    /// See [`Datum::retry_count`].
+    pub fn retry_count(&self) -> Option<u32> {
+        metadata::retry_count(self.system_metadata.parts())
+    }
+
+    /// See [`Datum::trace_parent`].
+    pub fn trace_parent(&self) -> Option<&str> {
+        metadata::trace_parent(self.system_metadata.parts())
+    }
+
+    /// See [`Datum::fingerprint`].
+    pub fn fingerprint(&self) -> Fingerprint {
+        let keys = self.keys.iter().map(String::as_str);
+        Fingerprint::new(&self.id, keys, &self.value, Some(self.event_time))
+    }
+}
+
+impl From<Datum> for SinkRequest {
+    fn from(datum: Datum) -> Self {
+        let encoded = datum.encoded();
+        let (mut keys, mut headers) = (Vec::new(), HashMap::new());
+        for (number, field) in fields(encoded) {
+            match (number, field.bytes()) {
+                (KEYS, Ok(key)) => keys.push(text(key).to_owned()),
+                (HEADERS, Ok(entry)) => {
+                    let (name, value) = pair(entry);
+                    headers.insert(text(name).to_owned(), text(value).to_owned());
+                }
+                _ => {}
+            }
+        }
+        let (user_metadata, system_metadata) = metadata::copy(all(encoded, METADATA));
+        Self {
+            keys,
+            value: datum.value().to_vec(),
+            watermark: time(all(encoded, WATERMARK)).unwrap_or(ABSENT),
+            event_time: time(all(encoded, EVENT_TIME)).unwrap_or(ABSENT),
+            id: datum.id().to_owned(),
+            headers,
+            user_metadata,
+            system_metadata,
+        }
+    }
+}
+
+impl From<SinkRequest> for Datum {
+    fn from(request: SinkRequest) -> Self {
+        let present = |time| Some(time).filter(|time| *time != ABSENT);
+        let mut draft = Draft::default();
+        draft.set_id(request.id);
+        draft.set_keys(request.keys);
+        draft.set_value(request.value);
+        draft.set_event_time(present(request.event_time));
+        draft.set_watermark(present(request.watermark));
+        *draft.headers() = request.headers;
+        draft.set_metadata(&request.user_metadata, &request.system_metadata);
+        draft.finish()
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads protobuf fields in place. prost can only decode into owned values.
+
+/// Bytes that are not the protobuf message that they should be.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("invalid protobuf: {0}")]
+pub struct DecodeError(pub(crate) &'static str);
+
+const TRUNCATED: DecodeError = DecodeError("a field is cut short");
+const WRONG_TYPE: DecodeError = DecodeError("a field has the wrong wire type");
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Varint(u64),
+    Bytes(&'a [u8]),
+    Fixed,
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub(crate) fn varint(self) -> Result<u64, DecodeError> {
+        match self {
+            Self::Varint(number) => Ok(number),
+            _ => Err(WRONG_TYPE),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self) -> Result<&'a [u8], DecodeError> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes),
+            _ => Err(WRONG_TYPE),
+        }
+    }
+
+    /// The bytes of a string field, once they are known to be UTF-8.
+    #[inline]
+    pub(crate) fn string(self) -> Result<&'a [u8], DecodeError> {
+        let bytes = self.bytes()?;
+        if bytes.is_ascii() || str::from_utf8(bytes).is_ok() {
+            return Ok(bytes);
+        }
+        Err(DecodeError("a string is not UTF-8"))
+    }
+}
+
+/// Visits each field of `message` by number, until one is found wrong.
+#[inline]
+pub(crate) fn walk<'a>(
+    mut message: &'a [u8],
+    mut visit: impl FnMut(u32, Value<'a>) -> Result<(), DecodeError>,
+) -> Result<(), DecodeError> {
+    while !message.is_empty() {
+        let (number, value) = field(&mut message)?;
+        visit(number, value)?;
+    }
+    Ok(())
+}
+
+/// The fields of a message that has been checked.
+#[inline]
+pub(super) fn fields(mut message: &[u8]) -> impl Iterator<Item = (u32, Value<'_>)> + Clone {
+    std::iter::from_fn(move || field(&mut message).ok())
+}
+
+/// Every occurrence of a length-delimited field.
+#[inline]
+pub(super) fn all(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> + Clone {
+    fields(message).filter_map(move |(found, value)| value.bytes().ok().filter(|_| found == number))
+}
+
+/// A string or bytes field, of which the last occurrence counts.
+#[inline]
+pub(super) fn last(message: &[u8], number: u32) -> &[u8] {
+    all(message, number).last().unwrap_or_default()
+}
+
+/// The key and value of an entry in a map of strings or bytes.
+#[inline]
+pub(super) fn pair(entry: &[u8]) -> (&[u8], &[u8]) {
+    fields(entry).fold((&[], &[]), |(key, value), field| match field {
+        (1, Value::Bytes(key)) => (key, value),
+        (2, Value::Bytes(value)) => (key, value),
+        _ => (key, value),
+    })
+}
+
+/// A string field that has been checked.
+#[inline]
+pub(super) fn text(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap_or_default()
+}
+
+#[inline(always)]
+fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), DecodeError> {
+    let key = u32::try_from(varint(rest)?).ok().filter(|key| *key >= 8);
+    let key = key.ok_or(DecodeError("a field's number is out of range"))?;
+    let value = match key & 7 {
+        2 => {
+            let len = usize::try_from(varint(rest)?).map_err(|_| TRUNCATED)?;
+            Value::Bytes(rest.split_off(..len).ok_or(TRUNCATED)?)
+        }
+        0 => Value::Varint(varint(rest)?),
+        1 => rest.split_off(..8).map(|_| Value::Fixed).ok_or(TRUNCATED)?,
+        5 => rest.split_off(..4).map(|_| Value::Fixed).ok_or(TRUNCATED)?,
+        _ => return Err(DecodeError("a wire type is not one of proto3's")),
+    };
+    Ok((key >> 3, value))
+}
+
+#[inline(always)]
+fn varint(rest: &mut &[u8]) -> Result<u64, DecodeError> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *rest.split_off_first().ok_or(TRUNCATED)?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 && (shift < 63 || byte < 2) {
+            return Ok(number);
+        }
+    }
+    Err(DecodeError("a number is over 64 bits"))
+}

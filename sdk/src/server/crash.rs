@@ -1,0 +1,65 @@
+//! Reports a sinker's panic as Numaflow expects, and stops the server.
+
+use std::backtrace::Backtrace;
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::{Arc, Once};
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use super::serve::Shared;
+use crate::base::{telemetry::shorten, unwind};
+use crate::{Datums, Outcomes};
+
+// Percent-encoding can triple the text, and base64 then holds it again with the backtrace. These
+// keep the status under 8 KiB, half of what the engine takes in trailers.
+const TEXT_LEN: usize = 700;
+const BACKTRACE_LEN: usize = 3300;
+
+thread_local! {
+    /// Where this thread last panicked. By the time that a panic is caught, its stack is gone.
+    static BACKTRACE: Cell<Option<Backtrace>> = const { Cell::new(None) };
+}
+
+/// Adds to the panic hook, once for the process.
+pub(super) fn record_backtraces() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let previous = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            let _ = BACKTRACE.try_with(|slot| slot.set(Some(Backtrace::force_capture())));
+            previous(info);
+        }));
+    });
+}
+
+/// Runs the sinker on one batch.
+pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcomes, Status> {
+    let text = match unwind::catch(async { shared.sinker.sink_datums(datums).await }).await {
+        Ok(outcomes) => return Ok(outcomes),
+        Err(panic) => panic.text,
+    };
+    let container = shared.settings.role.container_type();
+    let message = |text| format!("UDF_EXECUTION_ERROR({container}): {text}");
+    // The program's own hook may print nothing.
+    let _ = writeln!(std::io::stderr(), "{}", message(text.as_str()));
+    let message = message(shorten(&text, TEXT_LEN));
+    shared.panic.get_or_init(|| text);
+    shared.stopping.cancel();
+
+    let backtrace = BACKTRACE
+        .take()
+        .map(|found| found.to_string())
+        .unwrap_or_default();
+    let frames = shorten(below_the_panic(&backtrace), BACKTRACE_LEN);
+    let details = ErrorDetails::with_debug_info(Vec::new(), frames);
+    Err(Status::with_error_details(Code::Internal, message, details))
+}
+
+/// Leaves out the hook's own frames, which would fill most of the room.
+fn below_the_panic(backtrace: &str) -> &str {
+    let marker = backtrace.find("__rust_end_short_backtrace").unwrap_or(0);
+    let line = backtrace[..marker].rfind('\n').map_or(0, |end| end + 1);
+    &backtrace[line..]
+}

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+use std::{fmt, io, time::Duration};
+
+use crate::BoxError;
+
+/// Why a [`Server`](crate::Server) did not start, or did not stop cleanly.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// The socket, the server-info file or their directory could not be made.
+    #[error("cannot {action} {}: {source}{}", .path.display(), remedy(.source))]
+    #[non_exhaustive]
+    File {
+        /// What was tried.
+        action: &'static str,
+        /// What it was tried on.
+        path: PathBuf,
+        /// Why it failed.
+        source: io::Error,
+    },
+    /// Another process is serving on the socket.
+    #[error(
+        "another process is serving on {}: stop it, or set UDSINK_SOCKET_DIR to another directory",
+        .0.display()
+    )]
+    InUse(PathBuf),
+    /// Something else is where the socket should be.
+    #[error("{} is in the way and is not a socket: move it", .0.display())]
+    NotASocket(PathBuf),
+    /// The minimum Numaflow version is not a version.
+    #[error("the minimum Numaflow version {0:?} is not a version such as 1.8.2")]
+    Version(String),
+    /// The sinker panicked, with this text.
+    #[error("the sinker panicked: {0}")]
+    Panic(String),
+    /// A batch was still under way at the stop deadline. The engine will send it again.
+    #[error(
+        "a batch was cut off unacknowledged at the stop deadline of {0:?}: give the handler a \
+         time-out, or raise `Server::with_stop_deadline`"
+    )]
+    Deadline(Duration),
+    /// The signal handlers or the transport failed.
+    #[error("cannot serve: {0}")]
+    Serve(#[source] BoxError),
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            "; outside a pod, set UDSINK_SOCKET_DIR to a directory that you can write to"
+        }
+        io::ErrorKind::InvalidInput => {
+            "; if the path is too long for a socket (about 100 bytes), set UDSINK_SOCKET_DIR to a \
+             shorter one"
+        }
+        _ => "",
+    }
+}
+
+/// The same as `Display`, because this is what a `main` that returns the error prints.
+impl fmt::Debug for ServerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,117 @@
+//! The socket and the server-info file.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tokio::net::{UnixListener, UnixStream};
+use udsink_proto::ServerInfo;
+
+use super::{ServerError, Settings};
+
+/// The engine refuses a Rust sink below a floor that follows the official crate's versions, so
+/// server-info gives the version of that crate which this one matches.
+const OFFICIAL_VERSION: &str = "0.6.0";
+
+/// Removes both files when dropped.
+pub(super) struct Files {
+    socket: PathBuf,
+    server_info: PathBuf,
+    socket_inode: Option<u64>,
+}
+
+pub(super) async fn create(settings: &Settings) -> Result<(UnixListener, Files), ServerError> {
+    let info = server_info(settings)?;
+    let (socket, info_file) = (&settings.socket_file, &settings.server_info_file);
+    for dir in [socket, info_file]
+        .into_iter()
+        .filter_map(|file| file.parent())
+    {
+        fs::create_dir_all(dir).map_err(cannot("create the directory", dir))?;
+    }
+    remove_if_stale(socket).await?;
+    let listener = UnixListener::bind(socket).map_err(cannot("listen on", socket))?;
+    let files = Files {
+        socket: socket.clone(),
+        server_info: info_file.clone(),
+        socket_inode: inode(socket),
+    };
+    replace(info_file, &info.encode()).map_err(cannot("write", info_file))?;
+    Ok((listener, files))
+}
+
+fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
+    let minimum = &settings.minimum_numaflow_version;
+    let release = minimum.strip_prefix('v').unwrap_or(minimum);
+    let release = release.strip_suffix("-z").unwrap_or(release);
+    let metadata = [
+        ("sdk", "udsink"),
+        ("sdk_version", env!("CARGO_PKG_VERSION")),
+    ];
+    let info = ServerInfo {
+        protocol: "uds".into(),
+        language: "rust".into(),
+        version: OFFICIAL_VERSION.into(),
+        // To the engine, `-z` means this release or later, and none of its release candidates.
+        minimum_numaflow_version: format!("{release}-z"),
+        metadata: Some(
+            metadata
+                .map(|(key, value)| (key.into(), value.into()))
+                .into(),
+        ),
+    };
+    match info.check(settings.role) {
+        Ok(()) if release.split('.').count() == 3 => Ok(info),
+        _ => Err(ServerError::Version(minimum.clone())),
+    }
+}
+
+/// The directory outlives the container, so a killed process leaves its socket behind.
+async fn remove_if_stale(socket: &Path) -> Result<(), ServerError> {
+    let Ok(found) = fs::symlink_metadata(socket) else {
+        return Ok(());
+    };
+    if !found.file_type().is_socket() {
+        return Err(ServerError::NotASocket(socket.into()));
+    }
+    match UnixStream::connect(socket).await {
+        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+            fs::remove_file(socket).map_err(cannot("remove the stale socket", socket))
+        }
+        Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(cannot(
+            "tell whether a process is serving on",
+            socket,
+        )(error)),
+        _ => Err(ServerError::InUse(socket.into())),
+    }
+}
+
+/// The engine polls for the file, so it must appear whole.
+fn replace(file: &Path, contents: &str) -> io::Result<()> {
+    let mut draft = file.as_os_str().to_owned();
+    draft.push(format!(".{}.tmp", std::process::id()));
+    let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, file));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> ServerError {
+    move |source| ServerError::File {
+        action,
+        path: path.into(),
+        source,
+    }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::symlink_metadata(path).ok().map(|found| found.ino())
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        // If another server has taken the place, the files are its own.
+        if inode(&self.socket).is_none_or(|inode| Some(inode) == self.socket_inode) {
+            let _ = fs::remove_file(&self.server_info);
+            let _ = fs::remove_file(&self.socket);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The two gRPC methods, on HTTP bodies. tonic's codec would copy and queue each message.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Code, Status, body::Body};
+use tower::Service;
+use udsink_proto::{IS_READY_PATH, SINK_FN_PATH};
+
+use super::{conversation, reader::Reader, results, serve::Shared};
+use crate::base::{telemetry::warn_throttled, unwind};
+
+/// How long a peer may be silent before a stream that has ended stops reading from it.
+const QUIET: Duration = Duration::from_secs(1);
+
+type Request = http::Request<Body>;
+type Response = http::Response<Body>;
+type Answer = BoxFuture<'static, Result<Response, Infallible>>;
+
+pub(super) fn new(
+    shared: &Arc<Shared>,
+) -> impl Service<Request, Response = Response, Error = Infallible, Future = Answer> + Clone + use<>
+{
+    // A connection that lingers must not keep the sinker from being dropped.
+    let shared = Arc::downgrade(shared);
+    tower::service_fn(move |request| -> Answer { Box::pin(route(shared.clone(), request)) })
+}
+
+async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infallible> {
+    let (head, mut body) = request.into_parts();
+    if head.uri.path() == IS_READY_PATH {
+        // Answering first would reset the request, which some clients report as an error.
+        discard(&mut body).await;
+    }
+    Ok(match (head.uri.path(), shared.upgrade()) {
+        (_, None) => conversation::stopping().into_http(),
+        (SINK_FN_PATH, Some(shared)) => sink_fn(shared, body),
+        (IS_READY_PATH, Some(shared)) => {
+            let ready = unwind::catch_fn(&shared.settings.liveness).unwrap_or(false);
+            let frames = [Frame::data(results::ready(ready)), trailers(Status::ok(""))];
+            respond(futures_util::stream::iter(frames))
+        }
+        _ => Status::unimplemented("this server has only sink.v1.Sink").into_http(),
+    })
+}
+
+fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
+    let (replies, frames) = mpsc::channel(2);
+    let tracked = shared.conversations.token();
+    tokio::spawn(async move {
+        let cut_off = shared.cut_off.clone();
+        let mut reader = Reader::new(body, shared.settings.limits);
+        let (status, orphan) = conversation::run(&shared, &mut reader, &replies).await;
+        if !matches!(status.code(), Code::Ok | Code::Unavailable) {
+            warn_throttled!(code = ?status.code(), "a stream ended: {}", status.message());
+        }
+        let is_heard = matches!(status.code(), Code::Ok | Code::Unavailable);
+        let farewell = async {
+            let _ = replies.send(trailers(status)).await;
+            drop(replies);
+            // The engine reads nothing until it has sent its whole batch. If that failed, it
+            // would report its own error in place of this one.
+            if !is_heard {
+                discard(&mut reader.into_body()).await;
+            }
+        };
+        let drain = async move {
+            if let Some(orphan) = orphan {
+                orphan.finish(shared.settings.stop_deadline).await;
+            }
+            drop((shared, tracked));
+        };
+        // The farewell comes first, so that a stream that is cut off still says why.
+        tokio::select! {
+            biased;
+            _ = async { tokio::join!(farewell, drain) } => {}
+            () = async { cut_off.cancelled().await; tokio::time::sleep(QUIET).await } => {}
+        }
+    });
+    respond(ReceiverStream::new(frames))
+}
+
+async fn discard(body: &mut Body) {
+    while let Ok(Some(Ok(_))) = timeout(QUIET, body.frame()).await {}
+}
+
+fn respond(frames: impl futures_util::Stream<Item = Frame<Bytes>> + Send + 'static) -> Response {
+    let body = StreamBody::new(frames.map(Ok::<_, Infallible>));
+    let mut response = Response::new(Body::new(body));
+    let grpc = HeaderValue::from_static("application/grpc");
+    response.headers_mut().insert(CONTENT_TYPE, grpc);
+    response
+}
+
+fn trailers(status: Status) -> Frame<Bytes> {
+    let mut headers = status.into_http::<()>().into_parts().0.headers;
+    headers.remove(CONTENT_TYPE);
+    Frame::trailers(headers)
+}

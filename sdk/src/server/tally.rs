@@ -1,0 +1,67 @@
+//! What the server remembers of a batch, in order to give one legal result for each id.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use udsink_proto::Role;
+
+use crate::base::telemetry::{self, warn_throttled};
+use crate::base::{Ids, legalise};
+use crate::{Context, Datum, Outcome, Outcomes};
+
+pub(super) struct Tally {
+    start: Instant,
+    ids: Ids,
+    retry_counts: Vec<Option<u32>>,
+}
+
+impl Tally {
+    pub(super) fn new() -> Self {
+        Self {
+            start: Instant::now(),
+            ids: Ids::default(),
+            retry_counts: Vec::new(),
+        }
+    }
+
+    pub(super) fn note(&mut self, datums: &[Datum]) {
+        datums.iter().for_each(|datum| self.ids.push(datum));
+        self.retry_counts
+            .extend(datums.iter().map(Datum::retry_count));
+    }
+
+    pub(super) fn settle(
+        &self,
+        outcomes: Outcomes,
+        role: Role,
+        context: &Context,
+    ) -> Vec<(&[u8], Outcome)> {
+        let len = self.ids.len();
+        let outcomes = outcomes.exactly(len, context);
+        let mut results: Vec<(&[u8], Outcome)> = Vec::with_capacity(len);
+        let mut places = HashMap::with_capacity(len);
+        for ((id, mut outcome), &retries) in self.ids.iter().zip(outcomes).zip(&self.retry_counts) {
+            legalise(&mut outcome, role, retries);
+            let place = *places.entry(id).or_insert(results.len());
+            match results.get_mut(place) {
+                Some((_, earlier)) => earlier.merge(outcome),
+                None => results.push((id, outcome)),
+            }
+        }
+        if results.len() < len {
+            let repeats = len - results.len();
+            warn_throttled!(
+                repeats,
+                "requests of one batch shared an id, and so share a result"
+            );
+        }
+
+        tracing::Span::current().record("messages", len);
+        let retries = self.retry_counts.iter().filter(|&&count| count > Some(0));
+        telemetry::count("udsink_retries_total", &[], retries.count());
+        telemetry::sample("udsink_batch_size", len as f64);
+        let seconds = self.start.elapsed().as_secs_f64();
+        telemetry::sample("udsink_batch_duration_seconds", seconds);
+        results
+    }
+}

@@ -1,0 +1,50 @@
+use crate::Datum;
+
+/// What an [`Engine`](super::Engine) does with a message that has run out of retries.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// Stops, as the engine does in the end under `onFailure: retry`.
+    #[default]
+    Stop,
+    /// Sends it to the fallback sink. If it ran out there or at the on-success sink, stops.
+    Fallback,
+    /// Discards it.
+    Drop,
+}
+
+/// Where a message ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Fate {
+    /// The primary sink stored it.
+    Success,
+    /// The primary sink stored it, and confirmed that to the on-success sink.
+    OnSuccess,
+    /// It went to the fallback sink.
+    Fallback,
+    /// A reply went to the serving store.
+    Serve,
+    /// It went back to the source.
+    Nack,
+    /// It ran out of retries, and was discarded.
+    Dropped,
+    /// It ran out of retries, and the engine stopped.
+    Failed,
+}
+
+/// The story of one message in an [`Engine`](super::Engine).
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// The message, as the primary sink first got it.
+    pub datum: Datum,
+    /// Where it ended.
+    pub fate: Fate,
+    /// How often the primary sink got it.
+    pub attempts: u32,
+    /// The text of its latest failure, at any sink.
+    pub error: Option<String>,
+    /// What went on to the fallback sink, the on-success sink or the serving store.
+    pub forwarded: Option<Datum>,
+}

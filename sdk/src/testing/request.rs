@@ -1,0 +1,112 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use chrono::{DateTime, Utc};
+
+use crate::datum::{Datum, Draft, SinkRequest};
+
+/// Starts a message with this value, as the engine sends it on a first try: with an id of its own,
+/// the present as its event time, and a retry count of 0.
+///
+/// ```
+/// use udsink::{Datum, testing};
+///
+/// let datum = Datum::from(testing::request("hello").keys(["eu", "books"]).header("user", "7"));
+/// assert_eq!(datum.key_path(), "eu/books");
+/// ```
+pub fn request(value: impl Into<Vec<u8>>) -> Request {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    let mut draft = Draft::default();
+    draft.set_value(value.into());
+    let id = format!("test-{}-0", NEXT.fetch_add(1, Ordering::Relaxed));
+    Request(draft).id(id).event_time(Utc::now()).retry_count(0)
+}
+
+/// A message for a test, made by [`request`]. Text and bytes convert to one, and it converts to a
+/// [`Datum`] or a [`SinkRequest`]. A clone is the same message, so it stands for a redelivery.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Request(Draft);
+
+impl Request {
+    /// Sets the id.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.0.set_id(id.into());
+        self
+    }
+
+    /// Sets the keys.
+    pub fn keys(mut self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.set_keys(keys.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.headers().insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the event time.
+    pub fn event_time(mut self, time: impl Into<DateTime<Utc>>) -> Self {
+        self.0.set_event_time(Some(time.into()));
+        self
+    }
+
+    /// Sets the watermark.
+    pub fn watermark(mut self, time: impl Into<DateTime<Utc>>) -> Self {
+        self.0.set_watermark(Some(time.into()));
+        self
+    }
+
+    /// Sets how often the engine has sent it before.
+    pub fn retry_count(mut self, count: u32) -> Self {
+        self.0.set_retry_count(count);
+        self
+    }
+
+    /// Adds a value to a group of the user metadata.
+    pub fn user_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
+        self.0
+            .user_group(group.into())
+            .insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds a value to a group of the system metadata.
+    pub fn system_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
+        self.0
+            .system_group(group.into())
+            .insert(key.into(), value.into());
+        self
+    }
+}
+
+macro_rules! from_value {
+    ($($value:ty),*) => {$(
+        impl From<$value> for Request {
+            fn from(value: $value) -> Self {
+                request(value)
+            }
+        }
+    )*};
+}
+
+from_value!(&str, String, &[u8], Vec<u8>);
+
+impl From<Datum> for Request {
+    fn from(datum: Datum) -> Self {
+        Self(Draft::of(&datum))
+    }
+}
+
+impl From<Request> for Datum {
+    fn from(request: Request) -> Self {
+        request.0.finish()
+    }
+}
+
+impl From<Request> for SinkRequest {
+    fn from(request: Request) -> Self {
+        Datum::from(request).into()
+    }
+}
