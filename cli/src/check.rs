@@ -1,10 +1,193 @@
-//! `udsink check`.
+//! `udsink check`: its flags, and where its report goes.
 
-use std::process::ExitCode;
+use std::{ffi::OsString, fs, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use clap::ValueHint;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tokio::signal::unix::{SignalKind, signal};
+use udsink_conformance::{Check, Profile, Role, input::Format, launch::Subject};
+
+use crate::{flags, terminal};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "\
+The messages reach the sink's real destination: point it at one that you can spare.
+A pattern is a case's id, or a group such as `batch`, and may have the wildcards * and ?.
+The exit status is 0 if the sink passes, 1 if it fails, and 2 if it could not be checked.")]
+pub(crate) struct Args {
+    /// Which cases to run
+    #[arg(long, default_value_t, value_parser = profile())]
+    profile: Profile,
 
-pub(crate) async fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("the suite has no cases yet")
+    /// Take the payloads from this file, or from stdin for `-` [default: a built-in one]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    input: Option<PathBuf>,
+
+    /// How the input holds its messages [default: lines]
+    #[arg(long, requires = "input", value_parser = flags::format())]
+    format: Option<Format>,
+
+    /// Run only the cases that match; may be repeated, or a list with commas
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    only: Vec<String>,
+
+    /// Skip the cases that match; may be repeated, or a list with commas
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    skip: Vec<String>,
+
+    /// Expect the cases in this file to fail: one pattern a line, with # before a comment
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    known_failing: Option<PathBuf>,
+
+    /// The roles to check, of primary, fallback and on-success, with commas [default: primary,
+    /// and all three in the sdk profile]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = role)]
+    roles: Vec<Role>,
+
+    /// The time limit of each case, the sink's start included
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = time_limit)]
+    timeout: Duration,
+
+    /// Fail on a broken SHOULD too
+    #[arg(long)]
+    strict: bool,
+
+    /// List the cases and their rules, and run nothing
+    #[arg(long, conflicts_with_all = ["json", "junit"])]
+    list: bool,
+
+    /// Write the report as JSON too
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    json: Option<PathBuf>,
+
+    /// Write the report as JUnit XML too
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    junit: Option<PathBuf>,
+
+    /// Where the sink puts its socket: /var/run/numaflow for other SDKs [default: a temporary
+    /// directory, named in UDSINK_SOCKET_DIR]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    socket_dir: Option<PathBuf>,
+
+    /// Set a variable for the sink, or pass on one of this shell's; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, OsString)>,
+
+    /// Check this container image, with Docker, in place of a command
+    #[arg(long, conflicts_with = "command")]
+    image: Option<String>,
+
+    /// The sink's program and its arguments
+    #[arg(last = true, value_hint = ValueHint::CommandName, required_unless_present_any = ["image", "list"])]
+    command: Vec<OsString>,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let check = args.check();
+    if args.list {
+        let lines = (check.cases()?.into_iter())
+            .map(|case| format!("{:<31}{:<8}{}\n", case.id, case.level, case.rule));
+        terminal::print(lines.collect::<String>())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    // Emptied first, so that a bad path costs no run and an old report is never taken for this one.
+    let inputs = [&args.input, &args.known_failing];
+    let mut taken: Vec<_> = inputs
+        .into_iter()
+        .flatten()
+        .flat_map(fs::canonicalize)
+        .collect();
+    for file in [&args.json, &args.junit].into_iter().flatten() {
+        let clash =
+            fs::canonicalize(file).is_ok_and(|file| file.is_file() && taken.contains(&file));
+        anyhow::ensure!(
+            !clash,
+            "a report would overwrite {}, which another flag names",
+            file.display()
+        );
+        write(file, "")?;
+        taken.extend(fs::canonicalize(file));
+    }
+
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut printed = Ok(());
+    let print = |text: &str| {
+        if printed.is_ok() {
+            printed = terminal::print(text);
+        }
+    };
+    // Leaving this drops the check, which kills its sinks.
+    let report = tokio::select! {
+        report = check.run_printing(print) => report?,
+        _ = interrupt.recv() => return Ok(ExitCode::from(130)),
+        _ = terminate.recv() => return Ok(ExitCode::from(143)),
+    };
+    if let Some(file) = &args.json {
+        write(file, &report.to_json())?;
+    }
+    if let Some(file) = &args.junit {
+        write(file, &report.to_junit())?;
+    }
+    printed.context("cannot print the report")?;
+    Ok(ExitCode::from(u8::from(!report.passed())))
+}
+
+impl Args {
+    fn check(&self) -> Check {
+        let mut subject = match &self.image {
+            Some(image) => Subject::image(image),
+            None => Subject::command(&self.command),
+        };
+        for (name, value) in &self.env {
+            subject = subject.env(name, value);
+        }
+        let mut check = Check::new(subject)
+            .profile(self.profile)
+            .roles(self.roles.clone())
+            .timeout(self.timeout)
+            .strict(self.strict);
+        check = self.input.iter().fold(check, Check::input);
+        check = self.format.into_iter().fold(check, Check::format);
+        check = self.only.iter().fold(check, Check::only);
+        check = self.skip.iter().fold(check, Check::skip);
+        check = self.known_failing.iter().fold(check, Check::known_failing);
+        self.socket_dir.iter().fold(check, Check::socket_dir)
+    }
+}
+
+fn write(file: &PathBuf, text: &str) -> anyhow::Result<()> {
+    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
+}
+
+fn profile() -> impl TypedValueParser<Value = Profile> {
+    PossibleValuesParser::new([
+        PossibleValue::new("sink").help("For a real sink, whatever it decides"),
+        PossibleValue::new("sdk").help("For an SDK, through a scripted sink"),
+    ])
+    .try_map(|name| name.parse::<Profile>())
+}
+
+fn role(name: &str) -> Result<Role, udsink_proto::UnknownRole> {
+    name.trim().parse()
+}
+
+fn time_limit(text: &str) -> Result<Duration, String> {
+    match flags::duration(text)? {
+        Duration::ZERO => Err("a case needs some time".to_owned()),
+        limit => Ok(limit),
+    }
+}
+
+fn variable(text: &str) -> Result<(String, OsString), String> {
+    let (name, value) = match text.split_once('=') {
+        Some((name, value)) => (name, Some(value.into())),
+        None => (text, std::env::var_os(text)),
+    };
+    match value {
+        _ if name.is_empty() => Err("expected NAME or NAME=VALUE".to_owned()),
+        Some(value) => Ok((name.to_owned(), value)),
+        None => Err(format!("{name} is not set: give it as {name}=VALUE")),
+    }
 }

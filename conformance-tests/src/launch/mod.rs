@@ -27,6 +27,7 @@ pub use endpoint::{Endpoint, Up};
 pub use error::Error;
 pub use process::{Process, Signal};
 pub use start::Launch;
+pub(crate) use subject::Program;
 pub use subject::Subject;
 
 /// What to tell a user whose sink has not come up in a temporary directory.

@@ -125,6 +125,11 @@ impl Process {
         self.stderr.text().contains(text)
     }
 
+    /// The last 16 KiB of its standard error.
+    pub(crate) fn stderr_kept(&self) -> String {
+        self.stderr.text()
+    }
+
     pub(crate) fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }

@@ -21,12 +21,13 @@ const POD: [(&str, &str); 4] = [
 /// How to start a [`Subject`].
 #[derive(Debug, Clone)]
 pub struct Launch {
-    subject: Subject,
+    pub(crate) subject: Subject,
     role: Role,
     socket_dir: Option<PathBuf>,
     pass_output: bool,
     pub(crate) keep_stale_files: bool,
     pub(crate) name_role: bool,
+    pub(crate) create_dir: bool,
 }
 
 impl Launch {
@@ -39,6 +40,7 @@ impl Launch {
             pass_output: false,
             keep_stale_files: false,
             name_role: true,
+            create_dir: true,
         }
     }
 
@@ -104,7 +106,7 @@ impl Launch {
             Some(dir) => std::path::absolute(dir).map_err(Error::path(dir))?,
             None => private.path().join("run"),
         };
-        if !dir.is_dir() {
+        if self.create_dir && !dir.is_dir() {
             fs::create_dir_all(&dir).map_err(Error::path(&dir))?;
             if self.subject.is_image() || self.socket_dir.is_none() {
                 // As in a pod, any user may write there.

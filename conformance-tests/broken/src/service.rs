@@ -1,0 +1,59 @@
+//! The two calls, and what the streams of a process share.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tonic::{Request, Response, Status, Streaming, body::Body};
+use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, sink_server::Sink};
+
+use crate::{fault, stream::Conversation};
+
+pub(crate) static STOPPING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+pub(crate) static CRASHED: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+/// Has a token for each batch under way.
+pub(crate) static BATCHES: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+pub(crate) static CALLS: AtomicUsize = AtomicUsize::new(0);
+pub(crate) static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// prost passes over unknown fields, so this fault spoils a frame that has the suite's field 100.
+pub(crate) fn strict_decoder(request: http::Request<Body>) -> http::Request<Body> {
+    if !fault("field/from-the-future") {
+        return request;
+    }
+    let spoil = |data: Bytes| match data.windows(2).any(|tag| tag == b"\xa2\x06") {
+        true => Bytes::from_static(b"\0\0\0\0\x01\xff"),
+        false => data,
+    };
+    request.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(spoil))))
+}
+
+pub(crate) struct Service;
+
+#[tonic::async_trait]
+impl Sink for Service {
+    type SinkFnStream = UnboundedReceiverStream<Result<SinkResponse, Status>>;
+
+    async fn sink_fn(
+        &self,
+        request: Request<Streaming<SinkRequest>>,
+    ) -> Result<Response<Self::SinkFnStream>, Status> {
+        let (replies, stream) = mpsc::unbounded_channel();
+        tokio::spawn(Conversation::new(request.into_inner(), replies).run());
+        Ok(Response::new(stream.into()))
+    }
+
+    async fn is_ready(&self, _: Request<()>) -> Result<Response<ReadyResponse>, Status> {
+        static ASKED: AtomicUsize = AtomicUsize::new(0);
+        let busy = !BATCHES.is_empty();
+        let unready = fault("ready/idle")
+            || (busy && (fault("ready/during-batch") || fault("ready/handler-pending")))
+            || (HAS_FAILED.load(SeqCst) && fault("ready/after-failure"))
+            || (ASKED.fetch_add(1, SeqCst) < 5 && fault("quirk/warms-up"));
+        Ok(Response::new(ReadyResponse { ready: !unready }))
+    }
+}

@@ -1,0 +1,30 @@
+//! The written contract and the cases stay in step.
+
+use crate::sdk;
+
+const CONTRACT: &str = include_str!("../../../../docs/protocol.md");
+
+#[test]
+fn the_contract_has_one_rule_for_each_case_and_no_other() {
+    let mut due: Vec<String> = (sdk("").cases().unwrap().iter())
+        .map(|case| {
+            let (id, level, profile) = (case.id, case.level, case.profile);
+            format!(
+                "| `{id}` | {level} | {profile} | {} | {} |",
+                case.rule, case.otherwise
+            )
+        })
+        .collect();
+    let is_rule = |line: &&str| line.contains("` | MUST |") || line.contains("` | SHOULD |");
+    let mut written: Vec<&str> = CONTRACT.lines().filter(is_rule).collect();
+    written.retain(|row| {
+        let place = due.iter().position(|rule| rule == row);
+        place.map(|place| due.remove(place)).is_none()
+    });
+    assert!(
+        written.is_empty() && due.is_empty(),
+        "docs/protocol.md should lose:\n{}\nand gain:\n{}",
+        written.join("\n"),
+        due.join("\n")
+    );
+}

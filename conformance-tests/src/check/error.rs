@@ -1,0 +1,30 @@
+use std::{io, path::PathBuf};
+
+use crate::{input, launch};
+
+/// Why a check could not be run. A sink's own faults are in the [`Report`](crate::Report).
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(pub(super) Cause);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Cause {
+    #[error("cannot read {}: {cause}", .path.display())]
+    Open { path: PathBuf, cause: io::Error },
+    #[error("{}, {cause}", .path.display())]
+    Read { path: PathBuf, cause: input::Error },
+    #[error("{} has no messages", .0.display())]
+    EmptyInput(PathBuf),
+    #[error("{place}: {pattern:?} matches no case; {hint}")]
+    NoMatch {
+        place: String,
+        pattern: String,
+        hint: &'static str,
+    },
+    #[error("no case is left to run: {0}")]
+    NothingToRun(String),
+    #[error("the sdk profile {0}")]
+    NotForSdk(&'static str),
+    #[error(transparent)]
+    Launch(launch::Error),
+}

@@ -1,0 +1,91 @@
+//! Which cases run, and which are expected to fail.
+
+use std::path::Path;
+
+use wildmatch::WildMatch;
+
+use super::{Check, error::Cause, plan::entries};
+use crate::{Case, Profile, cases, input::Format};
+
+pub(super) struct Choice {
+    pub(super) case: &'static Case,
+    pub(super) skipped_by_name: bool,
+    pub(super) known_failing: bool,
+}
+
+impl Check {
+    pub(super) fn select(&self) -> Result<Vec<Choice>, Cause> {
+        let flag = |name: &str, patterns: &[String]| {
+            let placed = patterns
+                .iter()
+                .map(|pattern| (name.to_owned(), pattern.clone()));
+            self.matches(placed.collect())
+        };
+        let only = flag("--only", &self.only)?;
+        let skip = flag("--skip", &self.skip)?;
+        let listed = self.known_failing.as_deref().map(patterns_in).transpose()?;
+        let known = self.matches(listed.unwrap_or_default())?;
+        Ok(cases::all()
+            .filter(|case| self.has(case) && (only.is_empty() || only.contains(&case.id)))
+            .map(|case| Choice {
+                case,
+                skipped_by_name: skip.contains(&case.id),
+                known_failing: known.contains(&case.id),
+            })
+            .collect())
+    }
+
+    /// Why the case will not be run.
+    pub(super) fn reason_to_skip(&self, choice: &Choice) -> Option<String> {
+        if choice.skipped_by_name {
+            return Some("left out by --skip".to_owned());
+        }
+        let role = choice.case.role()?;
+        (!self.checked_roles().contains(&role)).then(|| format!("{role} is not in --roles"))
+    }
+
+    fn has(&self, case: &Case) -> bool {
+        self.profile == Profile::Sdk || case.profile == Profile::Sink
+    }
+
+    /// The ids that the patterns match. Each comes with where it was given.
+    fn matches(&self, patterns: Vec<(String, String)>) -> Result<Vec<&'static str>, Cause> {
+        let mut ids = Vec::new();
+        for (place, pattern) in patterns {
+            let stem = pattern.trim().trim_end_matches('/');
+            let globs = [stem, &format!("{stem}/*")].map(WildMatch::new);
+            let (ours, others): (Vec<_>, Vec<_>) = cases::all()
+                .filter(|case| globs.iter().any(|glob| glob.matches(case.id)))
+                .partition(|case| self.has(case));
+            if ours.is_empty() {
+                let hint = match others[..] {
+                    [] => "`udsink check --list` shows the ids",
+                    _ => "it needs `--profile sdk`",
+                };
+                return Err(Cause::NoMatch {
+                    place,
+                    pattern,
+                    hint,
+                });
+            }
+            ids.extend(ours.iter().map(|case| case.id));
+            ids.sort_unstable();
+            ids.dedup();
+        }
+        Ok(ids)
+    }
+}
+
+fn patterns_in(file: &Path) -> Result<Vec<(String, String)>, Cause> {
+    let mut patterns = Vec::new();
+    for entry in entries(file, Format::Lines)? {
+        let entry = entry?;
+        let line = String::from_utf8_lossy(&entry.request.value);
+        let pattern = line.split('#').next().unwrap_or_default().trim();
+        if !pattern.is_empty() {
+            let place = format!("{}, line {}", file.display(), entry.line);
+            patterns.push((place, pattern.to_owned()));
+        }
+    }
+    Ok(patterns)
+}

@@ -1,0 +1,95 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Answer;
+
+const SHOWN_STEPS: usize = 6;
+const SHOWN_BYTES: usize = 100;
+
+/// What a case has sent, and what it is waiting for. Its streams share it.
+#[derive(Clone, Default)]
+pub(crate) struct Log(Arc<Mutex<Entries>>);
+
+#[derive(Default)]
+struct Entries {
+    sent: VecDeque<String>,
+    earlier: usize,
+    awaiting: String,
+    tally: Tally,
+}
+
+/// The statuses that a sink gave.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) counts: BTreeMap<i32, usize>,
+    pub(crate) first_error: Option<String>,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, other: Self) {
+        for (status, count) in other.counts {
+            *self.counts.entry(status).or_default() += count;
+        }
+        self.first_error = self.first_error.take().or(other.first_error);
+    }
+}
+
+impl Log {
+    pub(crate) fn sent(&self, step: impl Into<String>) {
+        let mut entries = self.lock();
+        if entries.sent.len() == SHOWN_STEPS {
+            entries.sent.pop_front();
+            entries.earlier += 1;
+        }
+        entries.sent.push_back(step.into());
+    }
+
+    pub(crate) fn awaiting(&self, what: impl Into<String>) {
+        self.lock().awaiting = what.into();
+    }
+
+    pub(super) fn count(&self, answers: &[Answer]) {
+        let tally = &mut self.lock().tally;
+        for answer in answers {
+            *tally.counts.entry(answer.status).or_default() += 1;
+            if tally.first_error.is_none() && !answer.err_msg.is_empty() {
+                tally.first_error = Some(quote(&answer.err_msg));
+            }
+        }
+    }
+
+    /// The last things that were sent, oldest first.
+    pub(crate) fn steps(&self) -> Vec<String> {
+        let entries = self.lock();
+        let earlier =
+            (entries.earlier > 0).then(|| format!("(earlier steps: {})", entries.earlier));
+        earlier.into_iter().chain(entries.sent.clone()).collect()
+    }
+
+    pub(crate) fn awaited(&self) -> String {
+        self.lock().awaiting.clone()
+    }
+
+    pub(crate) fn take_tally(&self) -> Tally {
+        std::mem::take(&mut self.lock().tally)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The start of a value, on one line.
+pub(crate) fn quote(value: impl AsRef<[u8]>) -> String {
+    let value = value.as_ref();
+    let start = &value[..value.len().min(SHOWN_BYTES)];
+    let text: String = (start.utf8_chunks())
+        .map(|chunk| {
+            chunk.valid().replace('\n', "\\n") + &chunk.invalid().escape_ascii().to_string()
+        })
+        .collect();
+    match value.len() {
+        ..=SHOWN_BYTES => format!("`{text}`"),
+        all => format!("`{text}…` ({all} bytes)"),
+    }
+}

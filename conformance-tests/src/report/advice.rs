@@ -1,0 +1,75 @@
+use udsink_proto::sink::v1::Status;
+
+use super::plain;
+use crate::probe::Tally;
+
+const NEEDS: [(Status, &str); 4] = [
+    (
+        Status::Fallback,
+        "a fallback sink (`sink.fallback`), or the engine stops",
+    ),
+    (
+        Status::OnSuccess,
+        "an on-success sink (`sink.onSuccess`, Numaflow 1.8.0), or the engine stops",
+    ),
+    (
+        Status::Serve,
+        "a serving store (a ServingPipeline), or the engine stops",
+    ),
+    (
+        Status::Nack,
+        "Numaflow 1.8.2 or later, or those messages are lost",
+    ),
+];
+
+/// What follows for the manifest from the statuses of the primary sink.
+pub(crate) fn advice(tally: &Tally) -> Vec<String> {
+    let all: usize = tally.counts.values().sum();
+    if all == 0 {
+        return Vec::new();
+    }
+    let count = |status: Status| {
+        tally
+            .counts
+            .get(&status.into())
+            .copied()
+            .unwrap_or_default()
+    };
+    let share = |status: Status| {
+        format!(
+            "{} for {} of {all} messages",
+            status.as_str_name(),
+            count(status)
+        )
+    };
+    let mut lines: Vec<String> = (NEEDS.into_iter())
+        .filter(|&(status, _)| count(status) > 0)
+        .map(|(status, need)| format!("{}: the manifest needs {need}.", share(status)))
+        .collect();
+    if lines.is_empty() {
+        lines.push(
+            "No FALLBACK, ON_SUCCESS or SERVE was seen: for these payloads the manifest needs no \
+             other sink."
+                .to_owned(),
+        );
+    }
+    if count(Status::Failure) > 0 {
+        let first = tally
+            .first_error
+            .as_ref()
+            .map(|text| format!(" The first error: {}", plain(text)));
+        lines.push(format!(
+            "{}: set a `retryStrategy`, or the engine retries 1 ms apart and then exits.{}",
+            share(Status::Failure),
+            first.unwrap_or_default()
+        ));
+    }
+    if count(Status::Failure) + count(Status::Fallback) == all {
+        let remedy =
+            "give the sink payloads that it takes with --input, and a destination that is up";
+        lines.push(format!(
+            "No message was stored, so that path is untested: {remedy}."
+        ));
+    }
+    lines
+}
