@@ -2,15 +2,16 @@
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use clap::ValueHint;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, ValueHint};
 use udsink_conformance::{input::Format, launch::Subject};
 
 use crate::peer::Target;
 
 /// The sink that a subcommand drives.
 #[derive(clap::Args)]
-#[group(required = true, multiple = true)]
+#[group(skip)]
+#[command(group = ArgGroup::new("sink").args(["image", "socket_dir", "command"]).required(true).multiple(true))]
 pub(crate) struct Sink {
     /// Run this container image, with Docker, in place of a command
     #[arg(long, conflicts_with = "command")]
@@ -21,6 +22,10 @@ pub(crate) struct Sink {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) socket_dir: Option<PathBuf>,
 
+    /// Set a variable for the sink, or pass on one of yours: an image inherits none
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, OsString)>,
+
     /// The sink's program and its arguments
     #[arg(last = true, value_hint = ValueHint::CommandName)]
     command: Vec<OsString>,
@@ -29,11 +34,36 @@ pub(crate) struct Sink {
 impl Sink {
     pub(crate) fn target(&self) -> Target {
         match (&self.image, &self.socket_dir) {
-            (Some(image), _) => Target::new(Subject::image(image)),
+            (Some(image), _) => Target::new(self.with_env(Subject::image(image))),
             (None, Some(dir)) if self.command.is_empty() => Target::Running(dir.clone()),
-            _ => Target::new(Subject::command(&self.command)),
+            _ => Target::new(self.with_env(Subject::command(&self.command))),
         }
     }
+
+    /// Another sink, whose command line the user wrote as one flag's value, for the shell to read.
+    pub(crate) fn shell(&self, line: &str) -> Target {
+        Target::Start {
+            subject: self.with_env(Subject::command(["/bin/sh", "-c", line])),
+            name: line.to_owned(),
+        }
+    }
+
+    fn with_env(&self, subject: Subject) -> Subject {
+        (self.env.iter()).fold(subject, |subject, (name, value)| subject.env(name, value))
+    }
+}
+
+/// Reads `NAME=VALUE`, or `NAME` for its value here.
+pub(crate) fn variable(text: &str) -> Result<(String, OsString), &'static str> {
+    let (name, value) = match text.split_once('=') {
+        Some(("", _)) => return Err("expected NAME=VALUE or NAME"),
+        Some((name, value)) => (name, value.into()),
+        None => (
+            text,
+            std::env::var_os(text).ok_or("no such variable is set: write NAME=VALUE")?,
+        ),
+    };
+    Ok((name.to_owned(), value))
 }
 
 /// Reads `--format`, and lists its values in help and completions.

@@ -4,15 +4,30 @@ mod bench;
 mod check;
 mod flags;
 mod peer;
+mod run;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+const EXAMPLES: &str = "\
+Examples:
+  udsink new my-sink && cd my-sink
+  udsink run --input sample.jsonl --format records -- cargo run
+  udsink check -- target/debug/my-sink
+  udsink bench -- target/release/my-sink";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  source <(udsink completions bash)    # in ~/.bashrc
+  udsink completions zsh > ~/.zfunc/_udsink
+  udsink completions fish > ~/.config/fish/completions/udsink.fish";
 
 /// Run, check, benchmark and scaffold user-defined sinks for Numaflow, without a cluster.
 #[derive(Parser)]
-#[command(name = "udsink", version)]
+#[command(name = "udsink", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -20,10 +35,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Feed messages through a sink, with the engine's batching, retries and routing
+    Run(run::Args),
     /// Check that a sink, in any language, is safe to deploy
     Check(check::Args),
     /// Measure a sink's rate, latency, CPU time and memory
     Bench(bench::Args),
+    /// Print completions for a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 /// An error that is the sink's fault, for which the exit status is 1. For any other it is 2.
@@ -35,11 +58,21 @@ struct Unsound(String);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let ended = match Cli::parse().command {
+        Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Bench(args) => bench::run(args).await,
+        Command::Completions { shell } => completions(shell),
     };
     ended.unwrap_or_else(|error| {
         terminal::error(&error);
         ExitCode::from(if error.is::<Unsound>() { 1 } else { 2 })
     })
+}
+
+fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    // Straight to stdout, it would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "udsink", &mut script);
+    terminal::print(script)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 //! A sink that a subcommand has started, or attached to.
 
 use std::path::{Path, PathBuf};
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Once, time::Duration};
 
 use anyhow::{Context, anyhow};
 use tokio::time::timeout;
@@ -28,14 +28,6 @@ impl Target {
     pub(crate) fn new(subject: Subject) -> Self {
         let name = subject.to_string();
         Self::Start { subject, name }
-    }
-
-    /// A command line that the user wrote as one flag's value, for the shell to read.
-    pub(crate) fn shell(line: &str) -> Self {
-        Self::Start {
-            subject: Subject::command(["/bin/sh", "-c", line]),
-            name: line.to_owned(),
-        }
     }
 }
 
@@ -114,9 +106,12 @@ impl Peer {
             Ok(up) => up,
             Err(_) => {
                 let awaited = endpoint.awaited().await;
-                terminal::note(format!("still waiting for the {role} sink: for {awaited}"));
+                terminal::note(format!(
+                    "the {role} sink is not up yet: waiting for {awaited}"
+                ));
                 if self.may_be_elsewhere {
-                    terminal::note(SOCKET_DIR_HINT);
+                    static HINT: Once = Once::new();
+                    HINT.call_once(|| terminal::note(SOCKET_DIR_HINT));
                 }
                 up.await
             }
@@ -147,10 +142,14 @@ impl Peer {
         }
     }
 
+    pub(crate) fn broke(&self, how: impl fmt::Display) -> Unsound {
+        let (role, how) = (self.endpoint.role(), terminal::plain(&how.to_string()));
+        Unsound(format!("the {role} sink broke the contract: {how}"))
+    }
+
     /// Words a breach, with the sink's exit if that is what broke the stream.
     pub(crate) async fn explain(&mut self, breach: Breach) -> Unsound {
-        let (role, text) = (self.endpoint.role(), terminal::plain(&breach.to_string()));
-        let text = format!("the {role} sink broke the contract: {text}");
+        let Unsound(text) = self.broke(&breach);
         if self.process.is_some()
             && matches!(breach, Breach::Broken(_) | Breach::Closed)
             && let Ok(exit) = timeout(LAST_BREATH, self.exited()).await

@@ -101,7 +101,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let socket_dir =
         (args.sink.socket_dir.as_deref()).filter(|_| !matches!(first, Target::Running(_)));
     let mut sinks = vec![(first, Vec::new())];
-    sinks.extend((args.against.iter()).map(|line| (Target::shell(line), Vec::new())));
+    sinks.extend((args.against.iter()).map(|line| (args.sink.shell(line), Vec::new())));
 
     for number in 1..=args.rounds {
         let mut turns: Vec<_> = sinks.iter_mut().collect();

@@ -1,5 +1,9 @@
 //! The `udsink` command, run as a user runs it.
 
 mod bench;
+mod help;
 mod puppet;
+mod run_input;
+mod run_lifecycle;
+mod run_routing;
 mod stage;

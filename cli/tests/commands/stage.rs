@@ -1,8 +1,8 @@
 //! A scratch directory in which `udsink` runs with the puppet.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
+use std::{fs, io::Write};
 
 use serde_json::Value;
 use udsink_testkit::wait_for;
@@ -38,6 +38,57 @@ impl Stage {
             script => command.args(["--", "sh", "-c", &script.replace("PUPPET", &line)]),
         };
         command
+    }
+
+    /// `udsink run` with these words, on a file that holds `input`.
+    pub(crate) fn run(&self, words: &str, input: &str) -> Command {
+        fs::write(self.path("input"), input).unwrap();
+        self.udsink(&format!(
+            "run --input input --results results --backoff 0 {words}"
+        ))
+    }
+
+    /// `udsink run` with these words, on a pipe that stays open.
+    pub(crate) fn run_on_pipe(&self, words: &str, input: &str) -> Running {
+        let mut run = self.udsink(&format!("run --results results {words}"));
+        let errors = fs::File::create(self.path("stderr")).unwrap();
+        let mut run = run.stdin(Stdio::piped()).stderr(errors).spawn().unwrap();
+        run.stdin
+            .as_mut()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
+        Running(run)
+    }
+
+    /// Waits until a run on a pipe exits.
+    #[track_caller]
+    pub(crate) fn ends(&self, run: &mut Running, status: i32) -> Printed {
+        let output = Output {
+            status: wait_for("the run to end", || run.0.try_wait().unwrap()),
+            stdout: Vec::new(),
+            stderr: self.read("stderr").into(),
+        };
+        Printed::of(output, status)
+    }
+
+    /// Each line of the results, as `status/attempts`.
+    pub(crate) fn results(&self) -> Vec<String> {
+        (json_lines(&self.read("results")).iter())
+            .map(|row| format!("{}/{}", row["status"].as_str().unwrap(), row["attempts"]))
+            .collect()
+    }
+
+    /// One field of the messages that the puppets of `role` have got, batch by batch.
+    pub(crate) fn got(&self, role: &str, field: &str) -> Value {
+        (self.batches(role).iter())
+            .map(|batch| {
+                batch
+                    .iter()
+                    .map(|message| message[field].clone())
+                    .collect::<Value>()
+            })
+            .collect()
     }
 
     /// Starts the puppet with its socket in this directory.

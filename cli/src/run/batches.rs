@@ -1,0 +1,130 @@
+//! The input, cut into batches as the engine cuts a source.
+
+use std::collections::HashSet;
+use std::fs::{File, Metadata};
+use std::io::{self, IsTerminal};
+use std::os::{fd::AsFd, unix::fs::MetadataExt};
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, ensure};
+use prost::Message;
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::{Instant, timeout_at};
+use udsink_conformance::input::{self, Entry, Format, Reader};
+use udsink_proto::MAX_FRAME_SIZE;
+
+use crate::terminal;
+
+/// How long a batch waits to be filled from a pipe.
+const PAUSE: Duration = Duration::from_millis(250);
+/// The most that a batch holds, and the most that is read ahead of it. Any one message fits.
+const MAX_BYTES: usize = MAX_FRAME_SIZE;
+
+type Read = Result<Entry, input::Error>;
+
+pub(super) struct Batches {
+    name: String,
+    entries: mpsc::Receiver<(Read, OwnedSemaphorePermit)>,
+    /// What ended the last batch, and starts the next.
+    held: Option<Read>,
+    size: usize,
+    /// Whether the input is a terminal.
+    pub(super) typed: bool,
+    metadata: Metadata,
+}
+
+impl Batches {
+    pub(super) fn open(
+        path: Option<&Path>,
+        format: Option<Format>,
+        size: usize,
+    ) -> anyhow::Result<Self> {
+        let (name, file) = match path.filter(|path| *path != "-") {
+            Some(path) => (path.display().to_string(), File::open(path)),
+            None => {
+                let stdin = io::stdin().as_fd().try_clone_to_owned();
+                ("stdin".to_owned(), stdin.map(File::from))
+            }
+        };
+        let file = file.with_context(|| format!("cannot read {name}"))?;
+        let metadata = file.metadata()?;
+        ensure!(!metadata.is_dir(), "cannot read {name}: it is a directory");
+        Ok(Self {
+            name,
+            held: None,
+            size,
+            metadata,
+            typed: file.is_terminal(),
+            entries: read_ahead(
+                Reader::new(file, format.unwrap_or_default()),
+                format.is_none(),
+            ),
+        })
+    }
+
+    /// Whether writing to `path` would destroy the input.
+    pub(super) fn come_from(&self, path: &Path) -> bool {
+        let identity = |file: &Metadata| (file.dev(), file.ino());
+        (path.metadata())
+            .is_ok_and(|file| file.is_file() && identity(&file) == identity(&self.metadata))
+    }
+
+    /// The next batch, which is never empty. What came before a bad record is sent first.
+    pub(super) async fn next(&mut self) -> anyhow::Result<Option<Vec<Entry>>> {
+        let first = match self.held.take() {
+            Some(read) => Some(read),
+            None => self.entries.recv().await.map(|(read, _)| read),
+        };
+        let Some(first) = first.transpose().with_context(|| self.name.clone())? else {
+            return Ok(None);
+        };
+
+        let deadline = Instant::now() + PAUSE;
+        let mut bytes = first.request.encoded_len();
+        let mut ids = HashSet::from([first.request.id.clone()]);
+        let mut batch = vec![first];
+        while batch.len() < self.size {
+            let next = match self.metadata.is_file() {
+                true => self.entries.recv().await,
+                false => timeout_at(deadline, self.entries.recv())
+                    .await
+                    .unwrap_or(None),
+            };
+            let Some((read, room)) = next else { break };
+            bytes += room.num_permits();
+            match read {
+                // The engine never puts an id in one batch twice.
+                Ok(entry) if bytes <= MAX_BYTES && ids.insert(entry.request.id.clone()) => {
+                    batch.push(entry);
+                }
+                read => {
+                    self.held = Some(read);
+                    break;
+                }
+            }
+        }
+        Ok(Some(batch))
+    }
+}
+
+/// Reads on a thread that nobody waits for, since a read from a pipe cannot be cancelled.
+fn read_ahead(reader: Reader, mut doubt: bool) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
+    let (sender, entries) = mpsc::channel(1024);
+    let (runtime, budget) = (Handle::current(), Arc::new(Semaphore::new(MAX_BYTES)));
+    std::thread::spawn(move || {
+        for read in reader {
+            if std::mem::take(&mut doubt)
+                && let Some(note) = read.as_ref().ok().and_then(Entry::doubt)
+            {
+                terminal::note(note);
+            }
+            let bytes = read.as_ref().map_or(0, |entry| entry.request.encoded_len());
+            let room = runtime.block_on(budget.clone().acquire_many_owned(bytes as u32));
+            if !room.is_ok_and(|room| sender.blocking_send((read, room)).is_ok()) {
+                return;
+            }
+        }
+    });
+    entries
+}

@@ -1,0 +1,88 @@
+//! The sinks of a run, one for each role that has a command.
+
+use futures_util::future::{join_all, select_all, try_join_all};
+use tokio::sync::mpsc;
+use udsink_proto::Role;
+
+use super::Args;
+use super::remote::{Fault, Remote};
+use crate::peer::{Output, PATIENCE, Peer};
+use crate::{Unsound, terminal};
+
+pub(super) struct Pod {
+    peers: Vec<Peer>,
+    report: mpsc::UnboundedSender<(Role, Fault)>,
+    faults: mpsc::UnboundedReceiver<(Role, Fault)>,
+}
+
+pub(super) struct Remotes {
+    pub(super) primary: Remote,
+    pub(super) fallback: Option<Remote>,
+    pub(super) on_success: Option<Remote>,
+}
+
+impl Pod {
+    pub(super) fn new() -> Self {
+        let (report, faults) = mpsc::unbounded_channel();
+        Self {
+            peers: Vec::new(),
+            report,
+            faults,
+        }
+    }
+
+    /// Starts the sinks side by side, and opens a stream to each.
+    pub(super) async fn start(&mut self, args: &Args) -> anyhow::Result<Remotes> {
+        let shell = |line: &Option<String>| line.as_deref().map(|line| args.sink.shell(line));
+        let targets = [
+            Some(args.sink.target()),
+            shell(&args.fallback),
+            shell(&args.on_success),
+        ];
+        for (role, target) in Role::ALL.into_iter().zip(targets) {
+            let Some(target) = target else { continue };
+            let dir = args.sink.socket_dir.as_deref();
+            self.peers
+                .push(Peer::start(&target, role, dir, Output::Shown).await?);
+        }
+
+        let opened = try_join_all(self.peers.iter_mut().map(async |peer| {
+            let (role, connection) = (peer.endpoint().role(), peer.up().await?);
+            let late = || format!("still waiting for the {role} sink's handshake");
+            match terminal::note_if_slow(PATIENCE, connection.stream(), late).await {
+                Ok(stream) => anyhow::Ok(Remote::new(role, stream, self.report.clone())),
+                Err(breach) => Err(peer.explain(breach).await.into()),
+            }
+        }));
+        let mut remotes = opened.await?.into_iter();
+        Ok(Remotes {
+            primary: remotes.next().expect("there is a primary sink"),
+            fallback: args.fallback.as_ref().and_then(|_| remotes.next()),
+            on_success: args.on_success.as_ref().and_then(|_| remotes.next()),
+        })
+    }
+
+    /// Waits until a sink breaks the contract or exits.
+    pub(super) async fn fault(&mut self) -> Unsound {
+        let exits = (self.peers.iter_mut()).map(|peer| Box::pin(peer.exited()));
+        let (role, fault) = tokio::select! {
+            biased;
+            Some(fault) = self.faults.recv() => fault,
+            (exit, ..) = select_all(exits) => return Unsound(exit),
+        };
+        let peer = (self.peers.iter_mut()).find(|peer| peer.endpoint().role() == role);
+        let peer = peer.expect("a remote has a peer");
+        match fault {
+            Fault::Breach(breach) => peer.explain(breach).await,
+            Fault::Status(text) => peer.broke(text),
+        }
+    }
+
+    /// Stops the sinks, and says which did not end well.
+    pub(super) async fn stop(&mut self) -> Vec<String> {
+        let stops = join_all(self.peers.iter_mut().map(Peer::stop));
+        let late = || "still waiting for a sink to exit after SIGTERM: Ctrl-C kills it";
+        let troubles = terminal::note_if_slow(PATIENCE, stops, late).await;
+        troubles.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! A sink behind a socket, as a `Sinker` that mends nothing.
+
+use std::collections::HashMap;
+
+use prost::Message as _;
+use tokio::sync::{Mutex, mpsc};
+use udsink::{Datum, Datums, Message, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use udsink_proto::Role;
+use udsink_proto::engine::{Breach, Stream};
+use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
+
+use crate::peer::PATIENCE;
+use crate::terminal;
+
+const SHOWN_IDS: usize = 10;
+
+/// What ends a run at once.
+pub(super) enum Fault {
+    Breach(Breach),
+    /// A status that the engine cannot follow, in words.
+    Status(String),
+}
+
+/// After a fault it reports that and never answers, so its caller must be dropped.
+pub(super) struct Remote {
+    role: Role,
+    stream: Mutex<Stream>,
+    faults: mpsc::UnboundedSender<(Role, Fault)>,
+    /// By id, until they are taken.
+    retry_counts: Mutex<HashMap<String, u32>>,
+}
+
+impl Remote {
+    pub(super) fn new(
+        role: Role,
+        stream: Stream,
+        faults: mpsc::UnboundedSender<(Role, Fault)>,
+    ) -> Self {
+        Self {
+            role,
+            stream: Mutex::new(stream),
+            faults,
+            retry_counts: Mutex::default(),
+        }
+    }
+
+    /// How often each message was retried, which a caller that was dropped cannot tell.
+    pub(super) async fn take_retry_counts(&self) -> HashMap<String, u32> {
+        std::mem::take(&mut *self.retry_counts.lock().await)
+    }
+
+    async fn exchange(&self, datums: Vec<Datum>) -> Result<Outcomes, Fault> {
+        let retried = datums.iter().filter_map(|datum| {
+            let count = datum.retry_count().filter(|&count| count > 0)?;
+            Some((datum.id().to_owned(), count))
+        });
+        self.retry_counts.lock().await.extend(retried);
+
+        let request =
+            |datum: Datum| Request::decode(datum.encoded()).expect("a datum is a request");
+        let mut stream = self.stream.lock().await;
+        let exchange = stream.exchange(datums.into_iter().map(request).collect());
+        let late = || format!("still waiting for the {} sink to answer a batch", self.role);
+        let results = match terminal::note_if_slow(PATIENCE, exchange, late).await {
+            // Reading says why the sink stopped listening.
+            Err(Breach::Closed) => Err(stream.recv().await.err().unwrap_or(Breach::Closed)),
+            exchanged => exchanged,
+        };
+        let results = results.map_err(Fault::Breach)?;
+        self.check_statuses(&results)?;
+        Ok(results.into_iter().map(outcome).collect())
+    }
+
+    fn check_statuses(&self, results: &[sink_response::Result]) -> Result<(), Fault> {
+        let illegal = |result: &sink_response::Result| match Status::try_from(result.status) {
+            Ok(status) if self.role.allows(status) => None,
+            Ok(status) => Some(format!(
+                "{}, which only the primary sink may",
+                status.as_str_name()
+            )),
+            Err(_) => Some(format!(
+                "the unknown status {}, which the engine takes for success",
+                result.status
+            )),
+        };
+        let Some((status, what)) = (results.iter()).find_map(|r| Some((r.status, illegal(r)?)))
+        else {
+            return Ok(());
+        };
+        let mut ids = (results.iter())
+            .filter(|result| result.status == status)
+            .map(|result| &result.id);
+        let shown: Vec<_> = ids.by_ref().take(SHOWN_IDS).collect();
+        Err(Fault::Status(match ids.count() {
+            0 => format!("it answered {what}, for {shown:?}"),
+            more => format!("it answered {what}, for {shown:?} and {more} more"),
+        }))
+    }
+}
+
+#[udsink::async_trait]
+impl Sinker for Remote {
+    async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
+        udsink::via_datums(self, input).await
+    }
+
+    async fn sink_datums(&self, datums: Datums) -> Outcomes {
+        let Ok(datums) = datums.collect().await else {
+            return Outcomes::default();
+        };
+        match self.exchange(datums).await {
+            Ok(outcomes) => outcomes,
+            Err(fault) => {
+                let _ = self.faults.send((self.role, fault));
+                std::future::pending().await
+            }
+        }
+    }
+}
+
+fn outcome(result: sink_response::Result) -> Outcome {
+    match result.status() {
+        Status::Success => Outcome::success(),
+        Status::Failure if result.err_msg.is_empty() => Outcome::failure("no reason was given"),
+        Status::Failure => Outcome::failure(result.err_msg),
+        Status::Fallback => Outcome::fallback(),
+        Status::Serve => Outcome::serve(result.serve_response),
+        Status::Nack => Outcome::nack(None),
+        Status::OnSuccess => Outcome::on_success(result.on_success_msg.map(|new| Message {
+            value: new.value,
+            keys: Some(new.keys),
+            user_metadata: new.metadata.map(|metadata| {
+                (metadata.user_metadata.into_iter())
+                    .map(|(name, group)| (name, group.key_value.into()))
+                    .collect()
+            }),
+        })),
+    }
+}

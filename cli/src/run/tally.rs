@@ -1,0 +1,175 @@
+//! What became of the messages: the results file, the progress line and the summary.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{BufWriter, Write};
+use std::{cmp::Reverse, fmt, fs::File, path::Path, time::Instant};
+
+use anyhow::Context;
+use serde::Serialize;
+use udsink::testing::Fate;
+
+use crate::terminal::{grouped, plain};
+
+/// Distinct errors that are counted. Many sinks put the id in each, so there may be no end to them.
+const COUNTED_ERRORS: usize = 1000;
+const SHOWN_ERRORS: usize = 3;
+const SHOWN_WIDTH: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Status {
+    Success,
+    OnSuccess,
+    Fallback,
+    Serve,
+    Nack,
+    Dropped,
+    Failed,
+}
+
+impl From<Fate> for Status {
+    fn from(fate: Fate) -> Self {
+        match fate {
+            Fate::Success => Self::Success,
+            Fate::OnSuccess => Self::OnSuccess,
+            Fate::Fallback => Self::Fallback,
+            Fate::Serve => Self::Serve,
+            Fate::Nack => Self::Nack,
+            Fate::Dropped => Self::Dropped,
+            _ => Self::Failed,
+        }
+    }
+}
+
+impl Status {
+    /// Its name, and what it means.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Success => ("success", "stored"),
+            Self::OnSuccess => ("on_success", "stored, and passed to the on-success sink"),
+            Self::Fallback => ("fallback", "sent to the fallback sink"),
+            Self::Serve => ("serve", "answered, for the serving store"),
+            Self::Nack => ("nack", "handed back: a source would deliver them again"),
+            Self::Dropped => ("dropped", "out of retries, and discarded"),
+            Self::Failed => ("failed", "not settled"),
+        }
+    }
+}
+
+/// A line of the results file.
+#[derive(Serialize)]
+pub(super) struct Row {
+    pub(super) id: String,
+    pub(super) line: u64,
+    pub(super) status: Status,
+    pub(super) attempts: u32,
+    pub(super) error: Option<String>,
+}
+
+pub(super) struct Tally {
+    results: Option<(String, BufWriter<File>)>,
+    start: Instant,
+    statuses: BTreeMap<Status, u64>,
+    retried: u64,
+    /// How many messages had each, and the line of the first.
+    errors: HashMap<String, (u64, u64)>,
+    with_error: u64,
+}
+
+impl Tally {
+    pub(super) fn new(results: Option<&Path>) -> anyhow::Result<Self> {
+        let create = |path: &Path| {
+            let failure = format!("cannot write {}", path.display());
+            let file = File::create(path).context(failure.clone())?;
+            anyhow::Ok((failure, BufWriter::new(file)))
+        };
+        Ok(Self {
+            results: results.map(create).transpose()?,
+            start: Instant::now(),
+            statuses: BTreeMap::new(),
+            retried: 0,
+            errors: HashMap::new(),
+            with_error: 0,
+        })
+    }
+
+    /// Leaves the time that the sinks took to come up out of the summary.
+    pub(super) fn restart_clock(&mut self) {
+        self.start = Instant::now();
+    }
+
+    pub(super) fn add(&mut self, rows: &[Row]) -> anyhow::Result<()> {
+        for row in rows {
+            *self.statuses.entry(row.status).or_default() += 1;
+            self.retried += u64::from(row.attempts > 1);
+            let Some(error) = &row.error else { continue };
+            self.with_error += 1;
+            let error: String = error.chars().take(SHOWN_WIDTH).collect();
+            if self.errors.len() < COUNTED_ERRORS || self.errors.contains_key(&error) {
+                self.errors.entry(error).or_insert((0, row.line)).0 += 1;
+            }
+        }
+        let Some((failure, file)) = &mut self.results else {
+            return Ok(());
+        };
+        let write = |row| {
+            serde_json::to_writer(&mut *file, row)?;
+            file.write_all(b"\n")
+        };
+        (rows.iter().try_for_each(write))
+            .and_then(|()| file.flush())
+            .with_context(|| failure.clone())
+    }
+
+    pub(super) fn total(&self) -> u64 {
+        self.statuses.values().sum()
+    }
+
+    fn heading(&self) -> String {
+        let (total, seconds) = (self.total(), self.start.elapsed().as_secs_f64());
+        let plural = if total == 1 { "" } else { "s" };
+        format!("{} message{plural} in {seconds:.1} s", grouped(total))
+    }
+
+    pub(super) fn progress(&self) -> String {
+        let counts = self.statuses.iter();
+        counts.fold(self.heading(), |line, (status, &count)| {
+            format!("{line}, {} {}", grouped(count), status.words().0)
+        })
+    }
+}
+
+/// The summary.
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.heading())?;
+        if self.retried > 0 {
+            write!(f, ", {} retried", grouped(self.retried))?;
+        }
+        let width = grouped(self.total()).len() + 2;
+        for (status, &count) in &self.statuses {
+            let (name, meaning) = status.words();
+            write!(f, "\n{:>width$}  {name:10}  {meaning}", grouped(count))?;
+        }
+
+        let mut errors: Vec<_> = self.errors.iter().collect();
+        errors.sort_by_key(|&(error, &(count, line))| (Reverse(count), line, error));
+        if !errors.is_empty() {
+            f.write_str("\nerrors")?;
+        }
+        let mut others = self.with_error;
+        for (error, &(count, line)) in errors.into_iter().take(SHOWN_ERRORS) {
+            others -= count;
+            let (count, error) = (grouped(count), plain(error));
+            write!(f, "\n{count:>width$}  {error} (first on line {line})")?;
+        }
+        if others > 0 {
+            write!(
+                f,
+                "\n{:>width$}  others, which --results lists",
+                grouped(others)
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! Retries, routes and breaches.
+
+use serde_json::json;
+
+use crate::stage::{Exits, Stage, json_lines};
+
+const ALL_ROLES: &str = "--fallback PUPPET --on-success PUPPET -- PUPPET";
+
+#[test]
+fn each_status_takes_its_route() {
+    let stage = Stage::new();
+    let input = "ok\nconfirm\nconfirm paid\nfallback\nserve\nnack\n";
+    let printed = stage.run(ALL_ROLES, input).exits(0);
+    let statuses = [
+        "success",
+        "on_success",
+        "on_success",
+        "fallback",
+        "serve",
+        "nack",
+    ];
+    assert_eq!(
+        stage.results(),
+        statuses.map(|status| format!("{status}/1"))
+    );
+    assert_eq!(
+        stage.got("on-success", "value"),
+        json!([["confirm", "paid"]])
+    );
+    assert_eq!(stage.got("fallback", "id"), json!([["input-4-0"]]));
+    printed
+        .says("6 messages in")
+        .says("1 success stored 2 on_success");
+    assert!(!printed.out.contains("fallback:"));
+    assert_eq!(stage.departed(), 3);
+}
+
+#[test]
+fn a_new_message_replaces_the_value_and_the_keys_alone() {
+    let stage = Stage::new();
+    let record = r#"{"id": "a", "keys": ["eu"], "value": "confirm paid", "headers": {"h": "1"},
+        "event_time": 1000, "watermark": 500, "user_metadata": {"audit": {"user": "ann"}}}"#;
+    stage
+        .run(&format!("--format records {ALL_ROLES}"), record)
+        .exits(0);
+    let mut message = json!({
+        "id": "a", "keys": ["eu"], "value": "confirm paid", "size": 12, "headers": {"h": "1"},
+        "event_time": "1970-01-01T00:00:01Z", "watermark": "1970-01-01T00:00:00.500Z",
+        "user_metadata": {"audit.user": "ann"}, "retry_count": 0,
+    });
+    assert_eq!(stage.batches("primary"), [[message.clone()]]);
+    (message["value"], message["size"], message["keys"]) = (json!("paid"), json!(4), json!([]));
+    assert_eq!(stage.batches("on-success"), [[message]]);
+}
+
+#[test]
+fn only_failed_messages_are_sent_again_and_before_the_next_batch() {
+    let stage = Stage::new();
+    let printed = stage
+        .run("--batch-size 3 -- PUPPET", "flaky 2\nok\n\nflaky 1\nok\n")
+        .exits(0);
+    let values = json!([
+        ["flaky 2", "ok", "flaky 1"],
+        ["flaky 2", "flaky 1"],
+        ["flaky 2"],
+        ["ok"]
+    ]);
+    assert_eq!(stage.got("primary", "value"), values);
+    assert_eq!(
+        stage.got("primary", "retry_count"),
+        json!([[0, 0, 0], [1, 1], [2], [0]])
+    );
+    let row = json!({"id": "input-3-0", "line": 4, "status": "success", "attempts": 2, "error": "down: 1"});
+    assert_eq!(json_lines(&stage.read("results"))[2], row);
+    printed.says("2 retried");
+}
+
+#[test]
+fn on_failure_decides_when_the_retries_run_out() {
+    for (action, input, status, results) in [
+        ("stop", "fail\nok", 1, &["failed/3"][..]),
+        ("drop", "fail\nok", 0, &["dropped/3", "success/1"]),
+        ("fallback", "fail\nok", 0, &["fallback/3", "success/1"]),
+        ("fallback", "fail|fail\nok", 1, &["failed/3"]),
+        ("stop", "confirm|fail", 1, &["failed/1"]),
+    ] {
+        let stage = Stage::new();
+        let words = format!("--batch-size 1 --retries 2 --on-failure {action} {ALL_ROLES}");
+        let printed = stage.run(&words, input).exits(status);
+        assert_eq!(stage.results(), results, "{action} {input}");
+        assert_eq!(
+            printed.err.contains("line 1 ran out of retries"),
+            status == 1
+        );
+    }
+}
+
+#[test]
+fn the_summary_has_the_commonest_errors() {
+    let stage = Stage::new();
+    let input = "fail a\nfail \x1b[2J\nfail \x1b[2J\nfail c\nfail d\nfail e\n";
+    stage
+        .run("--on-failure drop -- PUPPET", input)
+        .exits(0)
+        .says(
+            "errors 2 down: \\u{1b}[2J (first on line 2) 1 down: a (first on line 1) \
+         1 down: c (first on line 4) 2 others",
+        );
+}
+
+#[test]
+fn messages_with_no_sink_to_go_to_are_printed_as_text() {
+    let stage = Stage::new();
+    let printed = stage
+        .run("-- PUPPET", "fallback \x1b[2J\nconfirm paid\nfallback\n")
+        .exits(0);
+    let lines = "fallback: input-1-0 [] fallback \\u{1b}[2J\non-success: input-2-0 [] paid\n";
+    assert!(printed.out.contains(lines), "{}", printed.out);
+    assert_eq!(
+        printed
+            .err
+            .matches("unless `sink.fallback` is configured")
+            .count(),
+        1
+    );
+    printed.says("unless `sink.onSuccess` is configured");
+}
+
+#[test]
+fn a_breach_is_named_with_its_ids_and_fails_its_batch() {
+    for (script, role, breach) in [
+        ("forget", "primary", r#"missing: ["input-4-0"]"#),
+        ("twice", "primary", r#"repeated: ["input-4-0"]"#),
+        (
+            "misname x",
+            "primary",
+            r#"missing: ["input-4-0"]; unknown: ["x"]"#,
+        ),
+        (
+            "status 9",
+            "primary",
+            r#"unknown status 9, which the engine takes for success, for ["input-4-0"]"#,
+        ),
+        (
+            "fallback|fallback",
+            "fallback",
+            r#"FALLBACK, which only the primary sink may, for ["input-4-0"]"#,
+        ),
+        (
+            "confirm|serve",
+            "on-success",
+            "SERVE, which only the primary sink may",
+        ),
+        ("confirm|forget", "on-success", r#"missing: ["input-4-0"]"#),
+    ] {
+        let stage = Stage::new();
+        let input = format!("ok\nok\nok\n{script}\nok\n");
+        let printed = stage
+            .run(&format!("--batch-size 2 {ALL_ROLES}"), &input)
+            .exits(1);
+        printed
+            .says(&format!("the {role} sink broke the contract"))
+            .says(breach);
+        assert_eq!(
+            stage.results(),
+            ["success/1", "success/1", "failed/1", "failed/1"]
+        );
+        assert_eq!(stage.departed(), 3);
+    }
+}
+
+#[test]
+fn attempts_are_counted_in_a_batch_that_a_breach_ends() {
+    let stage = Stage::new();
+    stage.run(ALL_ROLES, "flaky 2\nconfirm|twice\n").exits(1);
+    assert_eq!(stage.results(), ["failed/3", "failed/1"]);
+}
