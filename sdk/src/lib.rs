@@ -1,7 +1,50 @@
 //! Write user-defined sinks for [Numaflow](https://numaflow.numaproj.io).
+//!
+//! ```no_run
+//! use udsink::{Batch, BoxError, Server, convert};
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), BoxError> {
+//!     let sink = udsink::batch(convert::i64, async |numbers: Batch<i64>| {
+//!         println!("{}", numbers.values().map(|&n| i128::from(n)).sum::<i128>());
+//!         Ok(())
+//!     });
+//!     Server::new(sink).start().await
+//! }
+//! ```
+//!
+//! A [`Server`] serves one [`Sinker`], and everything else here makes one:
+//!
+//! | To | Use |
+//! |---|---|
+//! | keep code written for the official `numaflow` crate | [`Sinker`], at the paths in [`sink`] and [`shared`] |
+//! | write a whole batch at once | [`batch()`] |
+//! | write a message at a time | [`each()`] |
+//! | keep state, or a connection, in each of several workers | [`pool()`] |
+//! | put tower layers around any sinker | [`layered()`] |
+//! | choose a sink for each message | [`Router`] |
+//! | send every message to several sinks | [`FanOut`] |
+//!
+//! An error is retried by the engine, and a [`Poison`] error goes to the fallback sink. [`testing`]
+//! runs any of these without a socket.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `csv` | `convert::csv` |
+//! | `metrics` | counts and timings, through the `metrics` facade |
+//!
+//! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
+//! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1 and futures 0.3.
 
 mod base;
+mod compose;
+pub mod convert;
 mod datum;
+mod handler;
 mod server;
 pub mod shared;
 pub mod sink;
@@ -12,6 +55,13 @@ pub use base::{
     BoxError, Context, Datums, KeyValueGroup, Lost, Message, NackOptions, Outcome, Outcomes, Pod,
     Poison, Response, ResponseType, Sinker, via_datums,
 };
+pub use compose::{
+    FanOut, Grouping, InvalidGlob, Pool, Router, Subscription, Unmatched, Worker, pool,
+};
 pub use datum::{Datum, DecodeError, Fingerprint, SinkRequest, SystemMetadata, UserMetadata};
+pub use handler::{
+    Batch, BatchSink, EachSink, IntoOutcomes, Item, OnPoison, batch, batch_service, each,
+    each_service, layered,
+};
 pub use server::{Server, ServerError, ServerExtras};
 pub use udsink_proto::Role;

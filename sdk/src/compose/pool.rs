@@ -1,0 +1,158 @@
+use std::collections::HashMap;
+use std::hash::Hasher;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::share;
+use super::worker::{Factory, Seat, Worker};
+use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
+
+/// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
+///
+/// ```
+/// use tokio::io::{AsyncWriteExt, BufWriter};
+/// use udsink::{BoxError, Datum, Grouping, Worker};
+///
+/// struct Shard(BufWriter<tokio::fs::File>);
+///
+/// impl Worker for Shard {
+///     async fn write(&mut self, datum: &Datum) -> Result<(), BoxError> {
+///         Ok(self.0.write_all(&[datum.value(), b"\n"].concat()).await?)
+///     }
+///
+///     async fn flush(&mut self) -> Result<(), BoxError> {
+///         self.0.flush().await?;
+///         Ok(self.0.get_ref().sync_data().await?)
+///     }
+/// }
+///
+/// let sink = udsink::pool(4, Grouping::Key, async |number| {
+///     let mut options = tokio::fs::File::options();
+///     let file = options.append(true).create(true).open(format!("shard-{number}")).await?;
+///     Ok(Shard(BufWriter::new(file)))
+/// });
+/// ```
+///
+/// `factory` gets the worker's number, from 0. It is called when the worker is first needed, and
+/// again after the worker has panicked or failed to flush. Its error fails that worker's messages.
+/// After a panic, the new worker is given what the old one had not flushed.
+///
+/// A key's order is kept as by [`each`](crate::each()).
+pub fn pool<W, F, Fut>(size: usize, grouping: Grouping, factory: F) -> Pool<W>
+where
+    W: Worker,
+    F: FnOnce(usize) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<W, BoxError>> + Send + 'static,
+{
+    let factory: Factory<W> = Arc::new(move |number| Box::pin(factory.clone()(number)));
+    let seat = |number| Arc::new(Seat::new(number, factory.clone()));
+    Pool {
+        seats: (0..size.max(1)).map(seat).collect(),
+        grouping,
+        on_poison: OnPoison::default(),
+        turn: AtomicUsize::new(0),
+    }
+}
+
+/// Which of a [`pool`]'s workers gets a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Grouping {
+    /// The same keys always go to the same worker, in every process with a pool of that size.
+    /// Messages with no keys go round-robin.
+    Key,
+    /// Each worker in turn. Within a batch the same keys stay together, to keep their order.
+    RoundRobin,
+    /// Every worker. If one fails, the retry goes to all.
+    All,
+}
+
+/// The sinker that [`pool`] makes.
+#[must_use]
+pub struct Pool<W> {
+    seats: Vec<Arc<Seat<W>>>,
+    grouping: Grouping,
+    on_poison: OnPoison,
+    turn: AtomicUsize,
+}
+
+impl<W> Pool<W> {
+    /// Chooses what becomes of poison.
+    pub fn on_poison(mut self, policy: OnPoison) -> Self {
+        self.on_poison = policy;
+        self
+    }
+
+    /// The places of each worker's messages.
+    fn deal(&self, datums: &[Datum]) -> Vec<Vec<usize>> {
+        let size = self.seats.len();
+        if self.grouping == Grouping::All {
+            return vec![(0..datums.len()).collect(); size];
+        }
+        let next = || self.turn.fetch_add(1, Ordering::Relaxed) % size;
+        let mut dealt = HashMap::new();
+        let mut shares = vec![Vec::new(); size];
+        for (place, datum) in datums.iter().enumerate() {
+            let number = match datum.key() {
+                None => next(),
+                Some(key) if self.grouping == Grouping::Key => home(&key, size),
+                Some(key) => *dealt.entry(key).or_insert_with(next),
+            };
+            shares[number].push(place);
+        }
+        shares
+    }
+}
+
+/// Workers may keep state on disk, so this must never change.
+fn home(key: &[u8], size: usize) -> usize {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(key);
+    // FNV's low bits are poorly mixed.
+    ((hasher.finish() >> 32) % size as u64) as usize
+}
+
+#[async_trait]
+impl<W: Worker> Sinker for Pool<W> {
+    async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
+        crate::via_datums(self, input).await
+    }
+
+    async fn sink_datums(&self, datums: Datums) -> Outcomes {
+        let Ok(datums) = datums.collect().await else {
+            return Outcomes::default();
+        };
+        let mut tasks = Vec::new();
+        for (seat, places) in self.seats.iter().zip(self.deal(&datums)) {
+            if !places.is_empty() {
+                let (seat, share, policy) = (seat.clone(), share(&datums, &places), self.on_poison);
+                let task = async move { seat.serve(&share, policy).await }.in_current_span();
+                tasks.push((places, AbortOnDropHandle::new(tokio::spawn(task))));
+            }
+        }
+        let mut outcomes = vec![Outcome::success(); datums.len()];
+        for (places, task) in tasks {
+            let failed = |error| vec![Outcome::failure(error); places.len()];
+            let answers = task.await.unwrap_or_else(failed);
+            for (place, outcome) in places.into_iter().zip(answers) {
+                outcomes[place].merge(outcome);
+            }
+        }
+        outcomes.into()
+    }
+}
+
+impl<W> fmt::Debug for Pool<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("size", &self.seats.len())
+            .field("grouping", &self.grouping)
+            .field("on_poison", &self.on_poison)
+            .finish_non_exhaustive()
+    }
+}

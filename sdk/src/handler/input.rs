@@ -1,0 +1,72 @@
+use std::{fmt, sync::Arc};
+
+use crate::{Context, Datum, Outcome, Outcomes};
+
+/// A message with its converted value.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Item<T> {
+    /// What the converter made of the message.
+    pub value: T,
+    /// The message itself, for its keys, headers, times and fingerprint.
+    pub datum: Datum,
+}
+
+/// The messages that a [`batch`](crate::batch()) handler gets in one call, in order. It is never
+/// empty, and a clone shares them.
+pub struct Batch<T> {
+    pub(super) whole: Arc<Whole<T>>,
+    /// Which of the whole's items these are.
+    pub(super) indices: Arc<[usize]>,
+}
+
+/// What the chunks and halves of one batch share, so that no value needs to be `Clone`.
+pub(super) struct Whole<T> {
+    pub(super) items: Vec<Item<T>>,
+    /// Each item's place in the engine's batch, which may also have had messages that did not convert.
+    pub(super) places: Vec<usize>,
+    pub(super) context: Context,
+}
+
+impl<T> Batch<T> {
+    /// The messages with their values.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Item<T>> + DoubleEndedIterator + Clone {
+        self.indices.iter().map(|&index| &self.whole.items[index])
+    }
+
+    /// The values alone.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &T> + DoubleEndedIterator + Clone {
+        self.iter().map(|item| &item.value)
+    }
+
+    /// How many messages there are.
+    #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
+    pub fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// An outcome for each value, such as a [`Message`](crate::Message) for the on-success sink.
+    pub fn reply<R: Into<Outcome>>(&self, reply: impl FnMut(&T) -> R) -> Outcomes {
+        self.values().map(reply).collect()
+    }
+
+    /// What surrounds the batch.
+    pub fn context(&self) -> &Context {
+        &self.whole.context
+    }
+}
+
+impl<T> Clone for Batch<T> {
+    fn clone(&self) -> Self {
+        Self {
+            whole: self.whole.clone(),
+            indices: self.indices.clone(),
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Batch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
