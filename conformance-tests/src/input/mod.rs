@@ -131,6 +131,10 @@ impl Entry {
                  as a message. Put one value on each line (`jq -c`), or pass `--format records` \
                  if these are records"
             )),
+            text if text.contains(&b'\r') => Some(format!(
+                "line {line} has a carriage return inside it, which does not end a message. If \
+                 the lines end in CR alone, convert them: `tr '\\r' '\\n'`"
+            )),
             text if record::is_record(text.strip_prefix(b"[").unwrap_or(text)) => Some(format!(
                 "line {line} looks like a record, but is sent whole as the value. Pass \
                  `--format records` to send its `value`, or `--format lines` to hide this note"

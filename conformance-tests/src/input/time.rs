@@ -20,17 +20,18 @@ pub(super) fn read(name: &str, json: Option<&RawValue>) -> Result<Option<Timesta
         return Ok(None);
     };
     let value: Value = serde_json::from_str(json).unwrap_or_default();
-    let time = match (value.as_str(), value.as_i64()) {
-        (Some(text), _) => text.trim().parse().map_err(|_| {
-            match NaiveDate::parse_and_remainder(text, "%Y-%m-%d") {
-                Ok((_, clock)) if !clock.contains(['Z', 'z', '+', '-']) => "has no time zone",
-                _ => "is not a time",
-            }
-        }),
-        (_, Some(number)) if LIKELY_SECONDS.contains(&number) => Err("seems to be in seconds"),
-        (_, Some(millis)) => DateTime::from_timestamp_millis(millis).ok_or("is out of range"),
-        _ => Err("is not a time"),
-    };
+    let time =
+        match (value.as_str(), whole_number(&value)) {
+            (Some(text), None) => text.trim().parse().map_err(|_| {
+                match NaiveDate::parse_and_remainder(text, "%Y-%m-%d") {
+                    Ok((_, clock)) if !clock.contains(['Z', 'z', '+', '-']) => "has no time zone",
+                    _ => "is not a time",
+                }
+            }),
+            (_, Some(number)) if LIKELY_SECONDS.contains(&number) => Err("seems to be in seconds"),
+            (_, Some(millis)) => DateTime::from_timestamp_millis(millis).ok_or("is out of range"),
+            _ => Err("is not a time"),
+        };
     let fault = match time {
         Ok(time) if VALID_SECONDS.contains(&time.timestamp()) => return Ok(Some(timestamp(time))),
         Ok(_) => "is out of range",
@@ -40,6 +41,15 @@ pub(super) fn read(name: &str, json: Option<&RawValue>) -> Result<Option<Timesta
         "`{name}` {json:.60} {fault}: write it as \"2025-01-31T12:00:00Z\", \
          or as a whole number of milliseconds since 1970"
     )))
+}
+
+/// Exports also write one with `.0`, or as a string. A string of another length than today's
+/// milliseconds have may be a date without its dashes.
+fn whole_number(value: &Value) -> Option<i64> {
+    match value {
+        Value::String(digits) if digits.len() == 13 => digits.parse().ok(),
+        _ => (value.as_f64().filter(|number| number.fract() == 0.0)).map(|number| number as i64),
+    }
 }
 
 fn timestamp(time: DateTime<Utc>) -> Timestamp {

@@ -60,5 +60,6 @@ fn a_line_that_seems_to_be_in_another_form_draws_a_doubt() {
     assert!(doubt(r#"{"keys": ["a"], "value": 1}"#).contains("--format records"));
     assert!(doubt("{\n\"order\": 1\n}").contains("jq -c"));
     assert_eq!(doubt(r#"{"sensor": "a", "value": 1}"#), "");
+    assert!(doubt("one\rtwo\r").contains("end in CR alone"));
     assert_eq!(doubt("plain"), "");
 }

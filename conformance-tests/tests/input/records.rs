@@ -50,6 +50,22 @@ fn however_a_file_was_saved_or_laid_out_its_values_are_the_same() {
 }
 
 #[test]
+fn a_time_is_the_same_however_it_is_written() {
+    for time in [
+        r#""2025-01-31 12:00:00z""#,
+        r#""2025-01-31T17:30:00+0530""#,
+        "1738324800000",
+        "1738324800000.0",
+        "1.7383248e12",
+        r#""1738324800000""#,
+    ] {
+        let entries = read(format!(r#"{{"value": 1, "event_time": {time}}}"#), Records);
+        let read = entries[0].request.event_time.unwrap();
+        assert_eq!(read.to_string(), "2025-01-31T12:00:00Z", "{time}");
+    }
+}
+
+#[test]
 fn a_record_keeps_the_line_on_which_it_starts() {
     let entries = read("\n{\n\"value\": 1\n}\r\n\n{\"value\": 2}", Records);
     assert_eq!([entries[0].line, entries[1].line], [2, 6]);
@@ -60,6 +76,7 @@ fn a_bad_record_is_named_by_its_line_and_cause() {
     for (record, cause) in [
         ("hello", "a record is a JSON object"),
         ("# note", "JSON has no comments"),
+        (r#"{"value": 1, "watermark": "20250131"}"#, "is not a time"),
         ("{}", "needs `value` or `value_base64`"),
         (r#"{"order": 1}"#, "unknown field `order`"),
         (r#"{"value": 1, "value": 2}"#, "duplicate field `value`"),
