@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod flags;
+mod new;
 mod peer;
 mod run;
 mod terminal;
@@ -35,6 +36,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a new sink's project, with a test, a Dockerfile and a manifest
+    New(new::Args),
     /// Feed messages through a sink, with the engine's batching, retries and routing
     Run(run::Args),
     /// Check that a sink, in any language, is safe to deploy
@@ -58,6 +61,7 @@ struct Unsound(String);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let ended = match Cli::parse().command {
+        Command::New(args) => new::run(args),
         Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Bench(args) => bench::run(args).await,

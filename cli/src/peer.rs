@@ -111,7 +111,8 @@ impl Peer {
                 ));
                 if self.may_be_elsewhere {
                     static HINT: Once = Once::new();
-                    HINT.call_once(|| terminal::note(SOCKET_DIR_HINT));
+                    let hint = format!("if it is not still building: {SOCKET_DIR_HINT}");
+                    HINT.call_once(|| terminal::note(hint));
                 }
                 up.await
             }

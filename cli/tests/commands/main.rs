@@ -2,6 +2,7 @@
 
 mod bench;
 mod help;
+mod new;
 mod puppet;
 mod run_input;
 mod run_lifecycle;

@@ -1,11 +1,12 @@
 //! How the input becomes batches.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::{fs::File, process::Stdio};
 
 use serde_json::json;
 use udsink_testkit::wait_for;
 
-use crate::stage::{Exits, Stage};
+use crate::stage::{Exits, Running, Stage};
 
 #[test]
 fn a_file_is_cut_into_full_batches() {
@@ -102,4 +103,34 @@ fn bad_usage_starts_no_sink() {
             .says(complaint);
     }
     assert_eq!((stage.departed(), stage.read("kept").as_str()), (0, "ok"));
+}
+
+#[test]
+fn a_terminal_shows_progress() {
+    let stage = Stage::new();
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let mut command = stage.udsink("run -- PUPPET");
+    command.env("TERM", "xterm").env_remove("NO_COLOR");
+    let mut run = Running(
+        command
+            .stdin(Stdio::piped())
+            .stderr(terminal.slave)
+            .spawn()
+            .unwrap(),
+    );
+    run.0
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b"ok\nnack\n")
+        .unwrap();
+
+    let mut screen = BufReader::new(File::from(terminal.master)).split(b'\r');
+    let shown = std::thread::spawn(move || {
+        screen.find(|line| {
+            String::from_utf8_lossy(line.as_ref().unwrap()).contains("1 success, 1 nack")
+        })
+    });
+    wait_for("the progress line", || shown.is_finished().then_some(()));
+    assert!(shown.join().unwrap().is_some());
 }

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Validates the examples' manifests, and the one that `udsink new` writes, against Numaflow's JSON
+# schema for a MonoVertex or a Pipeline. MANIFEST_SCHEMA is the path of that schema.
+set -euo pipefail
+
+for example in examples/*/; do
+  manifest=deploy/$(basename "$example").yaml
+  [ -f "$manifest" ] || { echo "$example has no $manifest" >&2; exit 1; }
+done
+
+schema=${MANIFEST_SCHEMA:-../shared/manifest.schema.json}
+if [ -z "${MANIFEST_SCHEMA:-}" ] && [ ! -f "$schema" ]; then
+  echo "SKIPPED: no manifest was validated, because MANIFEST_SCHEMA is not set"
+  exit 0
+fi
+
+tools=$CARGO_TARGET_DIR/check-jsonschema
+if ! "$tools/bin/check-jsonschema" --version 2>/dev/null; then
+  python3 -m venv --clear "$tools"
+  "$tools/bin/pip" install -q --disable-pip-version-check check-jsonschema
+fi
+validate() { "$tools/bin/check-jsonschema" --schemafile "$schema" "$@"; }
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+"$CARGO_TARGET_DIR/debug/udsink" new "$scratch/my_sink" 2>/dev/null
+mapfile -t manifests < <(grep -L '^kind: PersistentVolumeClaim' deploy/*.yaml)
+validate "${manifests[@]}" "$scratch/my_sink/monovertex.yaml"
+
+sed 's/onSuccess:/onSucess:/' deploy/on-success.yaml >"$scratch/misspelt.yaml"
+if validate "$scratch/misspelt.yaml" >/dev/null; then
+  echo "$schema lets an unknown field through" >&2
+  exit 1
+fi

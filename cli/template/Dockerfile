@@ -1,0 +1,15 @@
+ARG BUILD_IMAGE=rust:1-slim-bookworm
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /build
+{{docker_copy}}# The dependencies get a layer of their own, which a change to the sink leaves cached.
+COPY Cargo.* ./
+RUN mkdir src && touch src/lib.rs && cargo build --release
+COPY src src
+RUN touch src/lib.rs && cargo build --release
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /build/target/release/{{name}} /sink
+USER 65532:65532
+ENTRYPOINT ["/sink"]
