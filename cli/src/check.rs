@@ -1,6 +1,12 @@
 //! `udsink check`: its flags, and where its report goes.
 
-use std::{ffi::OsString, fs, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::Context;
 use clap::ValueHint;
@@ -14,7 +20,13 @@ use crate::{flags, terminal};
 #[command(after_help = "\
 The messages reach the sink's real destination: point it at one that you can spare.
 A pattern is a case's id, or a group such as `batch`, and may have the wildcards * and ?.
-The exit status is 0 if the sink passes, 1 if it fails, and 2 if it could not be checked.")]
+The exit status is 0 if the sink passes, 1 if it fails, and 2 if it could not be checked.
+
+Examples:
+  udsink check --input sample.jsonl -- target/debug/my-sink
+  udsink check --roles primary,fallback --env DATABASE_URL --image my-sink:dev
+  udsink check --socket-dir /var/run/numaflow -- python sink.py
+  udsink check --profile sdk --list")]
 pub(crate) struct Args {
     /// Which cases to run
     #[arg(long, default_value_t, value_parser = profile())]
@@ -71,7 +83,7 @@ pub(crate) struct Args {
     socket_dir: Option<PathBuf>,
 
     /// Set a variable for the sink, or pass on one of this shell's; may be repeated
-    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = flags::variable)]
     env: Vec<(String, OsString)>,
 
     /// Check this container image, with Docker, in place of a command
@@ -157,7 +169,7 @@ impl Args {
     }
 }
 
-fn write(file: &PathBuf, text: &str) -> anyhow::Result<()> {
+fn write(file: &Path, text: &str) -> anyhow::Result<()> {
     fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }
 
@@ -177,17 +189,5 @@ fn time_limit(text: &str) -> Result<Duration, String> {
     match flags::duration(text)? {
         Duration::ZERO => Err("a case needs some time".to_owned()),
         limit => Ok(limit),
-    }
-}
-
-fn variable(text: &str) -> Result<(String, OsString), String> {
-    let (name, value) = match text.split_once('=') {
-        Some((name, value)) => (name, Some(value.into())),
-        None => (text, std::env::var_os(text)),
-    };
-    match value {
-        _ if name.is_empty() => Err("expected NAME or NAME=VALUE".to_owned()),
-        Some(value) => Ok((name.to_owned(), value)),
-        None => Err(format!("{name} is not set: give it as {name}=VALUE")),
     }
 }

@@ -3,9 +3,7 @@
 use tokio::time::{Duration, timeout};
 
 use crate::case::cases;
-use crate::probe::{HANGS, Probe, Tried, ensure};
-
-const CUT_SHORT: &str = "The engine finds the batch short of results, and stops.";
+use crate::probe::{CUT_SHORT, HANGS, Probe, Tried, ensure};
 
 cases! {
     Sink Must "handshake/reply" => handshake,

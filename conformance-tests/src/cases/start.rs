@@ -58,7 +58,11 @@ async fn refuses(probe: &mut Probe, launch: Launch, socket: &Path) -> Tried {
     probe.log.awaiting("the new process to exit");
     loop {
         let running = probe.process().is_running();
-        ensure!(identity() == before, "{} was taken over", socket.display());
+        ensure!(
+            identity() == before,
+            "{} was removed or replaced",
+            socket.display()
+        );
         if !running {
             let status = probe.exit().await?;
             ensure!(!status.success(), "{status}");

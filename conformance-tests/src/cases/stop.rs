@@ -9,12 +9,12 @@ use crate::launch::Signal;
 use crate::probe::script::{FOR_EVER, expect_all};
 use crate::probe::{Probe, Tried, ensure, pause};
 
-const KILLED: &str = "Each rollout waits 30 s for the pod, which is then killed.";
 const TWICE: &str = "The batch is delivered again, so what was written of it is written twice.";
 
 cases! {
     Sink Should "stop/idle" => idle,
-        "Exit on SIGTERM, even while a stream is open and idle.", KILLED;
+        "Exit on SIGTERM, even while a stream is open and idle.",
+        "Stopped while its engine runs, the sink lingers for 30 s and is then killed.";
     Sink Should "stop/exit-status" => exit_status,
         "Exit with status 0 on SIGTERM.", "A routine stop is recorded as a crash.";
     Sink Should "stop/mid-batch" => mid_batch,
@@ -23,7 +23,7 @@ cases! {
         "On SIGTERM, let a handler that is at work finish, and send its results.", TWICE;
     Sdk Should "stop/deadline" => deadline,
         "Cut off a handler that never returns, within the pod's 30 s, and exit with an error.",
-        KILLED;
+        "A rollout waits 30 s for the pod, which is then killed.";
     Sdk Should "stop/sigint" => sigint,
         "Take SIGINT as SIGTERM.", "Ctrl-C does not stop a local run cleanly.";
     Sdk Should "stop/files" => files,

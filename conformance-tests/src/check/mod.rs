@@ -1,4 +1,5 @@
 mod error;
+mod judge;
 mod plan;
 mod repeat;
 mod run;

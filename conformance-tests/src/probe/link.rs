@@ -2,7 +2,7 @@ use bytes::Bytes;
 use udsink_proto::engine::{Breach, Connection, Stream, align, frame};
 use udsink_proto::sink::v1::{sink_request::Request, sink_response};
 
-use super::{Log, Stop, Tried, ensure, pause, quote};
+use super::{Log, Stop, Tried, pause, quote};
 
 pub(crate) type Answer = sink_response::Result;
 
@@ -21,7 +21,7 @@ pub(crate) struct Link {
 impl Link {
     pub(super) async fn open(connection: Connection, log: Log) -> Tried<Self> {
         log.sent("a handshake on a new stream");
-        log.awaiting("the handshake");
+        log.blocked_on("the handshake");
         let stream = connection.stream().await?;
         Ok(Self::new(connection, stream, log))
     }
@@ -75,11 +75,9 @@ impl Link {
     pub(crate) async fn answers(&mut self) -> Tried<Vec<Answer>> {
         let (results, with_eot) = self.results().await?;
         let ids = std::mem::take(&mut self.ids);
-        ensure!(
-            with_eot == 0 || results.len() >= ids.len(),
-            "results in the EOT frame ({with_eot} of {}), where the engine ignores them",
-            ids.len()
-        );
+        if with_eot > 0 && results.len() < ids.len() {
+            return Err(Stop::InEotFrame(with_eot, ids.len()));
+        }
         let answers = align(&ids, results)?;
         self.log.count(&answers);
         Ok(answers)
@@ -90,7 +88,7 @@ impl Link {
         let mut results = Vec::new();
         while results.len() <= self.ids.len() + SURPLUS {
             let (got, due) = (results.len(), self.ids.len());
-            (self.log).awaiting(format!("the sink's EOT, with {got} of {due} results in"));
+            (self.log).blocked_on(format!("the sink's EOT, with {got} of {due} results in"));
             let mut frame = self.stream.recv().await?.ok_or(Breach::Closed)?;
             if frame.status.is_some_and(|status| status.eot) {
                 return Ok((results, frame.results.len()));
@@ -166,7 +164,7 @@ fn noted(
             one.id
         ),
     });
-    log.awaiting("the sink to read the batch");
+    log.blocked_on("the sink to read the batch");
     let all = first.into_iter().chain(batch);
     all.inspect(|request| ids.push(request.id.clone()))
 }

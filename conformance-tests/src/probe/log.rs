@@ -15,6 +15,7 @@ struct Entries {
     sent: VecDeque<String>,
     earlier: usize,
     awaiting: String,
+    blocks_engine: bool,
     tally: Tally,
 }
 
@@ -45,7 +46,18 @@ impl Log {
     }
 
     pub(crate) fn awaiting(&self, what: impl Into<String>) {
-        self.lock().awaiting = what.into();
+        let mut entries = self.lock();
+        (entries.awaiting, entries.blocks_engine) = (what.into(), false);
+    }
+
+    /// The same, for something that the engine would wait for too.
+    pub(super) fn blocked_on(&self, what: impl Into<String>) {
+        self.awaiting(what);
+        self.lock().blocks_engine = true;
+    }
+
+    pub(crate) fn blocks_engine(&self) -> bool {
+        self.lock().blocks_engine
     }
 
     pub(super) fn count(&self, answers: &[Answer]) {

@@ -14,7 +14,7 @@ use udsink_proto::{Role, ServerInfo, engine::Connection};
 pub(crate) use self::link::{Answer, Link};
 pub(crate) use self::log::{Log, Tally, quote};
 pub(crate) use self::messages::{Messages, default_payload, group, set_retry_count};
-pub(crate) use self::stop::{BROKEN, HANGS, IDS, NEVER_STARTS, Stop, Tried, ensure};
+pub(crate) use self::stop::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Stop, Tried, ensure};
 use crate::check::Plan;
 use crate::launch::{Endpoint, Launch, Process, Signal};
 

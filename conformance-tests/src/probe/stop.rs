@@ -5,6 +5,7 @@ use crate::launch;
 pub(crate) const NEVER_STARTS: &str = "The engine never starts.";
 pub(crate) const HANGS: &str = "The engine waits for ever.";
 pub(crate) const IDS: &str = "The engine stops on a missing, repeated or unknown id.";
+pub(crate) const CUT_SHORT: &str = "The engine finds the batch short of results, and stops.";
 pub(crate) const BROKEN: &str =
     "The engine stops; after 1.8.3 it sends the same batch again, for ever.";
 
@@ -17,6 +18,8 @@ pub(crate) enum Stop {
     Failed(String),
     /// The sink did something that the engine does not survive, whatever the case was about.
     Breach(Breach),
+    /// It put results where the engine ignores them, this many of this many.
+    InEotFrame(usize, usize),
     /// The case cannot be run, for this reason.
     Skipped(String),
     /// No case can be run, and it is not the sink's fault.

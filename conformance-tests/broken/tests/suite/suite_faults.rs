@@ -109,8 +109,8 @@ const CAUGHT: &[(&str, &str)] = &[
     ("stop/sigint", "exit status: 130"),
     ("stop/files", "is still there"),
     ("start/after-kill", "exited before it was up"),
-    ("start/live-socket", "was taken over"),
-    ("start/regular-file", "was taken over"),
+    ("start/live-socket", "was removed or replaced"),
+    ("start/regular-file", "was removed or replaced"),
     ("start/missing-directory", "exited before it was up"),
     ("start/long-path", "does not name the path"),
 ];
