@@ -1,15 +1,16 @@
 use std::collections::HashMap;
-use std::hash::Hasher;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
+use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::share;
 use super::worker::{Factory, Seat, Worker};
+use crate::handler::Progress;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
@@ -111,10 +112,8 @@ impl<W> Pool<W> {
 
 /// Workers may keep state on disk, so this must never change.
 fn home(key: &[u8], size: usize) -> usize {
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(key);
-    // FNV's low bits are poorly mixed.
-    ((hasher.finish() >> 32) % size as u64) as usize
+    let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(key).into();
+    u32::from_be_bytes([a, b, c, d]) as usize % size
 }
 
 #[async_trait]
@@ -143,7 +142,15 @@ impl<W: Worker> Sinker for Pool<W> {
                 outcomes[place].merge(outcome);
             }
         }
-        outcomes.into()
+        // Under `All` a retry goes to every worker, so one that already has a key's later message must get
+        // that again too, after the earlier one.
+        let mut progress = Progress::new(datums.len());
+        for ((place, datum), outcome) in datums.iter().enumerate().zip(outcomes) {
+            if outcome.is_failure() || !progress.holds_back(place, datum) {
+                progress.settle(place, datum, outcome);
+            }
+        }
+        progress.finish().into()
     }
 }
 

@@ -60,8 +60,9 @@ fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
                 .into(),
         ),
     };
+    let numbers = release.split('.').map(|part| part.parse::<u64>().is_ok());
     match info.check(settings.role) {
-        Ok(()) if release.split('.').count() == 3 => Ok(info),
+        Ok(()) if numbers.eq([true; 3]) => Ok(info),
         _ => Err(ServerError::Version(minimum.clone())),
     }
 }

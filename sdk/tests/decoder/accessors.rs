@@ -1,0 +1,60 @@
+use chrono::DateTime;
+use udsink::testing::{Request, request};
+use udsink::{Datum, SinkRequest};
+
+fn sample() -> Request {
+    request("v")
+        .id("i")
+        .keys(["a", "b"])
+        .event_time(DateTime::from_timestamp(1, 2).unwrap())
+}
+
+#[test]
+fn a_fingerprint_never_changes() {
+    // SHA-256 of the seconds, the nanoseconds, and the id, value and keys behind their lengths.
+    assert_eq!(
+        Datum::from(sample()).fingerprint().to_string(),
+        "76984c92779a94a143af74e525cb7082f214e17143f37973859d1cc2b89df80d"
+    );
+}
+
+#[test]
+fn a_fingerprint_survives_a_retry_and_tells_other_messages_apart() {
+    let of = |request: Request| Datum::from(request).fingerprint();
+    assert_eq!(of(sample().retry_count(3).header("h", "v")), of(sample()));
+    let mut revalued = SinkRequest::from(sample());
+    revalued.value.push(0);
+    assert_ne!(revalued.fingerprint(), of(sample()));
+    for other in [
+        sample().id("j"),
+        sample().keys(["ab"]),
+        sample().keys(["ab", ""]),
+        sample().event_time(DateTime::UNIX_EPOCH),
+    ] {
+        assert_ne!(of(other), of(sample()));
+    }
+}
+
+#[test]
+fn the_udfs_trace_parent_is_preferred() {
+    let parent = |request: Request| Datum::from(request).trace_parent().map(str::to_owned);
+    let traced = sample().system_metadata("tracing", "traceparent", "outer");
+    assert_eq!(parent(sample()), None);
+    assert_eq!(parent(traced.clone()).unwrap(), "outer");
+    assert_eq!(
+        parent(traced.system_metadata("tracing_udf", "traceparent", "inner")).unwrap(),
+        "inner"
+    );
+}
+
+#[test]
+fn an_unknown_watermark_is_none() {
+    for (millis, is_known) in [(-1, false), (0, true), (-2, true)] {
+        let time = DateTime::from_timestamp_millis(millis).unwrap();
+        assert_eq!(
+            Datum::from(sample().watermark(time)).watermark(),
+            is_known.then_some(time)
+        );
+        assert_eq!(SinkRequest::from(sample().watermark(time)).watermark, time);
+    }
+}

@@ -1,0 +1,98 @@
+use udsink::convert::{self, Convert, Converters};
+use udsink::{Datum, Poison, testing};
+
+fn datum(value: impl Into<Vec<u8>>) -> Datum {
+    testing::request(value).into()
+}
+
+fn reason<T: std::fmt::Debug>(result: Result<T, Poison>) -> String {
+    result.unwrap_err().to_string()
+}
+
+#[test]
+fn values_convert() {
+    assert_eq!(convert::bytes(&datum([0, 255])).unwrap(), [0, 255][..]);
+    assert_eq!(convert::utf8(&datum("größer")).unwrap(), "größer");
+    assert_eq!(
+        convert::json::<(u8, String)>(&datum(r#"[1,"a"]"#)).unwrap(),
+        (1, "a".into())
+    );
+    assert_eq!(
+        convert::i64(&datum(" -9223372036854775808\r\n")).unwrap(),
+        i64::MIN
+    );
+    assert_eq!(convert::f64(&datum("1.5e3\n")).unwrap(), 1500.0);
+}
+
+#[test]
+fn a_value_that_does_not_convert_says_why() {
+    assert!(reason(convert::utf8(&datum([255]))).contains("not UTF-8"));
+    assert!(reason(convert::json::<u8>(&datum("256"))).contains("expected u8"));
+    assert!(reason(convert::i64(&datum("9223372036854775808"))).contains("too large"));
+    assert!(reason(convert::i64(&datum(""))).contains("not a 64-bit integer"));
+    for infinite in ["NaN", "inf", "1e999"] {
+        assert!(reason(convert::f64(&datum(infinite))).contains("not a finite number"));
+    }
+}
+
+#[test]
+fn converters_chain() {
+    let double = convert::i64
+        .and_then(|n| n.checked_mul(2).ok_or("overflow"))
+        .map(|n| n + 1);
+    assert_eq!(double(&datum("20")).unwrap(), 41);
+    assert_eq!(reason(double(&datum(i64::MAX.to_string()))), "overflow");
+    assert!(reason(double(&datum("x"))).contains("not a 64-bit integer"));
+}
+
+#[test]
+fn a_wrong_name_lists_the_converters_of_the_right_type() {
+    let named = |name| {
+        Converters::new()
+            .with("negated", convert::i64.map(|n| -n))
+            .named::<i64>(name)
+    };
+    assert_eq!(named("negated").unwrap()(&datum("4")).unwrap(), -4);
+    assert_eq!(
+        named("int").err().unwrap().to_string(),
+        r#"there is no converter "int"; choose one of: i64, negated"#
+    );
+    assert_eq!(
+        named("utf8").err().unwrap().to_string(),
+        r#"the converter "utf8" gives a type that this sink does not take; choose one of: i64, negated"#
+    );
+}
+
+#[cfg(feature = "csv")]
+#[test]
+fn json_becomes_csv() {
+    for (json, csv) in [
+        (
+            r#"{"z":1.50,"a":"x, \"y\"\n"}"#,
+            "z,a\n1.50,\"x, \"\"y\"\"\n\"\n",
+        ),
+        (
+            r#" [{"b":1},{"a":true,"b":null},{}]"#,
+            "b,a\n1,\n,true\n,\n",
+        ),
+        (
+            r#"{"n":{"k":[1]},"big":12345678901234567890123}"#,
+            "n,big\n\"{\"\"k\"\":[1]}\",12345678901234567890123\n",
+        ),
+        (
+            r#"{"=a":"=1+1","b":-1,"c":"-1","d":" @x"}"#,
+            "'=a,b,c,d\n'=1+1,-1,'-1,' @x\n",
+        ),
+        (r#"{"only":null}"#, "only\n\"\"\n"),
+        ("[]", ""),
+    ] {
+        assert_eq!(convert::csv(&datum(json)).unwrap(), csv);
+    }
+    for json in ["7", "[1]", r#"{"a":"#, ""] {
+        assert!(
+            reason(convert::csv(&datum(json))).contains("not a JSON object or an array of objects")
+        );
+    }
+    let sparse: Vec<_> = (0..8000).map(|key| format!(r#"{{"{key}":0}}"#)).collect();
+    assert!(reason(convert::csv(&datum(format!("[{}]", sparse.join(","))))).contains("cells"));
+}

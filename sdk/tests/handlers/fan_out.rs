@@ -1,0 +1,133 @@
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use udsink::ResponseType::{Failure, Success};
+use udsink::testing::{Engine, Fate, request, send};
+use udsink::{FanOut, Message, Outcome, Sinker, convert};
+
+use crate::support::*;
+
+/// Fails message 1 on its first try.
+fn flaky() -> (impl Sinker + Send + Sync, Log<i64>) {
+    logged(|number, datum| match (number, datum.retry_count()) {
+        (1, Some(0)) => Err("down".into()),
+        _ => Ok(().into()),
+    })
+}
+
+/// On paused time, this returns once every task is idle.
+async fn idle() {
+    sleep(Duration::from_secs(1)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_goes_only_to_the_branch_that_failed_and_keeps_the_others_outcome() {
+    let (steady, stored) = logged(|_, _| Ok(Message::new(b"receipt".to_vec()).into()));
+    let ((flaky, tried), (extra, seen)) = (flaky(), accepting());
+    let fan_out = FanOut::new(steady).required(flaky).best_effort(extra);
+    let deliveries = Engine::new(fan_out).run(numbers(3)).await;
+    idle().await;
+    assert_eq!(
+        (stored.get(), seen.get(), tried.get()),
+        (vec![0, 1, 2], vec![0, 1, 2], vec![0, 1, 2, 1])
+    );
+    assert_eq!(
+        (deliveries[1].fate, deliveries[1].attempts),
+        (Fate::OnSuccess, 2)
+    );
+    assert_eq!(
+        deliveries[1].forwarded.as_ref().unwrap().value(),
+        b"receipt"
+    );
+}
+
+#[tokio::test]
+async fn only_a_retry_of_the_same_message_is_remembered() {
+    let (steady, stored) = accepting();
+    let fan_out = FanOut::new(steady).required(flaky().0);
+    let one = request("1").id("reused");
+    send(&fan_out, [one.clone()]).await;
+    send(&fan_out, [one.clone()]).await;
+    send(&fan_out, [request("2").id("reused").retry_count(1)]).await;
+    assert_eq!(
+        send(&fan_out, [one.retry_count(1)]).await.types(),
+        [Success]
+    );
+    assert_eq!(stored.get(), [1, 1, 2]);
+}
+
+#[tokio::test]
+async fn what_the_bounded_memory_forgets_is_sent_again() {
+    let (steady, stored) = logged(|_, _| Ok(Message::new(vec![0; 1 << 20]).into()));
+    let fan_out = FanOut::new(steady).required(logged(|_, _| Err("down".into())).0);
+    let requests: Vec<_> = numbers(40).collect();
+    assert_eq!(
+        send(&fan_out, requests.clone()).await.types(),
+        [Failure; 40]
+    );
+    send(
+        &fan_out,
+        [39, 0].map(|number| requests[number].clone().retry_count(1)),
+    )
+    .await;
+    assert_eq!(stored.get()[40..], [0]);
+}
+
+#[tokio::test]
+async fn outcomes_merge_by_precedence() {
+    let ranked = [
+        Outcome::success(),
+        Outcome::on_success(None),
+        Outcome::serve(None),
+        Outcome::fallback(),
+        Outcome::nack(None),
+        Outcome::failure("down"),
+    ];
+    let branch = |rank: usize| {
+        udsink::batch(convert::bytes, {
+            let outcome = ranked[rank].clone();
+            async |_| Ok(outcome)
+        })
+    };
+    for (first, second) in (0..6).flat_map(|first| (0..6).map(move |second| (first, second))) {
+        let merged = send(&FanOut::new(branch(first)).required(branch(second)), ["x"]).await;
+        assert_eq!(merged[0], ranked[first.max(second)]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn branches_run_side_by_side_and_nobody_waits_for_best_effort() {
+    let slow = |seconds| {
+        udsink::batch(convert::bytes, async move |_| {
+            sleep(Duration::from_secs(seconds)).await;
+            Ok(())
+        })
+    };
+    let (fan_out, start) = (
+        FanOut::new(slow(2)).required(slow(3)).best_effort(slow(60)),
+        Instant::now(),
+    );
+    assert_eq!(send(&fan_out, ["x"]).await.types(), [Success]);
+    assert_eq!(start.elapsed().as_secs(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_best_effort_misses_is_counted() {
+    let (broken, _) = logged(|number, _| match number {
+        0 => Err("down".into()),
+        1 => explode(),
+        2 => Ok(Outcome::fallback()),
+        _ => Ok(().into()),
+    });
+    let fan_out = FanOut::new(accepting().0).best_effort(broken);
+    assert_eq!(send(&fan_out, numbers(5)).await.types(), [Success; 5]);
+    idle().await;
+    assert_eq!(fan_out.missed(), 3);
+
+    let dead = udsink::batch(convert::bytes, |_| std::future::pending::<Result<(), _>>());
+    let fan_out = FanOut::new(udsink::batch(convert::bytes, async |_| Ok(()))).best_effort(dead);
+    for _ in 0..20 {
+        assert_eq!(send(&fan_out, [vec![0; 1 << 20]]).await.types(), [Success]);
+    }
+    assert_eq!(fan_out.missed(), 5);
+}

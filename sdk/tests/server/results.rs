@@ -1,0 +1,226 @@
+//! One legal result for each id.
+
+use std::collections::HashMap;
+
+use udsink::{Datums, Item, KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response};
+use udsink::{Sinker, convert};
+use udsink_proto::engine::frame;
+use udsink_proto::sink::v1::Status::{Failure, Fallback, Nack, OnSuccess, Serve, Success};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn every_status_goes_out_with_its_options() {
+    let served = serve(bare(|input| {
+        respond(input, |request| match request.id.as_str() {
+            "0" => Response::ok(request.id),
+            "1" => Response::failure(request.id, "down".into()),
+            "2" => Response::fallback(request.id),
+            "3" => Response::serve(request.id, b"reply".to_vec()),
+            "4" => Response::on_success(request.id, None),
+            "5" => {
+                let group = KeyValueGroup::from(HashMap::from([("k".to_owned(), "v".to_owned())]));
+                let message = Message::new(b"new".to_vec())
+                    .with_keys(vec!["key".into()])
+                    .with_user_metadata(HashMap::from([("g".into(), group)]));
+                Response::on_success(request.id, message.build())
+            }
+            "6" => Response::on_success(request.id, Message::default().build()),
+            _ => {
+                let options = NackOptions {
+                    delay: Some(7),
+                    max_deliveries: Some(8),
+                    reason: Some("busy".into()),
+                };
+                Response::nack(request.id, Some(options))
+            }
+        })
+    }))
+    .await;
+    let results = served.stream().await.exchange(batch(8)).await.unwrap();
+    assert_eq!(
+        statuses(&results),
+        [
+            Success, Failure, Fallback, Serve, OnSuccess, OnSuccess, OnSuccess, Nack
+        ]
+    );
+    assert_eq!(results[1].err_msg, "down");
+    assert_eq!(results[3].serve_response(), b"reply");
+    assert_eq!(results[4].on_success_msg, None);
+    let new = results[5].on_success_msg.clone().unwrap();
+    assert_eq!(
+        (new.value, new.keys),
+        (b"new".to_vec(), vec!["key".to_owned()])
+    );
+    assert_eq!(
+        new.metadata.unwrap().user_metadata["g"].key_value["k"],
+        b"v"
+    );
+    // Metadata that is present, even empty, would erase the original's.
+    assert_eq!(results[6].on_success_msg, Some(Default::default()));
+    let nack = results[7].nack_options.clone().unwrap();
+    assert_eq!(
+        (nack.delay(), nack.max_deliveries(), nack.reason()),
+        (7, 8, "busy")
+    );
+}
+
+#[tokio::test]
+async fn an_adapter_can_send_a_nack_map() {
+    let map = HashMap::from([("queue".to_owned(), "slow".to_owned())]);
+    let outcome = Outcome::nack_with_map(None, map.clone());
+    let served = serve(udsink::each(convert::bytes, async move |_: Item<_>| {
+        Ok(outcome)
+    }))
+    .await;
+    let results = served.stream().await.exchange(batch(1)).await.unwrap();
+    assert_eq!(results[0].nack_options.clone().unwrap().nack_map, map);
+}
+
+#[tokio::test]
+async fn forgotten_repeated_and_unknown_ids_are_mended() {
+    let served = serve(bare(async |input| {
+        acknowledge(input).await;
+        let (ok, fail) = (
+            |id: &str| Response::ok(id.into()),
+            |id: &str| Response::failure(id.into(), "no".into()),
+        );
+        vec![
+            ok("4"),
+            ok("1"),
+            fail("1"),
+            fail("2"),
+            ok("2"),
+            ok("3"),
+            ok("3"),
+            ok("stranger"),
+        ]
+    }))
+    .await;
+    let results = served.stream().await.exchange(batch(5)).await.unwrap();
+    assert_eq!(
+        statuses(&results),
+        [Failure, Failure, Failure, Success, Success]
+    );
+    assert!(results[0].err_msg.contains("no response for this id"));
+}
+
+#[tokio::test]
+async fn ids_that_a_handler_never_read_fail() {
+    let served = serve(bare(async |mut input| {
+        vec![Response::ok(input.recv().await.unwrap().id)]
+    }))
+    .await;
+    let mut stream = served.stream().await;
+    for len in [3, 5000] {
+        let results = stream.exchange(batch(len)).await.unwrap();
+        assert_eq!(results[0].status(), Success);
+        assert_eq!(statuses(&results[1..]), vec![Failure; len - 1]);
+        assert!(results[1].err_msg.contains("returned before reading"));
+    }
+}
+
+#[tokio::test]
+async fn two_requests_with_one_id_get_one_result_which_hides_no_failure() {
+    let served = serve(bare(async |input| {
+        let mut responses = respond(input, |request| match &*request.value {
+            b"good" => Response::ok(request.id),
+            b"bad" => Response::failure(request.id, "no".into()),
+            _ => Response::ok("skipped".into()),
+        })
+        .await;
+        responses.retain(|response| response.id != "skipped");
+        responses
+    }))
+    .await;
+    let mut stream = served.stream().await;
+    for (second, status) in [("good", Success), ("bad", Failure), ("skipped", Failure)] {
+        for piece in frame::batch([request("twin", "good"), request("twin", second)]) {
+            stream.send(piece).await.unwrap();
+        }
+        assert_eq!(statuses(&stream.results().await.unwrap()), [status]);
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_number_of_outcomes_fails_the_batch() {
+    struct Short;
+    #[udsink::async_trait]
+    impl Sinker for Short {
+        async fn sink(&self, input: Input) -> Vec<Response> {
+            udsink::via_datums(self, input).await
+        }
+        async fn sink_datums(&self, _: Datums) -> Outcomes {
+            vec![Outcome::success()].into()
+        }
+    }
+    let served = serve(Short).await;
+    let results = served.stream().await.exchange(batch(5000)).await.unwrap();
+    assert_eq!(statuses(&results), vec![Failure; 5000]);
+    assert!(results[0].err_msg.contains("gave 1 for 5000"));
+}
+
+#[tokio::test]
+async fn a_nack_for_an_old_engine_is_a_failure() {
+    let served = serve(bare(|input| {
+        respond(input, |request| Response::nack(request.id, None))
+    }))
+    .await;
+    let mut requests = batch(2);
+    requests[0].metadata = None;
+    let results = served.stream().await.exchange(requests).await.unwrap();
+    assert_eq!(statuses(&results), [Failure, Nack]);
+    assert!(results[0].err_msg.contains("older than 1.8.2"));
+}
+
+#[tokio::test]
+async fn a_stream_that_idles_or_closes_calls_no_handler() {
+    let (sinker, mut calls) = puppet();
+    let mut served = serve(sinker).await;
+    let mut stream = served.stream().await;
+    assert!(stream.exchange(Vec::new()).await.unwrap().is_empty());
+    let (answer, ()) = tokio::join!(stream.exchange(batch(1)), async {
+        calls.recv().await.unwrap().acknowledge().await
+    });
+    assert_eq!(statuses(&answer.unwrap()), [Success]);
+    stream.close();
+    assert!(stream.recv().await.unwrap().is_none());
+    served.stop().await;
+    served.result().await.unwrap();
+    assert!(calls.recv().await.is_none());
+}
+
+#[tokio::test]
+async fn the_handler_starts_before_the_batch_ends() {
+    let (sinker, mut calls) = puppet();
+    let served = serve(sinker).await;
+    let mut stream = served.stream().await;
+    stream
+        .send(frame::request(request("first", "")))
+        .await
+        .unwrap();
+    let mut call = calls.recv().await.unwrap();
+    assert_eq!(call.input.recv().await.unwrap().id, "first");
+    stream.send(frame::eot()).await.unwrap();
+    // Closing the sending half after EOT does not forfeit the answer.
+    stream.close();
+    assert!(call.input.recv().await.is_none());
+    call.responses
+        .send(vec![Response::ok("first".into())])
+        .unwrap();
+    assert_eq!(statuses(&stream.results().await.unwrap()), [Success]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_handler_may_block_while_it_waits_for_input() {
+    let served = serve(bare(async |mut input| {
+        let requests = std::iter::from_fn(|| input.blocking_recv());
+        tokio::task::block_in_place(|| requests.map(|request| Response::ok(request.id)).collect())
+    }))
+    .await;
+    let mut stream = served.stream().await;
+    for len in [1, 5000] {
+        let results = stream.exchange(batch(len)).await.unwrap();
+        assert_eq!(statuses(&results), vec![Success; len]);
+    }
+}
