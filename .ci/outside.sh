@@ -4,8 +4,11 @@
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-# As the workspace builds its dependencies, so that the target directory has most of them.
-export CARGO_PROFILE_DEV_DEBUG=false
+PATH=$CARGO_TARGET_DIR/debug:$PATH
+# Dependencies are shared with the workspace's build. Binaries are not, since `cargo install`
+# would take the workspace's away.
+export CARGO_BUILD_BUILD_DIR=$CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=false
+unset CARGO_TARGET_DIR
 
 # Runs a command, and fails unless it succeeds and prints the text that comes first.
 prints() {
@@ -33,7 +36,7 @@ new_project() {
 # Builds the project here, and runs the conformance suite on it.
 build_and_check() {
   cargo build -q
-  udsink check --strict --input sample.jsonl --format records -- "$CARGO_TARGET_DIR/debug/${PWD##*/}" | tail -n 5
+  udsink check --strict --input sample.jsonl --format records -- "target/debug/${PWD##*/}" | tail -n 5
 }
 
 # Packages the published crates, and unpacks them where they stand in for the registry's.

@@ -8,7 +8,7 @@ for dir in proto sdk; do
   [ -n "$features" ]
   for feature in "" $features; do
     echo "$dir: ${feature:-no features}"
-    cargo clippy -q --manifest-path $dir/Cargo.toml --no-default-features --features "$feature" -- -D warnings
+    cargo clippy -q --target-dir "$CARGO_BUILD_BUILD_DIR" --manifest-path $dir/Cargo.toml --no-default-features --features "$feature" -- -D warnings
   done
 done
 

@@ -29,4 +29,4 @@ PATH=$scratch/installed/bin:$PATH
 new_project from-packages
 build_and_check
 cargo package -q
-tar -tf "$CARGO_TARGET_DIR/package/from-packages-0.1.0.crate" from-packages-0.1.0/src/{lib,main}.rs
+tar -tf target/package/from-packages-0.1.0.crate from-packages-0.1.0/src/{lib,main}.rs

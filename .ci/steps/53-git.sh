@@ -10,7 +10,7 @@ git add -A
 git -c user.name=CI -c user.email= -c commit.gpgsign=false commit -qm Snapshot
 
 cd "$scratch"
-cargo install -q --debug --locked --root installed --git "file://$scratch/repository" udsink-cli
+cargo install -q --debug --locked --root installed --target-dir built --git "file://$scratch/repository" udsink-cli
 PATH=$scratch/installed/bin:$PATH
 
 new_project from-git --sdk-git "file://$scratch/repository"

@@ -53,6 +53,13 @@ impl Sink {
     }
 }
 
+/// The usage of a subcommand that takes a [`Sink`]. clap's own leaves out the `--`.
+pub(crate) fn usage(subcommand: &str) -> String {
+    ["-- <COMMAND>...", "--image <IMAGE>", "--socket-dir <DIR>"]
+        .map(|sink| format!("udsink {subcommand} [OPTIONS] {sink}"))
+        .join("\n       ")
+}
+
 /// Reads `NAME=VALUE`, or `NAME` for its value here.
 pub(crate) fn variable(text: &str) -> Result<(String, OsString), &'static str> {
     let (name, value) = match text.split_once('=') {

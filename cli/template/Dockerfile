@@ -2,6 +2,7 @@ ARG BUILD_IMAGE=rust:1-slim-bookworm
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 
 FROM ${BUILD_IMAGE} AS build
+ENV CARGO_PROFILE_RELEASE_STRIP=true
 WORKDIR /build
 {{docker_copy}}# The dependencies get a layer of their own, which a change to the sink leaves cached.
 COPY Cargo.* ./

@@ -29,7 +29,7 @@ Examples:
 const MAX_PREPARED: u64 = 4 << 30;
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = flags::usage("bench"))]
 pub(crate) struct Args {
     #[command(flatten)]
     load: Load,

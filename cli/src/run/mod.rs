@@ -30,7 +30,7 @@ Examples:
   udsink run --input app.log --socket-dir /var/run/numaflow -- python sink.py";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = flags::usage("run"))]
 pub(crate) struct Args {
     /// The messages [default: stdin]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]

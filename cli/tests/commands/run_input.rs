@@ -83,6 +83,7 @@ fn bad_usage_starts_no_sink() {
             "--input kept",
             "<--image <IMAGE>|--socket-dir <DIR>|COMMAND>",
         ),
+        ("./sink", "udsink run [OPTIONS] -- <COMMAND>..."),
         ("--input gone -- PUPPET", "cannot read gone: No such file"),
         ("--input . -- PUPPET", "it is a directory"),
         (

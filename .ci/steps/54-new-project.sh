@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# A project from `udsink new` works as it is, by the commands of its README, also as an image.
+set -euo pipefail
+source .ci/outside.sh
+
+snapshot "$scratch/udsink"
+new_project my_sink --sdk-path "$scratch/udsink"
+cargo fmt --check -p my_sink
+cargo clippy -q --all-targets -- -D warnings
+prints '1 passed' cargo test
+prints 'stored order 2: "coffee"' udsink run --input sample.jsonl --format records -- cargo run
+build_and_check
+
+# The SDK is not on the registry, so its checkout stands in while the package is verified.
+cargo package -q --config "patch.crates-io.udsink.path = '$scratch/udsink/sdk'"
+
+bash "$checkout/.ci/stand-in-images.sh"
+trap 'docker image rm --force udsink-new:{dev,build} udsink-checkout >/dev/null; rm -rf "$scratch"' EXIT
+# As an image, since only BuildKit has --build-context.
+tar -c -C "$scratch/udsink" . | docker import - udsink-checkout >/dev/null
+bases=(--build-arg BUILD_IMAGE=udsink-stand-in/rust --build-arg RUNTIME_IMAGE=udsink-stand-in/runtime)
+# The first stage has a name so that its layers can be removed.
+docker build -q --force-rm "${bases[@]}" --target build -t udsink-new:build .
+docker build -q --force-rm "${bases[@]}" -t udsink-new:dev .
+
+[ "$(docker image inspect --format '{{.Config.User}}' udsink-new:dev)" = 65532:65532 ]
+prints 'stored order 2: "coffee"' udsink run --input sample.jsonl --format records --image udsink-new:dev
+udsink check --strict --input sample.jsonl --format records --image udsink-new:dev | tail -n 5
