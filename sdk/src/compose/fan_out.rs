@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
@@ -6,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::best_effort::BestEffort;
 use super::memory::{Memory, Partial};
-use super::{scatter, share};
+use super::{retry_together, scatter, share};
 use crate::base::DynSinker;
 use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
 
@@ -20,7 +21,7 @@ use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker
 ///
 /// A message succeeds when every required branch has it. Their outcomes merge in this order of
 /// precedence: failure, nack, fallback, serve, on-success, success. Of equals, the first to be given
-/// counts.
+/// counts. After a failure, the batch's later messages with the same keys fail too.
 ///
 /// A retry goes only to the branches that failed. That memory holds up to 32 MiB, in this process,
 /// and needs an engine of 1.8.1 or later to tell it a retry from a new message. What it has
@@ -66,9 +67,21 @@ impl FanOut {
         visit(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn recall(&self, datum: &Datum) -> Option<Partial> {
-        let fingerprint = (datum.retry_count()? > 0).then(|| datum.fingerprint())?;
-        self.remembering(|memory| memory.take(&fingerprint))
+    /// How far each retried message got before.
+    fn recall(&self, datums: &[Datum]) -> Vec<Option<Partial>> {
+        // Once a message goes to every branch again, its key's later ones must follow it.
+        let mut forgotten = HashSet::new();
+        let recall = |datum: &Datum| {
+            let fingerprint = (datum.retry_count()? > 0).then(|| datum.fingerprint())?;
+            let key = datum.key();
+            let partial = self.remembering(|memory| memory.take(&fingerprint));
+            let partial = partial.filter(|_| key.is_none() || !forgotten.contains(&key));
+            if partial.is_none() {
+                forgotten.insert(key);
+            }
+            partial
+        };
+        datums.iter().map(recall).collect()
     }
 }
 
@@ -83,7 +96,7 @@ impl Sinker for FanOut {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let recalled: Vec<_> = datums.iter().map(|datum| self.recall(datum)).collect();
+        let recalled = self.recall(&datums);
         let places = |is_due: &dyn Fn(&Partial) -> bool| -> Vec<usize> {
             let is_due = |&place: &usize| recalled[place].as_ref().is_none_or(is_due);
             (0..datums.len()).filter(is_due).collect()
@@ -117,6 +130,7 @@ impl Sinker for FanOut {
                 outcomes[place].merge(outcome);
             }
         }
+        let outcomes = retry_together(&datums, outcomes);
         for ((datum, outcome), partial) in datums.iter().zip(&outcomes).zip(partials) {
             if outcome.is_failure() {
                 let fingerprint = datum.fingerprint();

@@ -15,6 +15,7 @@ pub use worker::Worker;
 use futures_util::future::join_all;
 
 use crate::base::{DynSinker, guarded};
+use crate::handler::Progress;
 use crate::{Context, Datum, Outcome};
 
 /// Calls sinkers side by side, each with the datums at some places of a batch.
@@ -36,4 +37,16 @@ async fn scatter<'a>(
 
 fn share(datums: &[Datum], places: &[usize]) -> Vec<Datum> {
     places.iter().map(|&place| datums[place].clone()).collect()
+}
+
+/// Fails a key's messages after its first failure. The retry may reach a destination that has them
+/// all, and that must then get the later ones again too, after the earlier.
+fn retry_together(datums: &[Datum], outcomes: Vec<Outcome>) -> Vec<Outcome> {
+    let mut progress = Progress::new(datums.len());
+    for ((place, datum), outcome) in datums.iter().enumerate().zip(outcomes) {
+        if outcome.is_failure() || !progress.holds_back(place, datum) {
+            progress.settle(place, datum, outcome);
+        }
+    }
+    progress.finish()
 }

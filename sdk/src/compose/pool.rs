@@ -8,9 +8,8 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::share;
 use super::worker::{Factory, Seat, Worker};
-use crate::handler::Progress;
+use super::{retry_together, share};
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
@@ -142,15 +141,7 @@ impl<W: Worker> Sinker for Pool<W> {
                 outcomes[place].merge(outcome);
             }
         }
-        // Under `All` a retry goes to every worker, so one that already has a key's later message must get
-        // that again too, after the earlier one.
-        let mut progress = Progress::new(datums.len());
-        for ((place, datum), outcome) in datums.iter().enumerate().zip(outcomes) {
-            if outcome.is_failure() || !progress.holds_back(place, datum) {
-                progress.settle(place, datum, outcome);
-            }
-        }
-        progress.finish().into()
+        retry_together(&datums, outcomes).into()
     }
 }
 

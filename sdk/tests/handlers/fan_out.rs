@@ -74,6 +74,17 @@ async fn what_the_bounded_memory_forgets_is_sent_again() {
 }
 
 #[tokio::test]
+async fn a_forgotten_message_takes_its_keys_later_ones_along() {
+    let (steady, stored) = accepting();
+    let fan_out = FanOut::new(steady).required(flaky().0);
+    let requests = keyed("aaaa");
+    send(&fan_out, requests[1..].to_vec()).await;
+    let retries = [1, 0, 2, 3].map(|number| requests[number].clone().retry_count(1));
+    assert_eq!(send(&fan_out, retries).await.types(), [Success; 4]);
+    assert_eq!(stored.get(), [1, 2, 3, 0, 2, 3]);
+}
+
+#[tokio::test]
 async fn outcomes_merge_by_precedence() {
     let ranked = [
         Outcome::success(),
