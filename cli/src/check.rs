@@ -14,7 +14,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tokio::signal::unix::{SignalKind, signal};
 use udsink_conformance::{Check, Profile, Role, input::Format, launch::Subject};
 
-use crate::{flags, terminal};
+use crate::{Unsound, flags, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -122,19 +122,21 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         taken.extend(fs::canonicalize(file));
     }
 
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
     let mut printed = Ok(());
     let print = |text: &str| {
         if printed.is_ok() {
             printed = terminal::print(text);
         }
     };
-    // Leaving this drops the check, which kills its sinks.
+    // Leaving this drops the check, which kills its sinks. It goes first, so that Ctrl-C keeps its
+    // usual effect while the input is read.
     let report = tokio::select! {
+        biased;
         report = check.run_printing(print) => report?,
-        _ = interrupt.recv() => return Ok(ExitCode::from(130)),
-        _ = terminate.recv() => return Ok(ExitCode::from(143)),
+        stopped = signalled() => {
+            stopped?;
+            return Err(Unsound("interrupted before the last case".to_owned()).into());
+        }
     };
     if let Some(file) = &args.json {
         write(file, &report.to_json())?;
@@ -144,6 +146,15 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     printed.context("cannot print the report")?;
     Ok(ExitCode::from(u8::from(!report.passed())))
+}
+
+async fn signalled() -> std::io::Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
 }
 
 impl Args {

@@ -36,7 +36,10 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
         let ran = one(&plan, choice, report.halted.as_deref()).await?;
         let (case, failure) = (choice.case, ran.outcome.failure.as_ref());
         has_come_up |= ran.came_up == Some(true);
-        if !has_come_up && ran.came_up == Some(false) && case.role().is_none() {
+        // A sink may well come up in one role and not in another.
+        let last_chance =
+            case.role().is_none() || rest.iter().all(|c| check.reason_to_skip(c).is_some());
+        if !has_come_up && ran.came_up == Some(false) && last_chance {
             report.halted = Some(format!("the sink did not come up in {}", case.id));
         } else if GATES.contains(&case.id) && failure.is_some_and(|failure| failure.timed_out) {
             report.halted = Some(format!("{} timed out", case.id));

@@ -1,0 +1,32 @@
+# An image of one example: docker build --build-arg EXAMPLE=log -t example-log:dev .
+ARG BUILD_IMAGE=rust:1-slim-bookworm
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+
+# The workspace with its code left out, which changes only when a manifest does.
+FROM ${BUILD_IMAGE} AS skeleton
+WORKDIR /build
+COPY . .
+RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name build.rs \
+        ! -path '*/src/bin/*' ! -path '*/benches/*.rs' -delete \
+    && find . -type d -empty -delete \
+    && echo 'fn main() {}' >/tmp/main.rs && find . -name '*.rs' -exec cp /tmp/main.rs {} \; \
+    && echo '//! Empty.' >/tmp/lib.rs && find . -name lib.rs -exec cp /tmp/lib.rs {} \;
+
+FROM ${BUILD_IMAGE} AS build
+ARG EXAMPLE=log
+ENV CARGO_PROFILE_RELEASE_STRIP=true
+WORKDIR /build
+COPY --from=skeleton /build .
+RUN cargo build --locked --release -p "example-${EXAMPLE}"
+COPY . .
+# Cargo goes by time, and the real sources are older than the skeleton's build.
+RUN find . -path ./target -prune -o -name '*.rs' -exec touch {} + \
+    && cargo build --locked --release -p "example-${EXAMPLE}" \
+    && cp "target/release/example-${EXAMPLE}" /sink
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /sink /sink
+# A number, which Kubernetes can check against runAsNonRoot.
+USER 65532:65532
+# With no shell around it, the sink is PID 1 and gets the pod's SIGTERM.
+ENTRYPOINT ["/sink"]
