@@ -1,8 +1,12 @@
 //! What the workspace's own process-level tests share.
 
+mod example;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
+
+pub use example::{Example, Run};
 
 /// A binary of another package, as `cargo test --workspace` has built it.
 #[track_caller]

@@ -1,0 +1,38 @@
+use udsink_testkit::{Example, binary};
+
+const ORDERS: Example = Example {
+    binary: env!("CARGO_BIN_EXE_example-on-success"),
+    env: &[],
+};
+
+#[test]
+fn confirmations_reach_the_on_success_sink() {
+    let log = format!("'{}'", binary("example-log").display());
+    let run = ORDERS.run("orders.jsonl", &["--on-success", &log]);
+    assert_eq!(
+        run.statuses(),
+        [
+            "on_success",
+            "on_success",
+            "success",
+            "on_success",
+            "fallback"
+        ]
+    );
+    assert_eq!(run.results[3]["attempts"], 2);
+    let confirmed = run
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("on-success sink got "));
+    let expected = [
+        r#"["eu"] receipt for order 1"#,
+        r#"["us"] {"order":2,"cents":499,"confirm":"original"}"#,
+        r#"["jp"] receipt for order 4"#,
+    ];
+    assert_eq!(confirmed.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn it_conforms() {
+    ORDERS.check("orders.jsonl", &[]);
+}
