@@ -15,10 +15,12 @@ build_and_check
 cargo package -q --config "patch.crates-io.udsink.path = '$scratch/udsink/sdk'"
 
 bash "$checkout/.ci/stand-in-images.sh"
-trap 'docker image rm --force udsink-new:{dev,build} udsink-checkout >/dev/null; rm -rf "$scratch"' EXIT
+trap 'docker image rm --force udsink-new:{dev,build,base} udsink-checkout >/dev/null; rm -rf "$scratch"' EXIT
 # As an image, since only BuildKit has --build-context.
 tar -c -C "$scratch/udsink" . | docker import - udsink-checkout >/dev/null
-bases=(--build-arg BUILD_IMAGE=udsink-stand-in/rust --build-arg RUNTIME_IMAGE=udsink-stand-in/runtime)
+# Optimising would take most of this step's time, and show nothing about the Dockerfile.
+printf 'FROM udsink-stand-in/rust\nENV CARGO_PROFILE_RELEASE_OPT_LEVEL=0\n' | docker build -q -t udsink-new:base -
+bases=(--build-arg BUILD_IMAGE=udsink-new:base --build-arg RUNTIME_IMAGE=udsink-stand-in/runtime)
 # The first stage has a name so that its layers can be removed.
 docker build -q --force-rm "${bases[@]}" --target build -t udsink-new:build .
 docker build -q --force-rm "${bases[@]}" -t udsink-new:dev .
