@@ -35,7 +35,11 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `csv` | `convert::csv` |
+//! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `metrics` | counts and timings, through the `metrics` facade |
+//! | `window` | `window`: durable windows, and jobs over them. It compiles SQLite, and so needs a C compiler |
+//! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
+//! | `stdout` | `sinks::Stdout`: a line for each message |
 //!
 //! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
 //! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1 and futures 0.3.
@@ -48,7 +52,11 @@ mod handler;
 mod server;
 pub mod shared;
 pub mod sink;
+#[cfg(any(feature = "files", feature = "sse", feature = "stdout"))]
+pub mod sinks;
 pub mod testing;
+#[cfg(feature = "window")]
+pub mod window;
 
 pub use async_trait::async_trait;
 pub use base::{

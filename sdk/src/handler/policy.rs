@@ -1,6 +1,5 @@
 use crate::base::telemetry::{self, shorten, warn_throttled};
 use crate::base::{describe, unwind};
-use crate::convert::Boxed;
 use crate::{BoxError, Datum, Outcome, Poison};
 
 /// What becomes of a message that does not convert, or that the handler calls [`Poison`].
@@ -25,7 +24,11 @@ impl OnPoison {
         }
     }
 
-    pub(super) fn convert<T>(self, convert: &Boxed<T>, datum: &Datum) -> Result<T, Outcome> {
+    pub(crate) fn convert<T>(
+        self,
+        convert: &impl Fn(&Datum) -> Result<T, BoxError>,
+        datum: &Datum,
+    ) -> Result<T, Outcome> {
         let converted = unwind::catch_fn(|| convert(datum)).map_err(Outcome::failure)?;
         converted.map_err(|error| self.apply(datum, &error))
     }

@@ -1,0 +1,46 @@
+use std::{fmt, path::PathBuf};
+
+use crate::{BoxError, base::describe};
+
+/// Why a [`Windowed`](super::Windowed) cannot be opened or used.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The window or the options make no sense.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// Another process, or another `Windowed` of this one, has the store open.
+    #[error("{0:?} is in use by another sink: give each replica a directory of its own")]
+    InUse(PathBuf),
+    /// A later release wrote the store. It has not been changed.
+    #[error("{path:?} has format version {version}, which needs a newer udsink: upgrade this sink")]
+    #[non_exhaustive]
+    Newer {
+        /// The store.
+        path: PathBuf,
+        /// Its format.
+        version: i64,
+    },
+    /// The file is something else. It has not been changed.
+    #[error("{0:?} is not a store of windows: move it away, or use another directory")]
+    Foreign(PathBuf),
+    /// [`Windowed::stop`](super::Windowed::stop) was called, or the runtime is shutting down.
+    #[error("the store of windows has been stopped")]
+    Stopped,
+    /// The disk or SQLite failed.
+    #[error("cannot use {path:?}: {source}")]
+    #[non_exhaustive]
+    Store {
+        /// The store.
+        path: PathBuf,
+        /// What failed.
+        source: BoxError,
+    },
+}
+
+/// `main` prints the `Debug` form of the error that it returns.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&describe(self))
+    }
+}

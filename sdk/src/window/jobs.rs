@@ -1,0 +1,161 @@
+use std::{num::NonZero, sync::Arc, thread, time::Duration};
+
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot};
+use tracing::Instrument;
+
+use super::clock::{Backoff, Clock};
+use crate::base::{describe, telemetry::warn_throttled, unwind};
+use crate::{BoxError, Poison};
+
+/// One try at one part of a window.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Job<J> {
+    /// The name that the split gave it.
+    pub name: String,
+    /// The window's id, `/` and the name. It is the same on every try, even after a restart.
+    pub key: String,
+    /// What the split gave it to work on.
+    pub input: J,
+    /// Which try this is, from 1. It starts again when the whole window is retried.
+    pub attempt: u32,
+}
+
+/// How [`split_reduce`](super::split_reduce) runs its jobs.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Jobs {
+    pub(super) concurrency: usize,
+    timeout: Duration,
+    retries: u32,
+    backoff: Backoff,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        Self {
+            concurrency: thread::available_parallelism().map_or(1, NonZero::get),
+            timeout: Duration::from_secs(600),
+            retries: 3,
+            backoff: Backoff {
+                first: Duration::from_millis(100),
+                longest: Duration::from_secs(10),
+            },
+        }
+    }
+}
+
+impl Jobs {
+    /// Runs up to `limit` jobs at once: one for each core by default, and from 1 to 1,024.
+    pub fn concurrency(mut self, limit: usize) -> Self {
+        self.concurrency = limit.clamp(1, 1024);
+        self
+    }
+
+    /// Gives up on a try after this long: 10 minutes by default.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
+        self
+    }
+
+    /// Sets how often a failed job is tried again before its window fails: 3 by default.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.retries = retries;
+        self
+    }
+
+    /// Sets the wait after a job's first failure, which doubles up to `longest`: 100 ms and 10 s by
+    /// default.
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        self.backoff = Backoff { first, longest };
+        self
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the job {key:?} failed on try {attempt}")]
+struct Failed {
+    key: String,
+    attempt: u32,
+    source: BoxError,
+}
+
+/// Runs jobs, each on a thread of its own. Tokio's blocking pool would not do, because a runtime
+/// that shuts down waits for it.
+#[derive(Debug)]
+pub(super) struct Runner {
+    pub(super) jobs: Jobs,
+    /// A job that computes past its time-out cannot be stopped. Half of these are for such jobs.
+    threads: Arc<Semaphore>,
+}
+
+impl Runner {
+    pub(super) fn new(jobs: Jobs) -> Self {
+        let threads = Arc::new(Semaphore::new(2 * jobs.concurrency));
+        Self { jobs, threads }
+    }
+
+    /// Tries a job until it succeeds, is poison or is out of retries.
+    pub(super) async fn run<J, R, F, Fut>(
+        &self,
+        clock: &Clock,
+        work: F,
+        mut job: Job<J>,
+    ) -> Result<(String, R), BoxError>
+    where
+        J: Clone + Send + 'static,
+        R: Send + 'static,
+        F: FnOnce(Job<J>) -> Fut + Clone + Send + 'static,
+        Fut: Future<Output = Result<R, BoxError>>,
+    {
+        let limit = self.jobs.timeout;
+        loop {
+            let (work, copy, timeout) = (work.clone(), job.clone(), clock.sleep(limit));
+            let result = tokio::select! {
+                biased;
+                result = self.on_thread(move || work(copy)) => result,
+                () = timeout => Err(format!("it timed out after {limit:?}").into()),
+            };
+            let error = match result {
+                Ok(result) => return Ok((job.name, result)),
+                Err(source) => Failed {
+                    key: job.key.clone(),
+                    attempt: job.attempt,
+                    source,
+                },
+            };
+            if job.attempt > self.jobs.retries || Poison::is_in(&error) {
+                return Err(error.into());
+            }
+            warn_throttled!(error = describe(&error), "a job will be retried");
+            clock.sleep(self.jobs.backoff.after(job.attempt)).await;
+            job.attempt = job.attempt.saturating_add(1);
+        }
+    }
+
+    /// Dropping this future cancels the job at its next `await`.
+    async fn on_thread<R: Send + 'static, Fut: Future<Output = Result<R, BoxError>>>(
+        &self,
+        work: impl FnOnce() -> Fut + Send + 'static,
+    ) -> Result<R, BoxError> {
+        let permit = self.threads.clone().acquire_owned().await?;
+        let (runtime, span) = (Handle::current(), tracing::Span::current());
+        let (mut reply, result) = oneshot::channel();
+        let job = move || {
+            let _permit = permit;
+            runtime.block_on(async {
+                let work = unwind::catch(async { work().await }).instrument(span);
+                tokio::select! {
+                    biased;
+                    () = reply.closed() => {}
+                    result = work => drop(reply.send(result)),
+                }
+            });
+        };
+        thread::Builder::new()
+            .name("udsink-job".into())
+            .spawn(job)?;
+        result.await??
+    }
+}

@@ -1,0 +1,101 @@
+use std::{collections::HashSet, sync::Arc};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+
+use super::{Closed, Job, Jobs, jobs::Runner};
+use crate::{BoxError, Poison};
+
+/// A handler for [`Windowed`](super::Windowed) that spreads each window over parallel jobs.
+///
+/// 1. `split` gives each job's name and input. The names must differ, and should be the same
+///    whenever the window is split.
+/// 2. `work` runs once for each, with the time-out and the retries of `jobs`. It has a thread of its
+///    own, so it may compute or block as well as await.
+/// 3. `reduce` gets the names and results, in the order of the split, once all have succeeded.
+///
+/// ```
+/// use udsink::window::{Closed, Job, Jobs, split_reduce};
+///
+/// let handler = split_reduce(
+///     Jobs::default().concurrency(4),
+///     async |window: Closed<i64>| Ok((0..4).map(move |n| (n.to_string(), (n, window.clone())))),
+///     async |job: Job<(i64, Closed<i64>)>| {
+///         let (remainder, window) = job.input;
+///         let (mut items, mut count) = (window.items(), 0);
+///         while let Some(item) = items.next().await? {
+///             count += u64::from(item.value.rem_euclid(4) == remainder);
+///         }
+///         Ok(count)
+///     },
+///     async |window: Closed<i64>, counts: Vec<(String, u64)>| {
+///         println!("{}: {counts:?}", window.id());
+///         Ok(())
+///     },
+/// );
+/// ```
+///
+/// A job that runs out of retries fails the window, and a [`Poison`] error sets it aside. The other
+/// jobs are then cancelled. Results are not stored: when the window is tried again, so is every job,
+/// with the same [`key`](Job::key).
+///
+/// A time-out or a cancellation takes effect at a job's next `await`. Until then the job runs on,
+/// perhaps beside its own retry, and its result is ignored.
+pub fn split_reduce<T, J, R, I, Split, SplitFut, Work, WorkFut, Reduce, ReduceFut>(
+    jobs: Jobs,
+    split: Split,
+    work: Work,
+    reduce: Reduce,
+) -> impl FnOnce(Closed<T>) -> BoxFuture<'static, Result<(), BoxError>> + Clone + Send + 'static
+where
+    T: 'static,
+    J: Clone + Send + 'static,
+    R: Send + 'static,
+    I: IntoIterator<Item = (String, J)>,
+    Split: FnOnce(Closed<T>) -> SplitFut + Clone + Send + 'static,
+    SplitFut: Future<Output = Result<I, BoxError>> + Send,
+    Work: FnOnce(Job<J>) -> WorkFut + Clone + Send + 'static,
+    WorkFut: Future<Output = Result<R, BoxError>>,
+    Reduce: FnOnce(Closed<T>, Vec<(String, R)>) -> ReduceFut + Clone + Send + 'static,
+    ReduceFut: Future<Output = Result<(), BoxError>> + Send,
+{
+    let runner = Arc::new(Runner::new(jobs));
+    move |window: Closed<T>| {
+        async move {
+            let parts = distinct(split(window.clone()).await?)?;
+            let mut results: Vec<_> = parts.iter().map(|_| None).collect();
+            let mut waiting = parts.into_iter().enumerate();
+            let mut running = FuturesUnordered::new();
+            loop {
+                let free = runner.jobs.concurrency - running.len();
+                for (place, (name, input)) in waiting.by_ref().take(free) {
+                    let job = Job {
+                        key: format!("{}/{name}", window.id()),
+                        name,
+                        input,
+                        attempt: 1,
+                    };
+                    let run = runner.run(window.clock(), work.clone(), job);
+                    running.push(async move { (place, run.await) });
+                }
+                let Some((place, result)) = running.next().await else {
+                    break;
+                };
+                results[place] = Some(result?);
+            }
+            reduce(window.clone(), results.into_iter().flatten().collect()).await
+        }
+        .boxed()
+    }
+}
+
+/// Two jobs with one key would be taken for each other's retry, and one's work would be lost.
+fn distinct<J>(parts: impl IntoIterator<Item = (String, J)>) -> Result<Vec<(String, J)>, Poison> {
+    let parts: Vec<_> = parts.into_iter().collect();
+    let mut names = HashSet::new();
+    match parts.iter().find(|(name, _)| !names.insert(name)) {
+        Some((name, _)) => Err(Poison::new(format!(
+            "the split has two jobs named {name:?}"
+        ))),
+        None => Ok(parts),
+    }
+}

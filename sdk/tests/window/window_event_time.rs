@@ -1,0 +1,105 @@
+//! Windows that close on the watermark.
+
+use chrono::{DateTime, Utc};
+use udsink::ResponseType::{FallBack, Success};
+use udsink::testing::{self, Request, request};
+use udsink::window::Cause::{Count, Idle, Late as LateCause, Time};
+use udsink::window::{Late, Window};
+use udsink::{Datum, convert::Bytes};
+
+use crate::window_rig::{Rig, at, secs};
+
+fn event(value: &str, time: i64, watermark: i64) -> Request {
+    request(value).event_time(at(time)).watermark(at(watermark))
+}
+
+#[tokio::test]
+async fn the_watermark_closes_periods_in_their_order() {
+    let rig = Rig::new(Window::event_time(secs(10), Late::Fallback)).await;
+    rig.send([event("c", 25, 0), event("a", -3, 0), event("b", 10, 0)])
+        .await;
+    rig.expect(&[(-10, 0, Time, "a")]).await;
+    rig.send([event("d", 20, 19), event("e", 30, 5)]).await;
+    rig.expect(&[]).await;
+    rig.send([event("f", 31, 30)]).await;
+    rig.expect(&[(10, 20, Time, "b"), (20, 30, Time, "c d")])
+        .await;
+}
+
+#[tokio::test]
+async fn late_messages_follow_the_policy_across_a_restart() {
+    for (late, answer, windows) in [
+        (Late::Keep, Success, &[(0, 10, LateCause, "late later")][..]),
+        (Late::Fallback, FallBack, &[]),
+        (Late::Drop, Success, &[]),
+    ] {
+        let window = Window::event_time(secs(10), late);
+        let mut rig = Rig::new(window.clone()).await;
+        let stored = event("a", 1, 0);
+        rig.send([stored.clone(), event("b", 10, 10)]).await;
+        rig.expect(&[(0, 10, Time, "a")]).await;
+        rig.restart(window, secs(0)).await;
+        // A redelivery is not late, and a watermark that goes back reopens nothing.
+        let batch = [
+            event("late", 9, 2),
+            stored,
+            event("later", 2, 2),
+            event("c", 10, 2),
+        ];
+        let outcomes = testing::send(&rig.sink, batch).await;
+        assert_eq!(outcomes.types(), [answer, Success, answer, Success]);
+        rig.expect(windows).await;
+        assert_eq!(rig.counts().await, [1, 0, 0, 2]);
+    }
+}
+
+#[tokio::test]
+async fn without_a_watermark_each_period_closes_when_it_falls_idle() {
+    let rig = Rig::new(Window::event_time(secs(10), Late::Drop).idle_timeout(secs(60))).await;
+    let bare = |value, time| request(value).event_time(at(time));
+    rig.send([bare("a", 1), bare("b", 11)]).await;
+    rig.clock.advance(secs(59));
+    rig.send([bare("c", 12)]).await;
+    rig.expect(&[]).await;
+    rig.clock.advance(secs(1));
+    rig.expect(&[(0, 10, Idle, "a")]).await;
+    // Only the watermark makes a message late.
+    rig.send([bare("d", 2)]).await;
+    rig.clock.advance(secs(60));
+    rig.expect(&[(0, 10, Idle, "d"), (10, 20, Idle, "b c")])
+        .await;
+}
+
+#[tokio::test]
+async fn counts_and_empty_windows_work_on_event_time() {
+    let rig = Rig::new(
+        Window::event_time(secs(10), Late::Keep)
+            .or_count(2)
+            .emit_empty(),
+    )
+    .await;
+    rig.send([event("a", 21, 5), event("b", 1, 5), event("c", 22, 5)])
+        .await;
+    rig.send([event("d", 45, 41)]).await;
+    rig.expect(&[
+        (20, 30, Count, "a c"),
+        (0, 10, Time, "b"),
+        (10, 20, Time, ""),
+        (30, 40, Time, ""),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_missing_time_is_poison_and_extreme_ones_are_kept() {
+    let rig = Rig::new(Window::event_time(secs(7777), Late::Keep)).await;
+    let (min, max) = (DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC);
+    let timeless = Datum::decode(Bytes::from_static(b"\x2a\x01x")).unwrap();
+    let first = request("first").event_time(min);
+    let last = request("last").event_time(max).watermark(max);
+    let outcomes = testing::send(&rig.sink, [timeless.into(), first, last]).await;
+    assert_eq!(outcomes.types(), [FallBack, Success, Success]);
+    rig.sink.flush().await.unwrap();
+    let calls = rig.calls().await;
+    assert_eq!((calls[0].window.start(), calls[1].window.end()), (min, max));
+}

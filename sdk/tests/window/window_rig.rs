@@ -1,0 +1,169 @@
+//! A `Windowed` on a fake clock, whose handler records what it gets.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use tempfile::TempDir;
+use tokio::sync::{Mutex as AsyncMutex, mpsc};
+use udsink::testing::{self, Request};
+use udsink::window::{Cause, Closed, FakeClock, Options, Window, Windowed};
+use udsink::{BoxError, Poison, ResponseType, convert};
+
+pub(crate) const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub(crate) fn at(seconds: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(seconds, 0).unwrap()
+}
+
+/// One call of the handler.
+#[derive(Debug, Clone)]
+pub(crate) struct Call {
+    pub(crate) window: Closed<String>,
+    pub(crate) values: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Mood {
+    Succeed,
+    Fail,
+    Poison,
+    Panic,
+    Stall,
+}
+
+pub(crate) struct Rig {
+    pub(crate) sink: Arc<Windowed>,
+    pub(crate) clock: FakeClock,
+    pub(crate) dir: TempDir,
+    options: Options,
+    script: Script,
+    calls: AsyncMutex<mpsc::UnboundedReceiver<Call>>,
+}
+
+#[derive(Clone)]
+struct Script {
+    mood: Arc<Mutex<Mood>>,
+    calls: mpsc::UnboundedSender<Call>,
+}
+
+impl Script {
+    async fn handle(self, window: Closed<String>) -> Result<(), BoxError> {
+        let (mut items, mut values) = (window.items(), Vec::new());
+        while let Some(item) = items.next().await? {
+            values.push(item.value);
+        }
+        let mood = *self.mood.lock().unwrap();
+        self.calls.send(Call { window, values }).unwrap();
+        match mood {
+            Mood::Succeed => Ok(()),
+            Mood::Fail => Err("the mail server is down".into()),
+            Mood::Poison => Err(Poison::new("no such template").into()),
+            Mood::Panic => panic!("a bug"),
+            Mood::Stall => std::future::pending().await,
+        }
+    }
+
+    async fn open(&self, options: &Options, dir: &Path, window: Window) -> Arc<Windowed> {
+        let script = self.clone();
+        let handler = move |window| script.handle(window);
+        let open = options.clone().open(dir, window, convert::utf8, handler);
+        Arc::new(open.await.unwrap())
+    }
+}
+
+impl Rig {
+    /// A new store, with the clock at 1,000 s.
+    pub(crate) async fn new(window: Window) -> Self {
+        Self::with(window, Windowed::options(), tempfile::tempdir().unwrap()).await
+    }
+
+    pub(crate) async fn with(window: Window, options: Options, dir: TempDir) -> Self {
+        let clock = FakeClock::new(at(1000));
+        let options = options.clock(clock.clone());
+        let (calls, received) = mpsc::unbounded_channel();
+        let mood = Arc::new(Mutex::new(Mood::Succeed));
+        let script = Script { mood, calls };
+        Self {
+            sink: script.open(&options, dir.path(), window).await,
+            clock,
+            dir,
+            options,
+            script,
+            calls: AsyncMutex::new(received),
+        }
+    }
+
+    /// Stops the sink, and opens the store again after `downtime`.
+    pub(crate) async fn restart(&mut self, window: Window, downtime: Duration) {
+        self.sink.stop().await;
+        self.clock.advance(downtime);
+        self.sink = (self.script.open(&self.options, self.dir.path(), window)).await;
+    }
+
+    /// The next restart is on a clock that stands at `seconds`.
+    pub(crate) fn replace_clock(&mut self, seconds: i64) {
+        self.clock = FakeClock::new(at(seconds));
+        self.options = self.options.clone().clock(self.clock.clone());
+    }
+
+    pub(crate) fn set(&self, mood: Mood) {
+        *self.script.mood.lock().unwrap() = mood;
+    }
+
+    /// Sends a batch that must be acknowledged.
+    pub(crate) async fn send(&self, batch: impl IntoIterator<Item = impl Into<Request>>) {
+        for outcome in testing::send(&self.sink, batch).await {
+            assert_eq!(
+                outcome.response_type(),
+                ResponseType::Success,
+                "{outcome:?}"
+            );
+        }
+    }
+
+    /// Waits for the handler's next call, without touching the sink.
+    pub(crate) async fn call(&self) -> Call {
+        let mut calls = self.calls.lock().await;
+        let call = tokio::time::timeout(secs(120), calls.recv()).await;
+        call.expect("the handler is called").unwrap()
+    }
+
+    pub(crate) async fn is_quiet(&self) -> bool {
+        self.calls.lock().await.is_empty()
+    }
+
+    /// Drains the sink, and returns the calls since the last look.
+    pub(crate) async fn calls(&self) -> Vec<Call> {
+        self.sink.drain().await.unwrap();
+        let mut calls = self.calls.lock().await;
+        std::iter::from_fn(|| calls.try_recv().ok()).collect()
+    }
+
+    /// Asserts [`calls`](Self::calls) as start, end, cause and values.
+    pub(crate) async fn expect(&self, expected: &[(i64, i64, Cause, &str)]) {
+        let calls = self.calls().await;
+        let values: Vec<_> = calls.iter().map(|call| call.values.join(" ")).collect();
+        let found = calls.iter().zip(&values).map(|(call, values)| {
+            let window = &call.window;
+            assert_eq!(window.len(), call.values.len() as u64);
+            let (start, end) = (window.start().timestamp(), window.end().timestamp());
+            (start, end, window.cause(), values.as_str())
+        });
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+
+    /// Open, waiting and set-aside windows, and their messages.
+    pub(crate) async fn counts(&self) -> [u64; 4] {
+        let status = self.sink.status().await.unwrap();
+        [
+            status.open,
+            status.waiting,
+            status.set_aside,
+            status.messages,
+        ]
+    }
+}
