@@ -1,0 +1,45 @@
+//! The crash test's command. Its defaults are the long run.
+
+use std::{process::ExitCode, time::Instant};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use udsink_crash_test::{Plan, Sink};
+
+/// Kills and disturbs each sink, and then looks for every acknowledged message.
+#[derive(Parser)]
+struct Arguments {
+    /// The sinks, each of which gets the whole run.
+    #[arg(default_values = ["files", "windowed", "fan-out"])]
+    sinks: Vec<Sink>,
+    #[command(flatten)]
+    plan: Plan,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<ExitCode> {
+    let Arguments { sinks, plan } = Arguments::parse();
+    let subject = std::env::current_exe()?.with_file_name("crash-subject");
+    anyhow::ensure!(
+        subject.exists(),
+        "{subject:?} is missing: run `cargo build -p udsink-crash-test`"
+    );
+    let mut code = ExitCode::SUCCESS;
+    for sink in sinks {
+        let (dir, start) = (tempfile::tempdir()?.keep(), Instant::now());
+        let report = plan.run(&subject, sink, &dir).await;
+        let report = report.with_context(|| format!("{sink}, whose files are kept in {dir:?}"))?;
+        println!(
+            "{sink}, seed {}, {:.0?}\n{report}",
+            plan.seed,
+            start.elapsed()
+        );
+        if report.is_sound() {
+            std::fs::remove_dir_all(dir)?;
+        } else {
+            println!("  FAILED: its files are kept in {dir:?}");
+            code = ExitCode::FAILURE;
+        }
+    }
+    Ok(code)
+}
