@@ -1,0 +1,99 @@
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use udsink_testkit::{Example, udsink, wait_for};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_example-digest");
+
+/// Each digest as its reader and its updates' authors, once there are `count` digests.
+fn digests(out: &Path, count: usize) -> Vec<String> {
+    let mut names = wait_for("the digests", || {
+        let entries = fs::read_dir(out).unwrap().map(Result::unwrap);
+        let names = entries.map(|entry| entry.file_name().into_string().unwrap());
+        let names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+        (names.len() >= count).then_some(names)
+    });
+    names.sort();
+    let summary = |name: &String| {
+        let author = |line: &str| line.parse::<serde_json::Value>().unwrap()["user"].to_string();
+        let digest = fs::read_to_string(out.join(name)).unwrap();
+        let authors: Vec<_> = digest.lines().map(author).collect();
+        format!("{}: {}", &name[..2], authors.join(" ").replace('"', ""))
+    };
+    names.iter().map(summary).collect()
+}
+
+#[test]
+fn updates_survive_a_restart_and_a_timer_writes_the_digests() {
+    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let env = &[
+        ("STATE_DIR", state.path().to_str().unwrap()),
+        ("OUT_DIR", out.path().to_str().unwrap()),
+        ("WINDOW_SECONDS", "3000000000"),
+    ];
+    let run = Example {
+        binary: BINARY,
+        env,
+    }
+    .run("updates.jsonl", &[]);
+    assert_eq!(run.statuses(), ["success"; 3]);
+    assert_eq!(fs::read_dir(&out).unwrap().count(), 0);
+
+    // Another length closes the stored window.
+    let mut command = udsink();
+    command
+        .args(["run", "--", BINARY])
+        .envs(*env)
+        .env("WINDOW_SECONDS", "1");
+    let mut run = command.stdin(Stdio::piped()).spawn().unwrap();
+    let expected = [
+        "U1: U5 U5",
+        "U2: U5 U1 U5",
+        "U3: U5 U5",
+        "U4: U5 U5",
+        "U5: U1",
+    ];
+    assert_eq!(digests(out.path(), 5), expected);
+
+    let mut input = run.stdin.take().unwrap();
+    writeln!(input, r#"{{"user":"U4","text":"Hello"}}"#).unwrap();
+    let mut all = digests(out.path(), 6);
+    all.retain(|digest| !expected.contains(&digest.as_str()));
+    assert_eq!(all, ["U5: U4"]);
+    drop(input);
+    assert!(run.wait().unwrap().success());
+}
+
+#[test]
+fn it_conforms() {
+    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let env = &[
+        ("STATE_DIR", state.path().to_str().unwrap()),
+        ("OUT_DIR", out.path().to_str().unwrap()),
+    ];
+    Example {
+        binary: BINARY,
+        env,
+    }
+    .check("updates.jsonl", &[]);
+}
+
+#[test]
+fn a_bad_setting_is_named() {
+    for (seconds, named) in [
+        ("0", "WINDOW_SECONDS"),
+        ("1d", "WINDOW_SECONDS"),
+        ("60", "STATE_DIR"),
+    ] {
+        let mut command = Command::new(BINARY);
+        let output = command
+            .env_clear()
+            .env("WINDOW_SECONDS", seconds)
+            .output()
+            .unwrap();
+        assert!(!output.status.success());
+        assert!(String::from_utf8_lossy(&output.stderr).contains(named));
+    }
+}
