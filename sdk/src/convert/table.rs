@@ -7,7 +7,7 @@ use super::not;
 use crate::{Datum, Poison};
 
 /// Objects that share no keys make a table whose size is the square of the message's.
-const MAX_CELLS: usize = 50_000_000;
+pub(crate) const MAX_CELLS: usize = 50_000_000;
 
 /// One JSON object: its keys in their order, and each value as it was written.
 pub(crate) type Row<'a> = IndexMap<String, &'a RawValue>;

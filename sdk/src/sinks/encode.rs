@@ -1,0 +1,44 @@
+use bytes::Bytes;
+
+use crate::convert::{self, Boxed, Convert};
+use crate::handler::Progress;
+use crate::{BoxError, Datum, OnPoison};
+
+pub(super) type Encoder = Boxed<Bytes>;
+
+pub(super) fn encoder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
+    encode: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+) -> Encoder {
+    convert::boxed(encode.map(Into::into))
+}
+
+/// A message that is ready to be written.
+pub(super) struct Encoded<T> {
+    pub(super) place: usize,
+    pub(super) datum: Datum,
+    pub(super) value: T,
+}
+
+/// Settles the messages that do not encode, and returns those that may be written.
+pub(super) fn batch<T>(
+    datums: Vec<Datum>,
+    on_poison: OnPoison,
+    encode: impl Fn(&Datum) -> Result<T, BoxError>,
+) -> (Progress, Vec<Encoded<T>>) {
+    let mut progress = Progress::new(datums.len());
+    let mut messages = Vec::with_capacity(datums.len());
+    for (place, datum) in datums.into_iter().enumerate() {
+        if progress.holds_back(place, &datum) {
+            continue;
+        }
+        match on_poison.convert(&encode, &datum) {
+            Ok(value) => messages.push(Encoded {
+                place,
+                datum,
+                value,
+            }),
+            Err(outcome) => progress.settle(place, &datum, outcome),
+        }
+    }
+    (progress, messages)
+}

@@ -1,0 +1,23 @@
+//! Ready-made sinks, each behind a feature.
+//!
+//! Each is a [`Sinker`](crate::Sinker), so it can be served as it is or be a branch of a
+//! [`FanOut`](crate::FanOut) or a [`Router`](crate::Router). An *encoder* is any
+//! [converter](crate::convert) that gives `String`, `Vec<u8>` or `Bytes`. A message that it refuses
+//! is poison.
+
+#[cfg(any(feature = "files", feature = "stdout"))]
+mod blocking;
+mod encode;
+#[cfg(any(feature = "files", feature = "sse"))]
+mod error;
+#[cfg(feature = "files")]
+mod files;
+#[cfg(feature = "stdout")]
+mod stdout;
+
+#[cfg(any(feature = "files", feature = "sse"))]
+pub use error::SetupError;
+#[cfg(feature = "files")]
+pub use files::{Csv, Files, Format};
+#[cfg(feature = "stdout")]
+pub use stdout::Stdout;

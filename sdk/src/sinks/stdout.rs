@@ -1,0 +1,103 @@
+use std::fmt;
+use std::io::{self, Write};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::sync::mpsc;
+
+use super::blocking::Blocking;
+use super::encode::{self, Encoder};
+use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
+
+/// Prints one line for each message. Needs the feature `stdout`.
+///
+/// ```
+/// use udsink::{convert, sinks::Stdout};
+///
+/// let sink = Stdout::new(convert::bytes);
+/// ```
+///
+/// Success means flushed. A closed pipe or a full disk fails the batch.
+///
+/// So that a message can neither forge a line nor drive a terminal, a line feed is printed as `\n`,
+/// any other control character but a tab like `\u001b`, and a byte that is not UTF-8 like `\xff`.
+/// One line feed at the very end is taken for the line's own.
+#[must_use]
+pub struct Stdout {
+    encoder: Encoder,
+    on_poison: OnPoison,
+    blocking: Blocking,
+}
+
+impl Stdout {
+    /// Prints what `encoder` makes of each message.
+    pub fn new<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
+        encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            encoder: encode::encoder(encoder),
+            on_poison: OnPoison::default(),
+            blocking: Blocking::new(1),
+        }
+    }
+
+    /// Chooses what becomes of poison.
+    pub fn on_poison(mut self, policy: OnPoison) -> Self {
+        self.on_poison = policy;
+        self
+    }
+}
+
+#[async_trait]
+impl Sinker for Stdout {
+    async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
+        crate::via_datums(self, input).await
+    }
+
+    async fn sink_datums(&self, datums: Datums) -> Outcomes {
+        let Ok(datums) = datums.collect().await else {
+            return Outcomes::default();
+        };
+        let (mut progress, messages) = encode::batch(datums, self.on_poison, &self.encoder);
+        let lines: Vec<Bytes> = messages.iter().map(|line| line.value.clone()).collect();
+        let printed = self.blocking.run(move || {
+            let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+            lines.iter().try_for_each(|line| print(&mut out, line))?;
+            out.flush()
+        });
+        let outcome = match printed.await {
+            Ok(()) => Outcome::success(),
+            Err(error) => Outcome::failure(format_args!("cannot write to stdout: {error}")),
+        };
+        for message in messages {
+            progress.settle(message.place, &message.datum, outcome.clone());
+        }
+        progress.finish().into()
+    }
+}
+
+fn print(out: &mut impl Write, line: &[u8]) -> io::Result<()> {
+    for chunk in line.strip_suffix(b"\n").unwrap_or(line).utf8_chunks() {
+        let is_escaped = |c: char| c.is_control() && c != '\t';
+        for piece in chunk.valid().split_inclusive(is_escaped) {
+            let plain = piece.strip_suffix(is_escaped).unwrap_or(piece);
+            out.write_all(plain.as_bytes())?;
+            match piece[plain.len()..].chars().next() {
+                None => {}
+                Some('\n') => out.write_all(b"\\n")?,
+                // As JSON spells it, so that a line of JSON keeps its meaning.
+                Some(control) => write!(out, "\\u{:04x}", u32::from(control))?,
+            }
+        }
+        write!(out, "{}", chunk.invalid().escape_ascii())?;
+    }
+    out.write_all(b"\n")
+}
+
+impl fmt::Debug for Stdout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stdout")
+            .field("on_poison", &self.on_poison)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,10 @@
+//! The ready-made sinks, on real files, pipes and sockets.
+#![cfg(all(feature = "files", feature = "sse", feature = "stdout"))]
+
+mod files_crash;
+mod files_csv;
+mod files_keys;
+mod files_lines;
+mod files_sharing;
+mod scratch;
+mod stdout;
