@@ -1,0 +1,157 @@
+"""Measures every figure of docs/performance.md, and rewrites its tables and its chart.
+
+It needs Linux, a quiet machine, and the right to write to /var/run/numaflow, because the other
+SDKs have fixed paths.
+"""
+
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from chart import chart
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+BIN = TARGET / "release"
+VENV = TARGET / "compat-venv"
+PAGE = ROOT / "docs/performance.md"
+
+OFFICIAL = [str(BIN / "ack-official")]
+SAME_SOURCE = [str(BIN / "ack-udsink")]
+BATCH = [str(BIN / "example-blackhole")]
+PYTHON = [str(VENV / "bin/python"), str(ROOT / "compat/ack.py")]
+WORK = {
+    "500 x 256 B": [],
+    "100 x 64 KiB": ["--batch-size", "100", "--value-size", "64KiB"],
+    "1 x 256 B": ["--batch-size", "1"],
+}
+HEADER = ["Messages/s", "MB/s", "CPU µs/message", "p50 µs", "p99 µs", "Peak MiB"]
+
+Figures = dict[str, float]
+
+
+def build() -> None:
+    # One package at a time, so that none gets the features of another.
+    packages = [(".", name) for name in ("udsink-cli", "example-blackhole", "bench-sinks")]
+    for folder, name in [*packages, ("compat", "compat-udsink"), ("compat", "compat-official")]:
+        cargo = ["cargo", "build", "--release", "--target-dir", str(TARGET), "-p", name]
+        subprocess.run(cargo, cwd=ROOT / folder, check=True)
+    subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
+    pip = [str(VENV / "bin/pip"), "install", "-q", "-r", "compat/requirements.txt"]
+    subprocess.run(pip, cwd=ROOT, check=True)
+
+
+def bench(
+    sink: list[str], flags: list[str], against: list[str] | None = None
+) -> dict[str, Figures]:
+    command = [str(BIN / "udsink"), "bench", "--socket-dir", "/var/run/numaflow", "--rounds", "5"]
+    if against:
+        command += ["--against", shlex.join(against)]
+    report: dict[str, Figures] = json.loads(
+        subprocess.check_output([*command, *flags, "--json", "--", *sink])
+    )
+    return report
+
+
+def cells(figures: Figures) -> list[str]:
+    return [
+        f"{figures['messages_per_second']:,.0f}",
+        f"{figures['megabytes_per_second']:,.0f}",
+        f"{figures['cpu_us_per_message']:.2f}",
+        f"{figures['latency_p50_us']:,.0f}",
+        f"{figures['latency_p99_us']:,.0f}",
+        f"{figures['peak_memory_bytes'] / 2**20:.1f}",
+    ]
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def against_the_official_crate() -> dict[str, str]:
+    ratios, absolute, bars = [], [], {}
+    for work, flags in WORK.items():
+        for name, sink in (("same source", SAME_SOURCE), ("`batch`", BATCH)):
+            report = bench(sink, flags, against=OFFICIAL)
+            keys = "messages_per_second cpu_us_per_message latency_p50_us peak_memory_bytes"
+            ratios.append([work, name, *(f"{report['ratios'][key]:.2f}x" for key in keys.split())])
+            if sink is SAME_SOURCE:
+                absolute.append([work, "`numaflow`", *cells(report["against"])])
+                bars[work] = {"numaflow 0.6.0": 1.0}
+            absolute.append([work, f"udsink, {name}", *cells(report["sink"])])
+            bars[work][f"udsink, {name.strip('`')}"] = report["ratios"]["cpu_us_per_message"]
+        absolute.append([work, "`pynumaflow`", *cells(bench(PYTHON, flags)["sink"])])
+    PAGE.with_suffix(".svg").write_text(chart("CPU per message, against the official crate", bars))
+    return {
+        "ratios": table(["Work", "Handler", "Rate", "CPU/message", "p50", "Peak memory"], ratios),
+        "absolute": table(["Work", "Sink", *HEADER], absolute),
+    }
+
+
+def disk_rate(folder: str) -> float:
+    """Messages a second, if a batch cost nothing but one write and one sync of its lines."""
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        start, batches = time.monotonic(), 0
+        while time.monotonic() - start < 2:
+            file.write(b"x" * 257 * 500)
+            os.fdatasync(file.fileno())
+            batches += 1
+        return batches * 500 / (time.monotonic() - start)
+
+
+def adapters() -> str:
+    subject = str(BIN / "bench-sinks")
+    rows = [
+        [name, *cells(bench([subject, mode], [])["sink"]), ""]
+        for name, mode in (("`each`, concurrency 32", "each"), ("`FanOut` of two", "fan-out"))
+    ]
+    for name, mode in (("`Files`, one JSON Lines file", "files"), ("`Windowed`", "windowed")):
+        with tempfile.TemporaryDirectory(dir=TARGET) as folder:
+            disk = statistics.median(disk_rate(folder) for _ in range(3))
+            figures = bench([subject, mode, folder], [])["sink"]
+        share = f"{figures['messages_per_second'] / disk:.0%} of {disk:,.0f}"
+        rows.append([name, *cells(figures), share])
+    return table(["Sink", *HEADER, "Of the disk's rate"], rows)
+
+
+def scaling() -> str:
+    loads = {
+        "500 a batch, 50 keys, 1 stream": (500, 50, 1),
+        "5,000 a batch": (5000, 50, 1),
+        "500 keys": (500, 500, 1),
+        "10 streams": (500, 50, 10),
+    }
+    sinks = {
+        "same source": SAME_SOURCE,
+        "`batch`": BATCH,
+        "`each`": [str(BIN / "bench-sinks"), "each"],
+    }
+    rows = []
+    for name, (size, keys, streams) in loads.items():
+        flags = f"--batch-size {size} --keys {keys} --streams {streams}".split()
+        rows.append([name])
+        for sink in sinks.values():
+            figures = bench(sink, flags)["sink"]
+            mebibytes = figures["peak_memory_bytes"] / 2**20
+            rows[-1].append(f"{figures['cpu_us_per_message']:.2f} µs, {mebibytes:.1f} MiB")
+    return table(["Load", *sinks], rows)
+
+
+def main() -> None:
+    build()
+    tables = against_the_official_crate() | {"adapters": adapters(), "scaling": scaling()}
+    page = PAGE.read_text()
+    for name, text in tables.items():
+        page = re.sub(rf"(<!-- {name} -->\n\n)(\|.*\n)*", rf"\g<1>{text}\n", page)
+    PAGE.write_text(page)
+
+
+if __name__ == "__main__":
+    main()
