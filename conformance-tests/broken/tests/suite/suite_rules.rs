@@ -1,5 +1,7 @@
 //! The written contract and the cases stay in step.
 
+use udsink_conformance::Profile;
+
 use crate::sdk;
 
 const CONTRACT: &str = include_str!("../../../../docs/protocol.md");
@@ -26,5 +28,20 @@ fn the_contract_has_one_rule_for_each_case_and_no_other() {
         "docs/protocol.md should lose:\n{}\nand gain:\n{}",
         written.join("\n"),
         due.join("\n")
+    );
+}
+
+#[test]
+fn the_manual_counts_the_cases() {
+    let manual = include_str!("../../../../docs/conformance.md");
+    let all = sdk("").cases().unwrap().len();
+    let sink = sdk("").profile(Profile::Sink).cases().unwrap().len();
+    assert!(
+        manual.contains(&format!("`sink` has {sink} cases")),
+        "{sink}"
+    );
+    assert!(
+        manual.contains(&format!("`sdk` adds {} ", all - sink)),
+        "{all}"
     );
 }

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# One source builds on the official crate too, and the suite finds in the other SDKs exactly what
+# docs/conformance.md says.
+set -euo pipefail
+source .ci/lib.sh
+bin=$CARGO_TARGET_DIR/debug
+venv=$CARGO_TARGET_DIR/compat-venv
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd compat
+
+python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+python3 -m venv "$venv"
+"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt ruff mypy
+"$venv/bin/ruff" check .
+"$venv/bin/ruff" format --check .
+"$venv/bin/mypy" .
+cargo fmt --check
+cargo clippy -q --all-targets -- -D warnings
+cargo build -q
+cargo test -q
+
+# The other SDKs have fixed paths.
+[ -w /var/run/numaflow ] || as_root install -d -o "$(id -u)" /var/run/numaflow
+fixed=(--socket-dir /var/run/numaflow)
+
+# Runs the suite, and shows all but the cases that pass.
+check() {
+  "$bin/udsink" check "$@" | grep -v '^ok'
+}
+
+sdk=(--profile sdk --strict)
+check "${sdk[@]}" --json "$scratch/udsink.json" -- "$bin/scripted-udsink"
+check "${sdk[@]}" "${fixed[@]}" --json "$scratch/official.json" --timeout 10s \
+  --known-failing official.known-failing -- "$bin/scripted-official"
+check "${sdk[@]}" "${fixed[@]}" --json "$scratch/python.json" --timeout 20s \
+  --known-failing pynumaflow.known-failing -- "$venv/bin/python" scripted.py
+"$venv/bin/python" table.py "$scratch"/{udsink,official,python}.json >"$scratch/table"
+sed -n '/^| Case | Level | udsink/,/^$/p' ../docs/conformance.md | grep . | diff - "$scratch/table"
+
+check --only batch/500 -- "$bin/ack-udsink"
+check --only batch/500 "${fixed[@]}" -- "$bin/ack-official"
+check --only batch/500 "${fixed[@]}" -- "$venv/bin/python" ack.py
