@@ -19,6 +19,10 @@ spec:
           - name: DATABASE_URL
             valueFrom:
               secretKeyRef: {name: example-postgres, key: url}
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
         securityContext:
           runAsNonRoot: true
           runAsUser: 65532
