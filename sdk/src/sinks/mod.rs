@@ -12,6 +12,8 @@ mod encode;
 mod error;
 #[cfg(feature = "files")]
 mod files;
+#[cfg(feature = "sse")]
+mod sse;
 #[cfg(feature = "stdout")]
 mod stdout;
 
@@ -19,5 +21,10 @@ mod stdout;
 pub use error::SetupError;
 #[cfg(feature = "files")]
 pub use files::{Csv, Files, Format};
+#[cfg(feature = "sse")]
+#[doc(no_inline)]
+pub use http::StatusCode;
+#[cfg(feature = "sse")]
+pub use sse::{Sse, SseBuilder, SseClient};
 #[cfg(feature = "stdout")]
 pub use stdout::Stdout;

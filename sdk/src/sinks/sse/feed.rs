@@ -1,0 +1,172 @@
+//! One client's stream. It advances only when its connection has room for more.
+
+use std::collections::VecDeque;
+use std::fmt::{Display, Write};
+use std::sync::Arc;
+
+use bytes::{Bytes, BytesMut};
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until};
+
+use super::builder::Filter;
+use super::client::Pace;
+use super::events::{Buffer, Event, Start};
+use super::{Shared, SseClient};
+use crate::base::telemetry::{self, warn_throttled};
+use crate::base::unwind;
+
+/// Small events are copied together up to this size. A larger one is shared between the clients.
+const CHUNK: usize = 32 << 10;
+
+pub(super) struct Feed {
+    shared: Arc<Shared>,
+    client: SseClient,
+    filter: Filter,
+    pace: Pace,
+    buffer: watch::Receiver<Buffer>,
+    position: u64,
+    ticks: Option<Interval>,
+    /// The latest event of the present interval, with its number.
+    sampled: Option<(u64, Arc<Event>)>,
+    /// What is to be sent: `chunks`, and then `text`.
+    chunks: VecDeque<Bytes>,
+    text: BytesMut,
+    _seat: OwnedSemaphorePermit,
+}
+
+impl Feed {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        seat: OwnedSemaphorePermit,
+        client: SseClient,
+        filter: Filter,
+        pace: Pace,
+        start: Start,
+    ) -> Self {
+        let ticks = pace.sample.map(|period| {
+            let mut ticks = interval_at(Instant::now() + period, period);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            ticks
+        });
+        shared.subscribers.send_modify(|count| *count += 1);
+        let mut feed = Self {
+            buffer: shared.events.subscribe(),
+            shared,
+            client,
+            filter,
+            pace,
+            position: start.position,
+            ticks,
+            sampled: None,
+            chunks: VecDeque::new(),
+            text: BytesMut::new(),
+            _seat: seat,
+        };
+        match start.has_gap {
+            true => feed.tell_missed("null"),
+            false => feed.comment("connected"),
+        }
+        feed
+    }
+
+    /// The next bytes of the stream, or nothing once the sink is gone and all has been sent.
+    pub(super) async fn next(&mut self) -> Option<Bytes> {
+        let heartbeat = Instant::now() + self.pace.heartbeat;
+        loop {
+            if let Some(chunk) = self.chunks.pop_front() {
+                return Some(chunk);
+            }
+            if !self.text.is_empty() {
+                return Some(std::mem::take(&mut self.text).freeze());
+            }
+            // A filter that passes nothing must not keep the thread.
+            tokio::task::consume_budget().await;
+            let position = self.position;
+            let tick = async {
+                self.ticks.as_mut()?.tick().await;
+                Some(())
+            };
+            let behind = async { drop(self.buffer.wait_for(|all| all.end() > position).await) };
+            tokio::select! {
+                biased;
+                Some(()) = tick => self.send_sampled(),
+                () = sleep_until(heartbeat) => self.comment("heartbeat"),
+                () = behind => self.advance(),
+                () = self.shared.closing.cancelled() => {
+                    self.sampled.as_ref()?;
+                    self.send_sampled();
+                }
+            }
+        }
+    }
+
+    fn advance(&mut self) {
+        let (missed, events) = self.buffer.borrow().after(self.position, CHUNK);
+        if missed > 0 {
+            self.position += missed;
+            self.client.missed += missed;
+            telemetry::count("udsink_sse_missed_total", &[], missed as usize);
+            self.tell_missed(missed);
+        }
+        for event in events {
+            self.position += 1;
+            let is_wanted = unwind::catch_fn(|| (self.filter)(&event.datum));
+            let is_wanted = is_wanted.unwrap_or_else(|panic| {
+                warn_throttled!(panic = panic.text, "a client's filter panicked");
+                false
+            });
+            if !is_wanted {
+                self.client.skipped += 1;
+            } else if self.ticks.is_none() {
+                self.send(self.position, &event);
+            } else if self.sampled.replace((self.position, event)).is_some() {
+                self.client.skipped += 1;
+            }
+        }
+    }
+
+    fn send_sampled(&mut self) {
+        if let Some((number, event)) = self.sampled.take() {
+            self.send(number, &event);
+        }
+    }
+
+    fn send(&mut self, number: u64, event: &Event) {
+        self.client.sent += 1;
+        if event.lines.len() < CHUNK {
+            self.text.extend_from_slice(&event.lines);
+        } else {
+            let before = std::mem::take(&mut self.text).freeze();
+            let chunks = [before, event.lines.clone()].into_iter();
+            self.chunks.extend(chunks.filter(|chunk| !chunk.is_empty()));
+        }
+        self.end_with_id(number);
+    }
+
+    fn tell_missed(&mut self, count: impl Display) {
+        let _ = writeln!(self.text, "event: missed\ndata: {count}");
+        self.end_with_id(self.position);
+    }
+
+    /// With no data, this is no event. But a browser takes its id, and so resumes from here even
+    /// if it has had no event for long.
+    fn comment(&mut self, text: &str) {
+        let _ = writeln!(self.text, ": {text}");
+        let unsent = self.sampled.as_ref().map(|(number, _)| number - 1);
+        self.end_with_id(unsent.unwrap_or(self.position));
+    }
+
+    fn end_with_id(&mut self, position: u64) {
+        let _ = writeln!(self.text, "id: {}-{position}\n", self.shared.events.run);
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.shared.subscribers.send_modify(|count| *count -= 1);
+        let hook = &self.shared.settings.on_disconnect;
+        if let Err(panic) = unwind::catch_fn(|| hook(&self.client)) {
+            warn_throttled!(panic = panic.text, "the disconnect hook panicked");
+        }
+    }
+}
