@@ -1,0 +1,17 @@
+//! Writes JSON values to one CSV file for each key path, under `OUT_DIR`.
+//!
+//! A file's first message gives it its columns. A value that is not an object or an array of
+//! objects, or that has a field with no column, goes to the fallback sink.
+
+use udsink::sinks::{Csv, Files};
+use udsink::{BoxError, Server};
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_writer(std::io::stderr)
+        .init();
+    let root = std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
+    Server::new(Files::by_key(root, Csv::new())?).start().await
+}
