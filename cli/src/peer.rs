@@ -82,7 +82,8 @@ impl Peer {
         let process = (launch.start().await).with_context(|| format!("the {role} sink"))?;
         let endpoint = process.endpoint().clone();
         Ok(Self {
-            may_be_elsewhere: !subject.is_image() && endpoint.dir() != DEFAULT_SOCKET_DIR,
+            may_be_elsewhere: !subject.is_image()
+                && endpoint.dir() != Path::new(DEFAULT_SOCKET_DIR),
             endpoint,
             process: Some(process),
             output,

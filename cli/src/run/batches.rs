@@ -40,7 +40,7 @@ impl Batches {
         format: Option<Format>,
         size: usize,
     ) -> anyhow::Result<Self> {
-        let (name, file) = match path.filter(|path| *path != "-") {
+        let (name, file) = match path.filter(|path| path.as_os_str() != "-") {
             Some(path) => (path.display().to_string(), File::open(path)),
             None => {
                 let stdin = io::stdin().as_fd().try_clone_to_owned();
