@@ -116,7 +116,7 @@ fn a_known_failure_passes_until_it_is_mended() {
     let desk = Desk::new();
     desk.write(
         "known",
-        "\u{feff}# Loses one.\r\n\r\n  batch/1  # the last\r\nvalue/*",
+        "\u{feff}# Loses one.\r\n\r\n# Old.\r  batch/1  # the last\r\nvalue/*",
     );
     let words = "--known-failing known --only batch/1,batch/500 -- ./sink";
     has(

@@ -31,7 +31,10 @@ impl Plan {
             (Profile::Sdk, None) if !check.checked_roles().contains(&Role::Primary) => {
                 return Err(Cause::NotForSdk("needs primary among its --roles"));
             }
-            (Profile::Sdk, None) => (vec![default_payload()], String::new()),
+            (Profile::Sdk, None) => {
+                let scripted = "It has to be a scripted sink, as docs/conformance.md specifies.\n";
+                (vec![default_payload()], scripted.to_owned())
+            }
             (Profile::Sink, None) => {
                 let source = r#"{"source":"udsink check"} (--input gives it yours)"#;
                 (vec![default_payload()], warning(source))

@@ -81,11 +81,11 @@ fn patterns_in(file: &Path) -> Result<Vec<(String, String)>, Cause> {
     for entry in entries(file, Format::Lines)? {
         let entry = entry?;
         let line = String::from_utf8_lossy(&entry.request.value);
-        let pattern = line.split('#').next().unwrap_or_default().trim();
-        if !pattern.is_empty() {
-            let place = format!("{}, line {}", file.display(), entry.line);
-            patterns.push((place, pattern.to_owned()));
-        }
+        let place = format!("{}, line {}", file.display(), entry.line);
+        // With bare CRs for line ends, a comment would otherwise hide the rest of the file.
+        let bare = line.split('\r').filter_map(|line| line.split('#').next());
+        let given = bare.map(str::trim).filter(|pattern| !pattern.is_empty());
+        patterns.extend(given.map(|pattern| (place.clone(), pattern.to_owned())));
     }
     Ok(patterns)
 }

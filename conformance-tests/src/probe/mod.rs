@@ -74,12 +74,12 @@ impl Probe {
 
     /// Starts a process, and waits for any reply to `IsReady`.
     pub(crate) async fn start_with(&mut self, launch: Launch) -> Tried<Connection> {
+        self.came_up.get_or_insert(false);
         self.spawn(launch).await?;
         let endpoint = self.endpoint();
         let socket = endpoint.socket();
         self.log.sent("IsReady, again and again");
         (self.log).awaiting(format!("a reply to IsReady on {}", socket.display()));
-        self.came_up.get_or_insert(false);
         let connection = self.process().unless_it_exits(endpoint.answering()).await?;
         self.came_up = Some(true);
         Ok(connection)
