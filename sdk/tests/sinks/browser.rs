@@ -35,11 +35,10 @@ pub(crate) fn message(data: impl ToString) -> Option<Heard> {
 }
 
 impl Browser {
-    /// HTTP/1.0 spares this the chunked encoding, which the test in Chromium covers.
     pub(crate) async fn ask(sink: &Sse, request: &str, headers: &[&str]) -> Self {
         let mut socket = BufReader::new(TcpStream::connect(sink.local_addr()).await.unwrap());
         let headers = String::from_iter(headers.iter().flat_map(|&header| [header, "\r\n"]));
-        let request = format!("{request} HTTP/1.0\r\n{headers}\r\n");
+        let request = format!("{request} HTTP/1.1\r\nHost: sink\r\n{headers}\r\n");
         socket.write_all(request.as_bytes()).await.unwrap();
         let mut head = String::new();
         while socket.read_line(&mut head).await.unwrap() > 2 {}

@@ -1,10 +1,9 @@
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use tempfile::{tempdir, tempdir_in};
+use tempfile::tempdir;
 use udsink::ResponseType::{FallBack, Success};
 use udsink::sinks::{Files, Format};
 use udsink::testing;
@@ -78,10 +77,7 @@ async fn different_keys_never_share_a_file() {
 #[tokio::test]
 async fn twenty_thousand_keys_need_few_open_files() {
     let Some(root) = in_child() else {
-        // In memory where that can be had: this is no test of the disk.
-        let dir = tempdir_in(Path::new("/dev/shm"))
-            .or_else(|_| tempdir())
-            .unwrap();
+        let dir = tempdir().unwrap();
         pass_in_child("ulimit -n 48", dir.path());
         let files = tree(&dir);
         assert_eq!(files.len(), 20_000);

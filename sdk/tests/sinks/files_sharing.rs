@@ -70,22 +70,25 @@ async fn a_reader_sees_only_whole_latest_values() {
     assert_eq!(texts(&dir).len(), 1);
 }
 
-/// A time-out drops a batch that waits for another replica, and its retry gets there first.
+/// Or it could land after its own retry.
 #[test]
-fn a_dropped_batch_cannot_land_after_its_retry() {
+fn a_batch_dropped_while_it_waits_for_a_replica_is_never_written() {
     let dir = tempdir().unwrap();
     let (path, draft) = (dir.path().join("out"), dir.path().join(".out+new"));
     let sink = Files::single(&path, Format::Lines).unwrap().latest_only();
     let replica = File::create(&draft).unwrap();
     flock(&replica, FlockOperation::LockExclusive).unwrap();
-    let runtime = Builder::new_current_thread().build().unwrap();
+    let runtime = Builder::new_current_thread()
+        .max_blocking_threads(1)
+        .build()
+        .unwrap();
     runtime.block_on(async {
         // That this returns at all shows that the lock is not awaited on the async thread.
         assert!(testing::send(&sink, ["old"]).now_or_never().is_none());
         drop(replica);
+        // This queues behind the batch's job.
+        tokio::task::spawn_blocking(|| ()).await.unwrap();
     });
-    // This waits for the blocking threads.
-    drop(runtime);
     assert!(!path.exists());
 }
 

@@ -111,7 +111,7 @@ impl SseBuilder {
         self
     }
 
-    /// Starts to serve plain HTTP/1.1 on an address such as `127.0.0.1:8080`.
+    /// Starts to serve plain HTTP on an address such as `127.0.0.1:8080`.
     pub async fn listen(self, address: impl ToSocketAddrs + fmt::Debug) -> Result<Sse, SetupError> {
         let refused = |source| SetupError {
             action: format!("listen on {address:?}"),

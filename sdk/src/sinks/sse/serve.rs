@@ -12,7 +12,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use futures_util::stream;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Version, header};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -149,5 +149,8 @@ async fn subscribe(
         // Or nginx, the commonest ingress, holds events back.
         ("x-accel-buffering", "no"),
     ];
-    Ok((headers, Body::from_stream(chunks)).into_response())
+    let mut response = (headers, Body::from_stream(chunks)).into_response();
+    // Such a body is not chunked, so a process that exits ends it cleanly, with no error in `curl`.
+    *response.version_mut() = Version::HTTP_10;
+    Ok(response)
 }
