@@ -110,6 +110,7 @@ async fn formulas_stay_text_unless_they_are_allowed() {
 async fn a_file_as_a_spreadsheet_saves_it_is_continued() {
     for saved in [
         "\u{feff}b,a\r\n1,2\r\n",
+        "b , a\n",
         "\"b\",\"a\"\n\n1,2\n\n",
         "\u{feff}\"b\",a\n5\" disk,2\n",
     ] {

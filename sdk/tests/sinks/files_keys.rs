@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use tempfile::tempdir;
+use tempfile::{tempdir, tempdir_in};
 use udsink::ResponseType::{FallBack, Success};
 use udsink::sinks::{Files, Format};
 use udsink::testing;
@@ -77,7 +77,11 @@ async fn different_keys_never_share_a_file() {
 #[tokio::test]
 async fn twenty_thousand_keys_need_few_open_files() {
     let Some(root) = in_child() else {
-        let dir = tempdir().unwrap();
+        // In memory if there is room, because 20,000 syncs are slow on a busy disk.
+        let dir = match rustix::fs::statvfs("/dev/shm") {
+            Ok(memory) if memory.f_bavail > 100_000 => tempdir_in("/dev/shm").unwrap(),
+            _ => tempdir().unwrap(),
+        };
         pass_in_child("ulimit -n 48", dir.path());
         let files = tree(&dir);
         assert_eq!(files.len(), 20_000);

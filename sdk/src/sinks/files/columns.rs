@@ -43,7 +43,15 @@ impl Columns {
     pub(super) fn read(mut file: &File) -> io::Result<Self> {
         file.rewind()?;
         match csv::Reader::from_reader(file).headers() {
-            Ok(names) => Ok(names.iter().map(str::to_owned).collect()),
+            Ok(names) => {
+                let mut columns: Self = names.iter().map(str::to_owned).collect();
+                // People type a space after a comma.
+                for (place, name) in names.iter().enumerate() {
+                    let bare = as_text(name.trim().to_owned());
+                    columns.places.entry(bare).or_insert(place);
+                }
+                Ok(columns)
+            }
             Err(error) if error.is_io_error() => Err(error.into()),
             Err(_) => Err(io::Error::other(
                 "its header is not UTF-8: save it as UTF-8, or move it away",
