@@ -34,8 +34,7 @@ impl Lane {
         }
         let request = |&number| message::request(number, self.retry_count);
         let mut batch: Vec<_> = self.due.iter().map(request).collect();
-        let header = self.header.take();
-        if let Some((name, fault)) = header {
+        if let Some((name, fault)) = self.header.take() {
             let middle = &mut batch[self.due.len() / 2];
             middle.headers.insert(name.into(), fault.into());
         }
