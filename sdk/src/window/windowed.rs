@@ -24,9 +24,12 @@ use crate::{Response, SinkRequest, Sinker};
 ///   cancels its handler, and the next process delivers that window again.
 pub struct Windowed {
     store: Arc<Store>,
-    check: Box<dyn Fn(&Datum) -> Result<(), Outcome> + Send + Sync>,
+    check: Check,
     courier: AbortOnDropHandle<()>,
 }
+
+/// Lets a message in, or gives its outcome.
+type Check = Box<dyn Fn(&Datum) -> Result<(), Outcome> + Send + Sync>;
 
 impl Windowed {
     /// Opens or creates the store in `dir`, and starts the timers and the deliveries.
