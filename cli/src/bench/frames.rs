@@ -5,10 +5,11 @@
 use std::collections::HashMap;
 
 use bytes::{Bytes, BytesMut};
+use prost::Message;
 use udsink_proto::Timestamp;
 use udsink_proto::engine::frame;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
-use udsink_proto::sink::v1::sink_request::Request;
+use udsink_proto::sink::v1::{SinkResponse, sink_request::Request, sink_response};
 
 use super::Load;
 
@@ -26,8 +27,8 @@ const WATERMARK_SECONDS: u64 = 1_222_222_222;
 pub(super) struct Frames {
     pieces: Vec<Bytes>,
     layout: Layout,
-    /// Of the messages, in order, for the latest sending.
-    ids: Vec<String>,
+    /// The results of a sink that acknowledges the latest sending in order.
+    acknowledgements: Vec<u8>,
     keys: u32,
     next_key: u32,
 }
@@ -40,6 +41,8 @@ struct Layout {
     serials: Vec<usize>,
     event_seconds: usize,
     watermark_seconds: usize,
+    /// The length of one acknowledgement, and where its id's serial is.
+    acknowledgement: (usize, usize),
 }
 
 /// The bytes of one batch.
@@ -53,6 +56,12 @@ impl Frames {
         let places = |mark: &[u8]| memchr::memmem::find_iter(&sample, mark).collect::<Vec<_>>();
         let key = places(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
         let indexes = 0..load.batch_size;
+        let acknowledgement = |index| {
+            let result = sink_response::Result { id: id(load, index), ..Default::default() };
+            SinkResponse { results: vec![result], ..Default::default() }.encode_to_vec()
+        };
+        let first = acknowledgement(0);
+        let serial = memchr::memmem::find(&first, SERIAL.as_bytes()).unwrap_or_default();
         Self {
             layout: Layout {
                 length: sample.len(),
@@ -60,9 +69,10 @@ impl Frames {
                 serials: places(SERIAL.as_bytes()),
                 event_seconds: places(&varint(EVENT_SECONDS))[0],
                 watermark_seconds: places(&varint(WATERMARK_SECONDS))[0],
+                acknowledgement: (first.len(), serial),
             },
             pieces: frame::batch(indexes.clone().map(|index| request(load, index))).collect(),
-            ids: indexes.map(|index| id(load, index)).collect(),
+            acknowledgements: indexes.flat_map(acknowledgement).collect(),
             keys: load.keys,
             next_key: 0,
         }
@@ -89,9 +99,9 @@ impl Frames {
             }
             *piece = bytes.freeze();
         }
-        let digits = String::from_utf8_lossy(&digits);
-        for id in &mut self.ids {
-            id.replace_range(ID_PREFIX.len()..ID_PREFIX.len() + SERIAL.len(), &digits);
+        let (length, place) = layout.acknowledgement;
+        for result in self.acknowledgements.chunks_exact_mut(length) {
+            result[place..][..digits.len()].copy_from_slice(&digits);
         }
     }
 
@@ -99,8 +109,14 @@ impl Frames {
         &self.pieces
     }
 
-    pub(super) fn ids(&self) -> &[String] {
-        &self.ids
+    /// Whether `frame` is whole acknowledgements, and the next after the first `matched` bytes.
+    pub(super) fn continues_with(&self, matched: usize, frame: &[u8]) -> bool {
+        frame.len().is_multiple_of(self.layout.acknowledgement.0)
+            && self.acknowledgements[matched..].starts_with(frame)
+    }
+
+    pub(super) fn acknowledgements(&self) -> &[u8] {
+        &self.acknowledgements
     }
 }
 

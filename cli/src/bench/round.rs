@@ -6,9 +6,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::try_join_all;
 use hdrhistogram::Histogram;
+use prost::Message;
 use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Connection, Stream, align};
-use udsink_proto::sink::v1::{Status, sink_response};
+use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
 use super::{Args, frames::Frames, report::Figures, usage};
 use crate::peer::{Output, PATIENCE, Peer, Target};
@@ -109,22 +110,29 @@ impl Lane {
                 break;
             }
         }
-        let mut results = Vec::new();
+        // Decoding the results would cost as much as a fast sink spends on making them. So while
+        // they are the very bytes expected, they are only compared.
+        let expected = self.frames.acknowledgements();
+        let (mut matched, mut others) = (0, Vec::new());
         loop {
-            let frame = self.stream.recv().await?.ok_or(Breach::Closed)?;
-            match frame.status {
-                Some(status) if status.eot => break,
-                _ if results.is_empty() => results = frame.results,
-                _ => results.extend(frame.results),
+            let frame = self.stream.recv_raw().await?.ok_or(Breach::Closed)?;
+            if others.is_empty() && self.frames.continues_with(matched, &frame) {
+                matched += frame.len();
+                continue;
+            }
+            match SinkResponse::decode(frame).map_err(|error| Unsound(error.to_string()))? {
+                frame if frame.status.is_some_and(|status| status.eot) => break,
+                frame => others.extend(frame.results),
             }
         }
         let latency = start.elapsed();
 
-        let ids = self.frames.ids();
-        if !results.iter().map(|result| &result.id).eq(ids) {
-            results = align(ids, results)?;
+        if matched < expected.len() || !others.is_empty() {
+            let all = SinkResponse::decode(expected)?.results;
+            let ids: Vec<_> = all.iter().map(|result| &result.id).collect();
+            others.extend(SinkResponse::decode(&expected[..matched])?.results);
+            align(&ids, others)?.iter().try_for_each(stored)?;
         }
-        results.iter().try_for_each(stored)?;
         Ok(latency)
     }
 }

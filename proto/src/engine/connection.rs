@@ -31,10 +31,10 @@ impl Connection {
 
     /// Calls `IsReady`.
     pub async fn is_ready(&self) -> Result<bool, Breach> {
-        let mut call = Call::<ReadyResponse>::start(self.sender.clone(), IS_READY_PATH);
+        let mut call = Call::start(self.sender.clone(), IS_READY_PATH);
         call.send(frame::raw(&[])).await?;
         call.close();
-        Ok(call.recv().await?.ok_or(Breach::Closed)?.ready)
+        Ok(call.recv::<ReadyResponse>().await?.ok_or(Breach::Closed)?.ready)
     }
 
     /// Opens `SinkFn` and shakes hands.

@@ -1,21 +1,20 @@
 use std::{convert::Infallible, fmt};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http_body_util::StreamBody;
 use hyper::body::{Frame, Incoming};
 use hyper::client::conn::http2::SendRequest;
 use tokio::sync::mpsc;
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
-use tonic::codec::{BufferSettings, Streaming};
+use tonic::codec::{DecodeBuf, Decoder, Streaming};
 use tonic::{Code, Status, body::Body};
-use tonic_prost::ProstDecoder;
 
 use super::{Breach, align, frame};
 use crate::MAX_FRAME_SIZE;
 use crate::sink::v1::{SinkResponse, sink_request::Request, sink_response};
 
 /// One `SinkFn` call.
-pub struct Stream(pub(super) Call<SinkResponse>);
+pub struct Stream(pub(super) Call);
 
 impl Stream {
     /// Sends a whole batch, then reads its results, and returns them in the batch's order.
@@ -47,6 +46,11 @@ impl Stream {
         self.0.recv().await
     }
 
+    /// Like [`recv`](Self::recv), and leaves the frame undecoded, for a driver that must be cheap.
+    pub async fn recv_raw(&mut self) -> Result<Option<Bytes>, Breach> {
+        self.0.recv_raw().await
+    }
+
     /// The results up to the next EOT, unchecked. Like the engine, it ignores any in the EOT frame.
     pub async fn results(&mut self) -> Result<Vec<sink_response::Result>, Breach> {
         let mut results = Vec::new();
@@ -66,21 +70,21 @@ impl fmt::Debug for Stream {
     }
 }
 
-/// A gRPC call whose requests are raw bytes, so that they can be wrong, or encoded beforehand.
-pub(super) struct Call<T> {
+/// A gRPC call whose frames are raw bytes, so that requests can be wrong, or encoded beforehand.
+pub(super) struct Call {
     requests: Option<mpsc::Sender<Bytes>>,
-    replies: Replies<T>,
+    replies: Replies,
 }
 
 type Head = std::pin::Pin<Box<dyn Future<Output = hyper::Result<http::Response<Incoming>>> + Send>>;
 
-enum Replies<T> {
+enum Replies {
     Awaited(Head),
-    Open(Box<Streaming<T>>),
+    Open(Box<Streaming<Bytes>>),
     Ended,
 }
 
-impl<T: prost::Message + Default + 'static> Call<T> {
+impl Call {
     pub(super) fn start(mut sender: SendRequest<Body>, path: &str) -> Self {
         let (requests, pieces) = mpsc::channel(32);
         let body = ReceiverStream::new(pieces).map(|piece| Ok::<_, Infallible>(Frame::data(piece)));
@@ -104,7 +108,12 @@ impl<T: prost::Message + Default + 'static> Call<T> {
         self.requests = None;
     }
 
-    pub(super) async fn recv(&mut self) -> Result<Option<T>, Breach> {
+    pub(super) async fn recv<T: prost::Message + Default>(&mut self) -> Result<Option<T>, Breach> {
+        let frame = self.recv_raw().await?.map(T::decode).transpose();
+        Ok(frame.map_err(|error| Status::internal(error.to_string()))?)
+    }
+
+    async fn recv_raw(&mut self) -> Result<Option<Bytes>, Breach> {
         if let Replies::Awaited(head) = &mut self.replies {
             let head = head.await;
             self.replies = Replies::Ended;
@@ -114,9 +123,8 @@ impl<T: prost::Message + Default + 'static> Call<T> {
                 Some(status) if status.code() == Code::Ok => {}
                 Some(status) => return Err(status.into()),
                 None => {
-                    let decoder = ProstDecoder::new(BufferSettings::default());
                     let limit = Some(MAX_FRAME_SIZE);
-                    let replies = Streaming::new_response(decoder, body, head.status, None, limit);
+                    let replies = Streaming::new_response(Raw, body, head.status, None, limit);
                     self.replies = Replies::Open(Box::new(replies));
                 }
             }
@@ -125,5 +133,16 @@ impl<T: prost::Message + Default + 'static> Call<T> {
             Replies::Open(replies) => Ok(replies.message().await?),
             _ => Ok(None),
         }
+    }
+}
+
+struct Raw;
+
+impl Decoder for Raw {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, frame: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(frame.copy_to_bytes(frame.remaining())))
     }
 }

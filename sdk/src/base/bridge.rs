@@ -3,13 +3,9 @@
 use std::collections::HashMap;
 
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::{Context, Datums, Ids, Lost, Outcome, Outcomes, Response, Sinker};
+use super::{Context, Datums, Ids, Lost, Outcome, Outcomes, Response, Sinker, feeder};
 use crate::datum::{Datum, SinkRequest};
-
-/// How many requests wait for the handler, as in the official crate.
-const CAPACITY: usize = 1000;
 
 /// Implements [`Sinker::sink`] for a sinker that overrides [`Sinker::sink_datums`].
 ///
@@ -57,31 +53,11 @@ where
     S: Sinker + Sync + ?Sized,
 {
     let context = datums.context().clone();
-    let (requests, input) = mpsc::channel(CAPACITY);
-    let (responses, ids) = if datums.fits(CAPACITY) {
-        let ids = feed(datums, requests).await;
-        (sinker.sink(input).await, ids)
-    } else {
-        // On a task of its own, because a handler may block this one while it waits for input.
-        let feeder = AbortOnDropHandle::new(tokio::spawn(feed(datums, requests)));
-        (sinker.sink(input).await, feeder.await.unwrap_or(Err(Lost)))
-    };
+    let (responses, ids) = feeder::feed(datums, |input| sinker.sink(input)).await;
     match ids {
         Ok(ids) => align(&ids, responses, &context),
         Err(Lost) => Outcomes::default(),
     }
-}
-
-async fn feed(mut datums: Datums, requests: mpsc::Sender<SinkRequest>) -> Result<Ids, Lost> {
-    let mut ids = Ids::default();
-    while let Some(datum) = datums.next().await? {
-        ids.push(&datum);
-        // A handler that stopped reading still owes responses, so the ids are noted to the end.
-        if let Ok(permit) = requests.reserve().await {
-            permit.send(datum.into());
-        }
-    }
-    Ok(ids)
 }
 
 /// The one place where a handler's mistakes with ids are mended.

@@ -1,4 +1,6 @@
 use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::task::{self, Poll, ready};
 
 use tokio::sync::mpsc;
 
@@ -46,13 +48,12 @@ impl Feed {
 impl Datums {
     /// The next datum, or `None` at the end of the batch. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
-        while self.arrived.is_empty() && self.receive().await? {}
-        Ok(self.arrived.pop_front())
+        poll_fn(|cx| self.poll_next(cx)).await
     }
 
     /// Waits for the end of the batch, and returns all that has not been read yet.
     pub async fn collect(mut self) -> Result<Vec<Datum>, Lost> {
-        while self.receive().await? {}
+        while poll_fn(|cx| self.poll_chunk(cx)).await? {}
         Ok(self.arrived.into())
     }
 
@@ -76,21 +77,24 @@ impl Datums {
         (datums, Feed(feed))
     }
 
-    /// Whether the whole batch is here, and has at most `len` datums.
-    pub(super) fn fits(&self, len: usize) -> bool {
-        self.coming.is_none() && self.arrived.len() <= len
+    pub(super) fn poll_next(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Datum>, Lost>> {
+        while self.arrived.is_empty() && ready!(self.poll_chunk(cx))? {}
+        Poll::Ready(Ok(self.arrived.pop_front()))
     }
 
-    /// Waits for one more chunk, unless the last has come.
-    async fn receive(&mut self) -> Result<bool, Lost> {
+    /// Takes one more chunk, unless the last has come.
+    fn poll_chunk(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<bool, Lost>> {
         let Some(coming) = &mut self.coming else {
-            return Ok(false);
+            return Poll::Ready(Ok(false));
         };
-        let chunk = coming.recv().await.ok_or(Lost)?;
+        let chunk = ready!(coming.poll_recv(cx)).ok_or(Lost)?;
         if chunk.is_last {
             self.coming = None;
         }
-        self.arrived.extend(chunk.datums);
-        Ok(true)
+        match self.arrived.is_empty() {
+            true => self.arrived = chunk.datums.into(),
+            false => self.arrived.extend(chunk.datums),
+        }
+        Poll::Ready(Ok(true))
     }
 }

@@ -3,6 +3,7 @@
 mod bridge;
 mod context;
 mod datums;
+mod feeder;
 mod ids;
 mod legal;
 mod message;

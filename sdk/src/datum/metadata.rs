@@ -3,20 +3,20 @@ use std::{fmt, sync::Arc};
 
 use super::wire::{all, last, pair, text};
 
-const SYSTEM: u32 = 2;
-const USER: u32 = 3;
+pub(super) const SYSTEM: u32 = 2;
+pub(super) const USER: u32 = 3;
 
 /// The group and key of the retry count.
 pub(super) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
 
 /// The encoded `Metadata` message, which stays undecoded because few sinks read it.
-type Encoded = Option<Arc<[u8]>>;
+pub(super) type Encoded = Option<Arc<[u8]>>;
 
 macro_rules! metadata {
     ($(#[$doc:meta])* $name:ident, $field:expr) => {
         $(#[$doc])*
         #[derive(Clone, Default)]
-        pub struct $name(Encoded);
+        pub struct $name(pub(super) Encoded);
 
         impl $name {
             /// Metadata with no groups.
@@ -79,24 +79,22 @@ metadata!(
 );
 
 /// Copies the occurrences of a request's metadata field, so that they pin no receive buffer.
-pub(super) fn copy<'a>(
-    mut parts: impl Iterator<Item = &'a [u8]>,
-) -> (UserMetadata, SystemMetadata) {
-    let encoded: Encoded = parts.next().map(|first| match parts.next() {
-        None => first.into(),
-        // Protobuf merges messages by concatenation.
-        Some(second) => [first, second]
-            .into_iter()
-            .chain(parts)
-            .flatten()
-            .copied()
-            .collect(),
-    });
-    (UserMetadata(encoded.clone()), SystemMetadata(encoded))
+pub(super) fn copy<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Encoded {
+    // Protobuf merges messages by concatenation.
+    let parts: Vec<_> = parts.collect();
+    (!parts.is_empty()).then(|| parts.concat().into())
 }
 
 pub(super) fn retry_count<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<u32> {
-    text(find(parts, SYSTEM, RETRY_COUNT)?).parse().ok()
+    parse_count(find(parts, SYSTEM, RETRY_COUNT)?)
+}
+
+#[inline]
+pub(super) fn parse_count(digits: &[u8]) -> Option<u32> {
+    match digits {
+        b"0" => Some(0),
+        _ => text(digits).parse().ok(),
+    }
 }
 
 pub(super) fn trace_parent<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a str> {

@@ -85,28 +85,28 @@ impl Datum {
 
     /// When the event happened, according to the source. The engine always sends it.
     pub fn event_time(&self) -> Option<DateTime<Utc>> {
-        time(all(&self.encoded, EVENT_TIME))
+        self.time(EVENT_TIME)
     }
 
     /// The watermark, if the engine knows one. In a MonoVertex it never does.
     pub fn watermark(&self) -> Option<DateTime<Utc>> {
-        time(all(&self.encoded, WATERMARK)).filter(is_known)
+        self.time(WATERMARK).filter(is_known)
     }
 
     /// The metadata that earlier vertices attached.
     pub fn user_metadata(&self) -> UserMetadata {
-        metadata::copy(all(&self.encoded, METADATA)).0
+        UserMetadata(self.metadata())
     }
 
     /// The metadata that the engine attached.
     pub fn system_metadata(&self) -> SystemMetadata {
-        metadata::copy(all(&self.encoded, METADATA)).1
+        SystemMetadata(self.metadata())
     }
 
     /// How often the engine has sent this message before: 0 on the first try, and `None` from an
     /// engine before 1.8.1.
     pub fn retry_count(&self) -> Option<u32> {
-        metadata::retry_count(all(&self.encoded, METADATA))
+        self.layout.retry_count
     }
 
     /// The W3C `traceparent` for the sink's own spans, if the message is sampled.
@@ -117,6 +117,14 @@ impl Datum {
     /// What identifies this message when it comes again.
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
+    }
+
+    fn metadata(&self) -> metadata::Encoded {
+        metadata::copy(all(&self.encoded, METADATA))
+    }
+
+    fn time(&self, field: u32) -> Option<DateTime<Utc>> {
+        all(&self.encoded, field).fold(Time::default(), Time::merge).get()
     }
 
     pub(crate) fn id_bytes(&self) -> &[u8] {
@@ -151,21 +159,28 @@ impl fmt::Debug for Datum {
     }
 }
 
-/// Merges the occurrences of a `Timestamp` field. One that is out of range counts as absent.
-fn time<'a>(mut occurrences: impl Iterator<Item = &'a [u8]>) -> Option<DateTime<Utc>> {
-    let (mut seconds, mut nanos) = (0, 0);
-    for occurrence in std::iter::once(occurrences.next()?).chain(occurrences) {
-        for field in fields(occurrence) {
-            match field {
-                (1, Value::Varint(number)) => seconds = number as i64,
-                (2, Value::Varint(number)) => nanos = number as i32,
-                _ => {}
-            }
-        }
+/// A `Timestamp` field, whose occurrences merge.
+#[derive(Default)]
+struct Time(Option<(i64, i32)>);
+
+impl Time {
+    #[inline]
+    fn merge(self, occurrence: &[u8]) -> Self {
+        let merge = |(seconds, nanos), field| match field {
+            (1, Value::Varint(seconds)) => (seconds as i64, nanos),
+            (2, Value::Varint(nanos)) => (seconds, nanos as i32),
+            _ => (seconds, nanos),
+        };
+        Self(Some(fields(occurrence).fold(self.0.unwrap_or_default(), merge)))
     }
-    const SECOND: i32 = 1_000_000_000;
-    let seconds = seconds.checked_add(nanos.div_euclid(SECOND).into())?;
-    DateTime::from_timestamp(seconds, nanos.rem_euclid(SECOND).unsigned_abs())
+
+    /// One that is out of range counts as absent.
+    fn get(self) -> Option<DateTime<Utc>> {
+        const SECOND: i32 = 1_000_000_000;
+        let (seconds, nanos) = self.0?;
+        let seconds = seconds.checked_add(nanos.div_euclid(SECOND).into())?;
+        DateTime::from_timestamp(seconds, nanos.rem_euclid(SECOND).unsigned_abs())
+    }
 }
 
 /// The engine writes an unknown watermark as -1 ms.

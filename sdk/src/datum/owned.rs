@@ -2,8 +2,8 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 
-use super::wire::{all, fields, pair, text};
-use super::{Datum, Draft, Fingerprint, SystemMetadata, UserMetadata, is_known, metadata, time};
+use super::wire::{fields, pair, text};
+use super::{Datum, Draft, Fingerprint, SystemMetadata, Time, UserMetadata, is_known, metadata};
 use super::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
 
 /// What the official crate puts for an absent time.
@@ -56,28 +56,35 @@ impl SinkRequest {
 
 impl From<Datum> for SinkRequest {
     fn from(datum: Datum) -> Self {
-        let encoded = datum.encoded();
         let (mut keys, mut headers) = (Vec::new(), HashMap::new());
-        for (number, field) in fields(encoded) {
+        let (mut event_time, mut watermark) = (Time::default(), Time::default());
+        let (mut metadata, mut occurrences) = (None, 0);
+        for (number, field) in fields(datum.encoded()) {
             match (number, field.bytes()) {
                 (KEYS, Ok(key)) => keys.push(text(key).to_owned()),
+                (EVENT_TIME, Ok(time)) => event_time = event_time.merge(time),
+                (WATERMARK, Ok(time)) => watermark = watermark.merge(time),
                 (HEADERS, Ok(entry)) => {
                     let (name, value) = pair(entry);
                     headers.insert(text(name).to_owned(), text(value).to_owned());
                 }
+                (METADATA, Ok(part)) => (metadata, occurrences) = (Some(part), occurrences + 1),
                 _ => {}
             }
         }
-        let (user_metadata, system_metadata) = metadata::copy(all(encoded, METADATA));
+        let metadata = match occurrences {
+            ..=1 => metadata.map(Into::into),
+            _ => datum.metadata(),
+        };
         Self {
             keys,
             value: datum.value().to_vec(),
-            watermark: time(all(encoded, WATERMARK)).unwrap_or(ABSENT),
-            event_time: time(all(encoded, EVENT_TIME)).unwrap_or(ABSENT),
+            watermark: watermark.get().unwrap_or(ABSENT),
+            event_time: event_time.get().unwrap_or(ABSENT),
             id: datum.id().to_owned(),
             headers,
-            user_metadata,
-            system_metadata,
+            user_metadata: UserMetadata(metadata.clone()),
+            system_metadata: SystemMetadata(metadata),
         }
     }
 }

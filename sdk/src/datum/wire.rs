@@ -3,10 +3,25 @@
 /// Bytes that are not the protobuf message that they should be.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("invalid protobuf: {0}")]
-pub struct DecodeError(pub(crate) &'static str);
+pub struct DecodeError(Fault);
 
-const TRUNCATED: DecodeError = DecodeError("a field is cut short");
-const WRONG_TYPE: DecodeError = DecodeError("a field has the wrong wire type");
+/// One byte, so that a `Result` with it travels in registers.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+enum Fault {
+    #[error("a field is cut short")]
+    Truncated,
+    #[error("a field has the wrong wire type")]
+    WrongType,
+    #[error("a string is not UTF-8")]
+    NotUtf8,
+    #[error("a field's number is out of range")]
+    FieldNumber,
+    #[error("a number is over 64 bits")]
+    Overflow,
+}
+
+const TRUNCATED: DecodeError = DecodeError(Fault::Truncated);
+const WRONG_TYPE: DecodeError = DecodeError(Fault::WrongType);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
@@ -16,7 +31,7 @@ pub(crate) enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn varint(self) -> Result<u64, DecodeError> {
         match self {
             Self::Varint(number) => Ok(number),
@@ -24,7 +39,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes(self) -> Result<&'a [u8], DecodeError> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
@@ -33,18 +48,18 @@ impl<'a> Value<'a> {
     }
 
     /// The bytes of a string field, once they are known to be UTF-8.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(self) -> Result<&'a [u8], DecodeError> {
         let bytes = self.bytes()?;
-        if bytes.is_ascii() || str::from_utf8(bytes).is_ok() {
+        if is_ascii(bytes) || str::from_utf8(bytes).is_ok() {
             return Ok(bytes);
         }
-        Err(DecodeError("a string is not UTF-8"))
+        Err(DecodeError(Fault::NotUtf8))
     }
 }
 
 /// Visits each field of `message` by number, until one is found wrong.
-#[inline]
+#[inline(always)]
 pub(crate) fn walk<'a>(
     mut message: &'a [u8],
     mut visit: impl FnMut(u32, Value<'a>) -> Result<(), DecodeError>,
@@ -90,10 +105,28 @@ pub(super) fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap_or_default()
 }
 
+/// The standard library's goes byte by byte through strings as short as these.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    let Some(&last) = bytes.last_chunk() else {
+        return bytes.iter().fold(0, |bits, byte| bits | byte) < 0x80;
+    };
+    let words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    words.fold(u64::from_ne_bytes(last), |bits, word| bits | word) & 0x8080_8080_8080_8080 == 0
+}
+
 #[inline(always)]
 fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), DecodeError> {
+    // Nearly every field is a short string or message with a low number.
+    if let [key @ 8..0x80, len @ ..0x80, ref body @ ..] = **rest
+        && key & 7 == 2
+        && let Some((value, after)) = body.split_at_checked(len.into())
+    {
+        *rest = after;
+        return Ok((u32::from(key >> 3), Value::Bytes(value)));
+    }
     let key = u32::try_from(varint(rest)?).ok().filter(|key| *key >= 8);
-    let key = key.ok_or(DecodeError("a field's number is out of range"))?;
+    let key = key.ok_or(DecodeError(Fault::FieldNumber))?;
     let value = match key & 7 {
         2 => {
             let len = usize::try_from(varint(rest)?).map_err(|_| TRUNCATED)?;
@@ -102,7 +135,7 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), DecodeError> {
         0 => Value::Varint(varint(rest)?),
         1 => rest.split_off(..8).map(|_| Value::Fixed).ok_or(TRUNCATED)?,
         5 => rest.split_off(..4).map(|_| Value::Fixed).ok_or(TRUNCATED)?,
-        _ => return Err(DecodeError("a wire type is not one of proto3's")),
+        _ => return Err(WRONG_TYPE),
     };
     Ok((key >> 3, value))
 }
@@ -117,5 +150,5 @@ fn varint(rest: &mut &[u8]) -> Result<u64, DecodeError> {
             return Ok(number);
         }
     }
-    Err(DecodeError("a number is over 64 bits"))
+    Err(DecodeError(Fault::Overflow))
 }

@@ -44,6 +44,7 @@ pub(super) async fn serve(
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     crash::record_backtraces();
+    keep_freed_memory();
 
     let (listener, files) = files::create(&settings).await?;
     tracing::info!(role = %settings.role, socket = ?settings.socket_file, "serving");
@@ -99,4 +100,11 @@ pub(super) async fn serve(
         Some(text) => Err(ServerError::Panic(text.clone())),
         None => drained.map_err(|_| ServerError::Deadline(deadline)),
     }
+}
+
+/// glibc hands the memory of each large batch back to the kernel, and faults it in again for the
+/// next, which can double a sink's CPU time. Once it has seen a block of this size freed, it keeps
+/// up to twice as much. The block is never touched, and other allocators ignore it.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }

@@ -1,8 +1,8 @@
 //! What the server remembers of a batch, in order to give one legal result for each id.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
+use foldhash::{HashMap, HashMapExt};
 use udsink_proto::Role;
 
 use crate::base::telemetry::{self, warn_throttled};
