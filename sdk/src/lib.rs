@@ -42,7 +42,7 @@
 //! | `stdout` | `sinks::Stdout`: a line for each message |
 //!
 //! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
-//! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1 and futures 0.3.
+//! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
 
 mod base;
 mod compose;

@@ -57,8 +57,15 @@ impl Frames {
         let key = places(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
         let indexes = 0..load.batch_size;
         let acknowledgement = |index| {
-            let result = sink_response::Result { id: id(load, index), ..Default::default() };
-            SinkResponse { results: vec![result], ..Default::default() }.encode_to_vec()
+            let result = sink_response::Result {
+                id: id(load, index),
+                ..Default::default()
+            };
+            SinkResponse {
+                results: vec![result],
+                ..Default::default()
+            }
+            .encode_to_vec()
         };
         let first = acknowledgement(0);
         let serial = memchr::memmem::find(&first, SERIAL.as_bytes()).unwrap_or_default();
@@ -78,8 +85,10 @@ impl Frames {
         }
     }
 
-    /// Turns the batch into one that no sink has seen, given a `serial` that none has.
-    pub(super) fn renew(&mut self, serial: u64, now_seconds: u64) {
+    /// Turns the batch into one that no sink has seen, given a `serial` that none has. Its keys
+    /// go on from those of `previous`.
+    pub(super) fn renew(&mut self, previous: &Self, serial: u64, now_seconds: u64) {
+        self.next_key = previous.next_key;
         let mut digits = [0; SERIAL.len()];
         decimal(&mut digits, serial);
         let (event, watermark) = (varint(now_seconds), varint(now_seconds.saturating_sub(1)));

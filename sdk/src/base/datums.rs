@@ -53,8 +53,13 @@ impl Datums {
 
     /// Waits for the end of the batch, and returns all that has not been read yet.
     pub async fn collect(mut self) -> Result<Vec<Datum>, Lost> {
-        while poll_fn(|cx| self.poll_chunk(cx)).await? {}
-        Ok(self.arrived.into())
+        let mut chunks = vec![Vec::from(std::mem::take(&mut self.arrived))];
+        while let Some(chunk) = poll_fn(|cx| self.poll_chunk(cx)).await? {
+            chunks.push(chunk);
+        }
+        let mut all = Vec::with_capacity(chunks.iter().map(Vec::len).sum());
+        chunks.into_iter().for_each(|chunk| all.extend(chunk));
+        Ok(all)
     }
 
     /// What surrounds the batch.
@@ -77,24 +82,27 @@ impl Datums {
         (datums, Feed(feed))
     }
 
-    pub(super) fn poll_next(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Datum>, Lost>> {
-        while self.arrived.is_empty() && ready!(self.poll_chunk(cx))? {}
+    pub(super) fn poll_next(
+        &mut self,
+        cx: &mut task::Context<'_>,
+    ) -> Poll<Result<Option<Datum>, Lost>> {
+        while self.arrived.is_empty()
+            && let Some(chunk) = ready!(self.poll_chunk(cx))?
+        {
+            self.arrived = chunk.into();
+        }
         Poll::Ready(Ok(self.arrived.pop_front()))
     }
 
     /// Takes one more chunk, unless the last has come.
-    fn poll_chunk(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<bool, Lost>> {
+    fn poll_chunk(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Vec<Datum>>, Lost>> {
         let Some(coming) = &mut self.coming else {
-            return Poll::Ready(Ok(false));
+            return Poll::Ready(Ok(None));
         };
         let chunk = ready!(coming.poll_recv(cx)).ok_or(Lost)?;
         if chunk.is_last {
             self.coming = None;
         }
-        match self.arrived.is_empty() {
-            true => self.arrived = chunk.datums.into(),
-            false => self.arrived.extend(chunk.datums),
-        }
-        Poll::Ready(Ok(true))
+        Poll::Ready(Ok(Some(chunk.datums)))
     }
 }

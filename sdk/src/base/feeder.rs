@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{self, Poll, ready};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -23,6 +24,8 @@ struct Feeder {
     ids: Ids,
     /// The open channel, and then how the batch ended.
     state: Result<mpsc::Sender<SinkRequest>, Result<(), Lost>>,
+    /// The datums wake only one task, so the handler's stays away once another has taken over.
+    is_relieved: bool,
 }
 
 /// Runs `handler` on a batch, and gives its result with the batch's ids.
@@ -32,14 +35,30 @@ pub(super) async fn feed<F: Future>(
 ) -> (F::Output, Result<Ids, Lost>) {
     // The batch is in memory already, so a bound would save little.
     let (requests, input) = mpsc::channel(tokio::sync::Semaphore::MAX_PERMITS);
-    let feeder = Arc::new(Mutex::new(Feeder { datums, ids: Ids::default(), state: Ok(requests) }));
+    let feeder = Arc::new(Mutex::new(Feeder {
+        datums,
+        ids: Ids::default(),
+        state: Ok(requests),
+        is_relieved: false,
+    }));
     let mut handler = pin!(handler(input));
     let (mut output, mut relief) = (None, None);
     poll_fn(|cx| {
         loop {
-            let turn = lock(&feeder).turn(cx);
+            let turn = match &mut *lock(&feeder) {
+                Feeder {
+                    is_relieved: true,
+                    state: Ok(_),
+                    ..
+                } => Poll::Pending,
+                feeder => feeder.turn(cx),
+            };
             if turn != Poll::Ready(true) {
-                relief.get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(relieve(feeder.clone()))));
+                let start = || AbortOnDropHandle::new(tokio::spawn(relieve(feeder.clone()))).fuse();
+                let relief = relief.get_or_insert_with(start);
+                if turn.is_pending() && relief.poll_unpin(cx).is_ready() {
+                    continue;
+                }
             }
             if output.is_none()
                 && let Poll::Ready(done) = handler.as_mut().poll(cx)
@@ -47,12 +66,10 @@ pub(super) async fn feed<F: Future>(
                 output = Some(done);
             }
             if ready!(turn) {
-                let Some(output) = output.take() else {
-                    return Poll::Pending;
-                };
-                return Poll::Ready((output, lock(&feeder).finish()));
+                let finish = |output| Poll::Ready((output, lock(&feeder).finish()));
+                return output.take().map_or(Poll::Pending, finish);
             }
-            ready!(tokio::task::coop::poll_proceed(cx));
+            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
         }
     })
     .await
@@ -68,6 +85,7 @@ async fn relieve(feeder: Arc<Mutex<Feeder>>) {
             break;
         }
     }
+    lock(&feeder).is_relieved = true;
     while !poll_fn(|cx| lock(&feeder).turn(cx)).await {}
 }
 

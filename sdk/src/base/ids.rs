@@ -8,10 +8,17 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
+    #[inline]
     pub(crate) fn push(&mut self, datum: &Datum) {
         let id = datum.id_bytes();
         self.bytes.extend_from_slice(id);
         self.lens.push(id.len());
+    }
+
+    /// Keeps the memory, for the next batch.
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.lens.clear();
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -18,7 +18,6 @@ pub(crate) mod unwind;
 
 pub use bridge::via_datums;
 pub use context::Context;
-pub(crate) use datums::Feed;
 pub use datums::{Datums, Lost};
 pub(crate) use ids::Ids;
 pub(crate) use legal::legalise;

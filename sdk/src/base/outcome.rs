@@ -1,8 +1,11 @@
 use std::collections::HashMap;
 use std::{fmt, sync::Arc};
 
-use super::{Message, NackOptions, Response, ResponseType};
+use super::{Message, NackOptions, Response, ResponseType, telemetry::shorten};
 use crate::datum::Datum;
+
+/// One error often goes out with every message of a batch, and may itself quote them all.
+const ERROR_LEN: usize = 4096;
 
 /// What became of one message. It is a [`Response`] without the id, and cannot be inconsistent.
 ///
@@ -28,9 +31,9 @@ impl Outcome {
         Self(Kind::Success)
     }
 
-    /// See [`Response::failure`].
+    /// See [`Response::failure`]. The text is cut at 4 KiB.
     pub fn failure(error: impl fmt::Display) -> Self {
-        Self(Kind::Failure(error.to_string().into()))
+        Self(Kind::Failure(shorten(&error.to_string(), ERROR_LEN).into()))
     }
 
     /// See [`Response::fallback`].
@@ -130,6 +133,7 @@ impl Outcome {
     }
 
     /// The engine erases the keys of a new message that has none, which nobody expects.
+    #[inline]
     pub(crate) fn keeping_keys(mut self, datum: &Datum) -> Self {
         if let Kind::OnSuccess(Some(message)) = &mut self.0 {
             let original = || datum.keys().map(str::to_owned).collect();

@@ -48,6 +48,9 @@ pub trait Sinker {
     /// This is the method that the server and the combinators call. By default it feeds
     /// [`sink`](Self::sink). A sinker that overrides it gets `sink` from
     /// [`via_datums`](crate::via_datums). If the number of outcomes is wrong, the batch fails.
+    ///
+    /// A wrapper around another sinker should forward this method too. Through `sink`, the inner
+    /// one cannot tell a batch that was cut short, and never hears that the server is stopping.
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         bridge::via_requests(self, datums).await
     }

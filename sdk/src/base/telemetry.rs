@@ -67,7 +67,7 @@ pub(crate) fn sample(name: &'static str, value: f64) {
 
 /// At most `len` bytes from the start of `text`.
 pub(crate) fn shorten(text: &str, len: usize) -> &str {
-    (0..=len)
+    (0..=len.min(text.len()))
         .rev()
         .find_map(|end| text.get(..end))
         .unwrap_or_default()

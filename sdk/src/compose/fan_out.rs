@@ -51,8 +51,9 @@ impl FanOut {
 
     /// Adds a branch that nobody waits for, and that **may miss messages**.
     ///
-    /// It gets each message once, in order, from a queue of 16 MiB. It misses what it does not
-    /// store, what finds the queue full, and what is still queued when the process ends.
+    /// It gets each message in order, from a queue of 16 MiB, and a retry only if that has been
+    /// forgotten. It misses what it does not store,
+    /// what finds the queue full, and what is still queued when the process ends.
     pub fn best_effort(mut self, sinker: impl Sinker + Send + Sync + 'static) -> Self {
         self.best_effort.push(BestEffort::new(sinker));
         self

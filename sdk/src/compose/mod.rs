@@ -25,7 +25,11 @@ async fn scatter<'a>(
     shares: impl IntoIterator<Item = (&'a DynSinker<'static>, Vec<usize>)>,
 ) -> Vec<impl Iterator<Item = (usize, Outcome)>> {
     let call = async |(sinker, places): (_, Vec<usize>)| {
-        let outcomes = guarded(sinker, context, share(datums, &places)).await;
+        let mut outcomes = guarded(sinker, context, share(datums, &places)).await;
+        // A bare sinker may have written a key's later message after an earlier one failed.
+        if outcomes.iter().any(Outcome::is_failure) {
+            outcomes = retry_together(&share(datums, &places), outcomes);
+        }
         places.into_iter().zip(outcomes)
     };
     let mut calls = Vec::new();
@@ -43,10 +47,8 @@ fn share(datums: &[Datum], places: &[usize]) -> Vec<Datum> {
 /// all, and that must then get the later ones again too, after the earlier.
 fn retry_together(datums: &[Datum], outcomes: Vec<Outcome>) -> Vec<Outcome> {
     let mut progress = Progress::new(datums.len());
-    for ((place, datum), outcome) in datums.iter().enumerate().zip(outcomes) {
-        if outcome.is_failure() || !progress.holds_back(place, datum) {
-            progress.settle(place, datum, outcome);
-        }
+    for (place, outcome) in outcomes.into_iter().enumerate() {
+        progress.settle_sent(place, &datums[place], outcome);
     }
     progress.finish()
 }

@@ -28,6 +28,7 @@ pub use named::{Converters, UnknownConverter};
 pub use table::csv;
 
 /// The value as it is, without a copy. It never fails.
+#[inline]
 pub fn bytes(datum: &Datum) -> Result<Bytes, Poison> {
     Ok(datum.shared_value())
 }

@@ -1,10 +1,14 @@
 //! Checks a whole request once, without allocating, so that reading it later cannot fail.
+//!
+//! This is the largest cost of a small message, so it is all inlined into one function.
 
 use std::ops::Range;
 
 use super::metadata::{RETRY_COUNT, SYSTEM, USER, parse_count};
-use super::wire::{DecodeError, Value, walk};
+use super::wire::{DecodeError, Value, next};
 use super::{EVENT_TIME, HEADERS, ID, KEYS, METADATA, VALUE, WATERMARK};
+
+const UNKNOWN: u32 = METADATA + 1;
 
 /// What is read of every message, noted on the way so that it needs no second pass.
 #[derive(Clone, Default)]
@@ -14,73 +18,90 @@ pub(super) struct Layout {
     pub(super) retry_count: Option<u32>,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
     let place = |part: &[u8]| {
         let start = part.as_ptr().addr() - request.as_ptr().addr();
         start..start + part.len()
     };
-    let mut layout = Layout::default();
-    walk(request, |number, field| match number {
-        KEYS => field.string().map(drop),
-        VALUE => field.bytes().map(|value| layout.value = place(value)),
-        EVENT_TIME | WATERMARK => timestamp(field),
-        ID => field.string().map(|id| layout.id = place(id)),
-        HEADERS => entry(field, |value| value.string().map(drop)).map(drop),
-        METADATA => metadata(field, &mut layout.retry_count),
-        _ => Ok(()),
-    })?;
+    let (mut rest, mut layout) = (request, Layout::default());
+    let mut ahead = next(&mut rest)?;
+    // Senders write fields in order. Expecting that spares the indirect jump of a `match`.
+    macro_rules! each {
+        ($number:pat, $field:pat => $check:expr) => {
+            while let Some(($number, $field)) = ahead {
+                $check;
+                ahead = next(&mut rest)?;
+            }
+        };
+    }
+    while ahead.is_some() {
+        each!(KEYS, field => field.string()?);
+        each!(VALUE, field => layout.value = place(field.bytes()?));
+        each!(EVENT_TIME | WATERMARK, field => timestamp(field.bytes()?)?);
+        each!(ID, field => layout.id = place(field.string()?));
+        each!(HEADERS, field => entry(field.bytes()?, Value::string)?);
+        each!(METADATA, field => metadata(field.bytes()?, &mut layout.retry_count)?);
+        each!(0 | UNKNOWN.., _ => {});
+    }
     Ok(layout)
 }
 
 #[inline(always)]
-fn timestamp(field: Value<'_>) -> Result<(), DecodeError> {
-    walk(field.bytes()?, |number, field| match number {
-        1 | 2 => field.varint().map(drop),
-        _ => Ok(()),
-    })
+fn timestamp(mut rest: &[u8]) -> Result<(), DecodeError> {
+    while let Some((number, field)) = next(&mut rest)? {
+        if let 1 | 2 = number {
+            field.varint()?;
+        }
+    }
+    Ok(())
 }
 
-/// Checks an entry of a map, and gives its key.
+/// Checks an entry of a map, and gives its key and value.
 #[inline(always)]
 fn entry<'a>(
-    field: Value<'a>,
-    mut value: impl FnMut(Value<'a>) -> Result<(), DecodeError>,
-) -> Result<&'a [u8], DecodeError> {
-    let mut key = &[][..];
-    walk(field.bytes()?, |number, field| match number {
-        1 => field.string().map(|found| key = found),
-        2 => value(field),
-        _ => Ok(()),
-    })?;
-    Ok(key)
-}
-
-#[inline(always)]
-fn metadata(field: Value<'_>, retry_count: &mut Option<u32>) -> Result<(), DecodeError> {
-    walk(field.bytes()?, |number, field| match number {
-        1 => field.string().map(drop),
-        SYSTEM | USER => {
-            let mut count = &[][..];
-            let name = entry(field, |values| group(values, &mut count))?;
-            if number == SYSTEM && name == RETRY_COUNT.0.as_bytes() {
-                *retry_count = parse_count(count);
-            }
-            Ok(())
+    mut rest: &'a [u8],
+    mut check: impl FnMut(Value<'a>) -> Result<&'a [u8], DecodeError>,
+) -> Result<(&'a [u8], &'a [u8]), DecodeError> {
+    let (mut key, mut value) = (&[][..], &[][..]);
+    while let Some((number, field)) = next(&mut rest)? {
+        match number {
+            1 => key = field.string()?,
+            2 => value = check(field)?,
+            _ => {}
         }
-        _ => Ok(()),
-    })
+    }
+    Ok((key, value))
 }
 
 #[inline(always)]
-fn group<'a>(field: Value<'a>, retry_count: &mut &'a [u8]) -> Result<(), DecodeError> {
-    walk(field.bytes()?, |number, field| {
-        let mut value = &[][..];
+fn metadata(mut rest: &[u8], retry_count: &mut Option<u32>) -> Result<(), DecodeError> {
+    while let Some((number, field)) = next(&mut rest)? {
+        match number {
+            1 => _ = field.string()?,
+            SYSTEM | USER => {
+                let mut count = &[][..];
+                let (name, _) = entry(field.bytes()?, |values| group(values.bytes()?, &mut count))?;
+                if number == SYSTEM && name == RETRY_COUNT.0.as_bytes() {
+                    *retry_count = parse_count(count);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn group<'a>(group: &'a [u8], retry_count: &mut &'a [u8]) -> Result<&'a [u8], DecodeError> {
+    let mut rest = group;
+    while let Some((number, field)) = next(&mut rest)? {
         if number == 1
-            && entry(field, |found| found.bytes().map(|found| value = found))? == RETRY_COUNT.1.as_bytes()
+            && let (key, value) = entry(field.bytes()?, Value::bytes)?
+            && key == RETRY_COUNT.1.as_bytes()
         {
             *retry_count = value;
         }
-        Ok(())
-    })
+    }
+    Ok(group)
 }

@@ -41,8 +41,7 @@ pub struct Datum {
 impl Datum {
     /// Reads the protobuf message `sink.v1.SinkRequest.Request`, without copying it.
     pub fn decode(encoded: Bytes) -> Result<Self, DecodeError> {
-        let layout = check::request(&encoded)?;
-        Ok(Self { encoded, layout })
+        Self::within(&encoded, &encoded)
     }
 
     /// The whole message, as [`decode`](Self::decode) reads it.
@@ -57,6 +56,7 @@ impl Datum {
     }
 
     /// The payload.
+    #[inline]
     pub fn value(&self) -> &[u8] {
         &self.encoded[self.layout.value.clone()]
     }
@@ -124,13 +124,24 @@ impl Datum {
     }
 
     fn time(&self, field: u32) -> Option<DateTime<Utc>> {
-        all(&self.encoded, field).fold(Time::default(), Time::merge).get()
+        all(&self.encoded, field)
+            .fold(Time::default(), Time::merge)
+            .get()
     }
 
+    /// Like [`decode`](Self::decode), for a part of `buffer`.
+    #[inline(always)]
+    pub(crate) fn within(buffer: &Bytes, request: &[u8]) -> Result<Self, DecodeError> {
+        let encoded = buffer.slice_ref(request);
+        check::request(request).map(|layout| Self { encoded, layout })
+    }
+
+    #[inline]
     pub(crate) fn id_bytes(&self) -> &[u8] {
         &self.encoded[self.layout.id.clone()]
     }
 
+    #[inline]
     pub(crate) fn shared_value(&self) -> Bytes {
         self.encoded.slice(self.layout.value.clone())
     }
@@ -171,7 +182,9 @@ impl Time {
             (2, Value::Varint(nanos)) => (seconds, nanos as i32),
             _ => (seconds, nanos),
         };
-        Self(Some(fields(occurrence).fold(self.0.unwrap_or_default(), merge)))
+        Self(Some(
+            fields(occurrence).fold(self.0.unwrap_or_default(), merge),
+        ))
     }
 
     /// One that is out of range counts as absent.

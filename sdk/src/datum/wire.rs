@@ -5,7 +5,8 @@
 #[error("invalid protobuf: {0}")]
 pub struct DecodeError(Fault);
 
-/// One byte, so that a `Result` with it travels in registers.
+/// One whole word, so that a `Result` with it travels in registers with no packing.
+#[repr(u64)]
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 enum Fault {
     #[error("a field is cut short")]
@@ -58,17 +59,14 @@ impl<'a> Value<'a> {
     }
 }
 
-/// Visits each field of `message` by number, until one is found wrong.
+/// Takes the next field off a message, and gives its number and value.
 #[inline(always)]
-pub(crate) fn walk<'a>(
-    mut message: &'a [u8],
-    mut visit: impl FnMut(u32, Value<'a>) -> Result<(), DecodeError>,
-) -> Result<(), DecodeError> {
-    while !message.is_empty() {
-        let (number, value) = field(&mut message)?;
-        visit(number, value)?;
+pub(crate) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<(u32, Value<'a>)>, DecodeError> {
+    if rest.is_empty() {
+        Ok(None)
+    } else {
+        field(rest).map(Some)
     }
-    Ok(())
 }
 
 /// The fields of a message that has been checked.
@@ -111,7 +109,11 @@ fn is_ascii(bytes: &[u8]) -> bool {
     let Some(&last) = bytes.last_chunk() else {
         return bytes.iter().fold(0, |bits, byte| bits | byte) < 0x80;
     };
-    let words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    let words = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u64::from_ne_bytes(word));
     words.fold(u64::from_ne_bytes(last), |bits, word| bits | word) & 0x8080_8080_8080_8080 == 0
 }
 

@@ -119,21 +119,13 @@ where
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let mut progress = Progress::new(datums.len());
         let mut items = Vec::with_capacity(datums.len());
         let mut places = Vec::with_capacity(datums.len());
-        for (place, datum) in datums.into_iter().enumerate() {
-            if progress.holds_back(place, &datum) {
-                continue;
-            }
-            match self.on_poison.convert(&self.convert, &datum) {
-                Ok(value) => {
-                    items.push(Item { value, datum });
-                    places.push(place);
-                }
-                Err(outcome) => progress.settle(place, &datum, outcome),
-            }
-        }
+        let convert = |datum: &_| self.on_poison.convert(&self.convert, datum);
+        let mut progress = Progress::converting(datums, convert, |place, datum, value| {
+            items.push(Item { value, datum });
+            places.push(place);
+        });
 
         let whole = Arc::new(Whole {
             items,
@@ -180,7 +172,8 @@ where
                 Ok(reply) => {
                     let outcomes = reply.into_outcomes(len).exactly(len, &whole.context);
                     for (&index, outcome) in indices.iter().zip(outcomes) {
-                        settle(progress, index, outcome);
+                        let (place, datum) = message(index);
+                        progress.settle_sent(place, datum, outcome);
                     }
                 }
                 Err(error) if !Poison::is_in(&*error) => {

@@ -24,6 +24,7 @@ impl OnPoison {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn convert<T>(
         self,
         convert: &impl Fn(&Datum) -> Result<T, BoxError>,

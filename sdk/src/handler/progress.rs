@@ -21,16 +21,51 @@ impl Progress {
         }
     }
 
+    /// Starts a batch by converting it. A message that does not convert is settled, and `keep` gets
+    /// the place and the value of each that may be written.
+    #[inline]
+    pub(crate) fn converting<T>(
+        datums: Vec<Datum>,
+        convert: impl Fn(&Datum) -> Result<T, Outcome>,
+        mut keep: impl FnMut(usize, Datum, T),
+    ) -> Self {
+        let mut progress = Self::new(datums.len());
+        for (place, datum) in datums.into_iter().enumerate() {
+            if !progress.holds_back(place, &datum) {
+                match convert(&datum) {
+                    Ok(value) => keep(place, datum, value),
+                    Err(outcome) => progress.settle(place, &datum, outcome),
+                }
+            }
+        }
+        progress
+    }
+
+    #[inline(always)]
     pub(crate) fn settle(&mut self, place: usize, datum: &Datum, outcome: Outcome) {
-        if outcome.is_failure()
-            && let Some(key) = datum.key()
-        {
-            let first = self.failures.entry(key).or_insert(place);
-            *first = place.min(*first);
+        if outcome.is_failure() {
+            self.note_failure(place, datum);
         }
         self.outcomes[place] = Some(outcome.keeping_keys(datum));
     }
 
+    /// For a message that was sent along with its key's earlier ones. If one of those failed, it
+    /// fails too, so that the retry writes it again after that one.
+    #[inline]
+    pub(crate) fn settle_sent(&mut self, place: usize, datum: &Datum, outcome: Outcome) {
+        if outcome.is_failure() || !self.holds_back(place, datum) {
+            self.settle(place, datum, outcome);
+        }
+    }
+
+    fn note_failure(&mut self, place: usize, datum: &Datum) {
+        if let Some(key) = datum.key() {
+            let first = self.failures.entry(key).or_insert(place);
+            *first = place.min(*first);
+        }
+    }
+
+    #[inline]
     pub(crate) fn holds_back(&self, place: usize, datum: &Datum) -> bool {
         let first = || self.failures.get(&datum.key()?);
         !self.failures.is_empty() && first().is_some_and(|&first| first < place)
@@ -38,7 +73,7 @@ impl Progress {
 
     /// Whatever was not settled fails.
     pub(crate) fn finish(self) -> Vec<Outcome> {
-        let unsent = Outcome::failure("not sent, because an earlier message with its keys failed");
+        let unsent = Outcome::failure("held back, because an earlier message with its keys failed");
         let or_unsent = |outcome: Option<_>| outcome.unwrap_or_else(|| unsent.clone());
         self.outcomes.into_iter().map(or_unsent).collect()
     }

@@ -2,45 +2,27 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http_body::Frame;
-use tokio::sync::{mpsc, watch};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tracing::Instrument;
 
 use super::reader::{Reader, Run};
-use super::{crash, results, serve::Shared, tally::Tally};
-use crate::base::{Feed, telemetry::warn_throttled};
-use crate::{Context, Datums, Outcomes};
+use super::{crash, presence::Presence, results, serve::Shared, tally::Tally};
+use crate::{Datums, Outcomes};
 
-type Handler = AbortOnDropHandle<Result<Outcomes, Status>>;
-
-/// A handler whose stream has ended. New streams wait for it, so that it cannot race the
-/// redelivery of its own batch.
-pub(super) struct Orphan {
-    handler: Handler,
-    cut_off: CancellationToken,
-    _awaited: watch::Receiver<()>,
-}
-
-impl Orphan {
-    pub(super) async fn finish(self, deadline: Duration) {
-        let handler = tokio::time::timeout(deadline, self.handler);
-        if let Some(Err(_)) = self.cut_off.run_until_cancelled(handler).await {
-            warn_throttled!("a handler was cut off, {deadline:?} after its stream had ended");
-        }
-    }
-}
+pub(super) type Handler = BoxFuture<'static, Result<Outcomes, Status>>;
 
 struct Conversation<'a> {
     shared: &'a Arc<Shared>,
+    presence: &'a Presence,
     reader: &'a mut Reader,
     replies: &'a mpsc::Sender<Frame<Bytes>>,
-    context: Context,
     /// Kept here, so that it outlives whatever interrupts the conversation.
     handler: Option<Handler>,
 }
@@ -48,14 +30,15 @@ struct Conversation<'a> {
 /// Returns the status that ends the stream, and the handler if one is still running.
 pub(super) async fn run(
     shared: &Arc<Shared>,
+    presence: &Presence,
     reader: &mut Reader,
     replies: &mpsc::Sender<Frame<Bytes>>,
-) -> (Status, Option<Orphan>) {
+) -> (Status, Option<Handler>) {
     let mut conversation = Conversation {
         shared,
+        presence,
         reader,
         replies,
-        context: Context::under(&shared.stopping),
         handler: None,
     };
     let ended = tokio::select! {
@@ -66,22 +49,14 @@ pub(super) async fn run(
             Err(Status::unavailable("the sink is stopping, and this batch ran past the deadline"))
         }
     };
-    let orphan = conversation.handler.map(|handler| Orphan {
-        handler,
-        cut_off: shared.cut_off.clone(),
-        _awaited: shared.orphans.subscribe(),
-    });
-    if orphan.is_some() {
-        conversation.context.lose();
-    }
-    (ended.err().unwrap_or(Status::ok("")), orphan)
+    (ended.err().unwrap_or(Status::ok("")), conversation.handler)
 }
 
 pub(super) fn stopping() -> Status {
     Status::unavailable("the sink is stopping")
 }
 
-fn gone() -> Status {
+pub(super) fn gone() -> Status {
     Status::cancelled("the engine went away")
 }
 
@@ -94,13 +69,15 @@ impl Conversation<'_> {
             return Ok(());
         }
         self.reply(results::handshake()).await?;
-        let mut is_new = true;
+        let (mut tally, mut is_new) = (Tally::new(), true);
         while let Some(first) = unless(stop.as_mut(), self.reader.run()).await?? {
             if std::mem::take(&mut is_new) {
-                unless(stop.as_mut(), shared.orphans.closed()).await?;
+                // The limit is for an orphan that blocks its thread, and so cannot be dropped.
+                let orphans = timeout(shared.settings.stop_deadline, shared.orphans.closed());
+                let _ = unless(stop.as_mut(), orphans).await?;
             }
             let span = tracing::info_span!("batch", messages = tracing::field::Empty);
-            let results = self.batch(first).instrument(span).await?;
+            let results = self.batch(first, &mut tally).instrument(span).await?;
             self.reply(results).await?;
             if shared.stopping.is_cancelled() {
                 return Err(stopping());
@@ -109,59 +86,63 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn batch(&mut self, first: Run) -> Result<Bytes, Status> {
-        let settings = &self.shared.settings;
-        let mut tally = Tally::new();
+    async fn batch(&mut self, first: Run, tally: &mut Tally) -> Result<Bytes, Status> {
+        let (settings, context) = (&self.shared.settings, self.presence.context());
+        tally.restart();
         tally.note(&first.datums);
-        let outcomes = match first.is_last {
-            true if first.datums.is_empty() => Outcomes::default(),
-            true => {
-                self.handle(self.context.datums(first.datums), None, &mut tally)
-                    .await?
-            }
-            false => {
-                let (datums, feed) = Datums::starting_with(self.context.clone(), first.datums);
-                self.handle(datums, Some(feed), &mut tally).await?
-            }
+        let outcomes = if !first.is_last {
+            self.handle_while_reading(first, tally).await?
+        } else if first.datums.is_empty() {
+            Outcomes::default()
+        } else {
+            // With nothing left to read it can run here. One more task would wake another thread.
+            let handler = crash::guard(self.shared.clone(), context.datums(first.datums));
+            self.handler = Some(Box::pin(handler));
+            finished(&mut self.handler)
+                .await
+                .unwrap_or(Err(stopping()))?
         };
-        let results = tally.settle(outcomes, settings.role, &self.context);
+        let results = tally.settle(outcomes, settings.role, context);
         Ok(results::encode(results, settings.limits.message_size))
     }
 
-    /// Runs the sinker on a task of its own, and meanwhile reads the rest of the batch.
-    async fn handle(
+    async fn handle_while_reading(
         &mut self,
-        datums: Datums,
-        mut feed: Option<Feed>,
+        first: Run,
         tally: &mut Tally,
     ) -> Result<Outcomes, Status> {
+        let (datums, feed) = Datums::starting_with(self.presence.context().clone(), first.datums);
+        // On a task of its own, because it may block while it waits for the rest.
         let task = tokio::spawn(crash::guard(self.shared.clone(), datums).in_current_span());
-        self.handler = Some(AbortOnDropHandle::new(task));
-        let mut outcomes = None;
-        loop {
+        let task = AbortOnDropHandle::new(task);
+        self.handler = Some(Box::pin(async { task.await.map_err(|_| stopping())? }));
+        let (mut outcomes, mut is_whole) = (Outcomes::default(), false);
+        while !is_whole || self.handler.is_some() {
             tokio::select! {
                 biased;
-                Some(ended) = async { Some(self.handler.as_mut()?.await) } => {
-                    self.handler = None;
-                    outcomes = Some(ended.map_err(|_| stopping())??);
-                }
-                run = self.reader.run(), if feed.is_some() => {
+                Some(ended) = finished(&mut self.handler) => outcomes = ended?,
+                run = self.reader.run(), if !is_whole => {
                     let run = run?.ok_or_else(|| Status::aborted("the stream ended inside a batch"))?;
                     tally.note(&run.datums);
-                    if let Some(feed) = &feed {
-                        feed.send(run.datums, run.is_last);
-                    }
-                    feed.take_if(|_| run.is_last);
+                    is_whole = run.is_last;
+                    feed.send(run.datums, run.is_last);
                 }
-                else => return Ok(outcomes.unwrap_or_default()),
             }
         }
+        Ok(outcomes)
     }
 
     async fn reply(&mut self, frames: Bytes) -> Result<(), Status> {
         let sent = self.replies.send(Frame::data(frames)).await;
         sent.map_err(|_| gone())
     }
+}
+
+/// Waits for the handler, if there is one, and only then takes it away.
+async fn finished(handler: &mut Option<Handler>) -> Option<Result<Outcomes, Status>> {
+    let ended = handler.as_mut()?.await;
+    *handler = None;
+    Some(ended)
 }
 
 /// Waits for `work`, unless the server stops first. What has already arrived is still taken.

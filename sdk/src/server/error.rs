@@ -21,24 +21,44 @@ pub enum ServerError {
     /// Another process is serving on the socket.
     #[error(
         "another process is serving on {}: stop it, or set UDSINK_SOCKET_DIR to another directory",
-        .0.display()
+        .path.display()
     )]
-    InUse(PathBuf),
+    #[non_exhaustive]
+    InUse {
+        /// The socket.
+        path: PathBuf,
+    },
     /// Something else is where the socket should be.
-    #[error("{} is in the way and is not a socket: move it", .0.display())]
-    NotASocket(PathBuf),
+    #[error("{} is in the way and is not a socket: move it", .path.display())]
+    #[non_exhaustive]
+    NotASocket {
+        /// Where the socket should be.
+        path: PathBuf,
+    },
     /// The minimum Numaflow version is not a version.
-    #[error("the minimum Numaflow version {0:?} is not a version such as 1.8.2")]
-    Version(String),
-    /// The sinker panicked, with this text.
-    #[error("the sinker panicked: {0}")]
-    Panic(String),
+    #[error("the minimum Numaflow version {version:?} is not a version such as 1.8.2")]
+    #[non_exhaustive]
+    Version {
+        /// What was given.
+        version: String,
+    },
+    /// The sinker panicked.
+    #[error("the sinker panicked: {text}")]
+    #[non_exhaustive]
+    Panic {
+        /// The panic's text.
+        text: String,
+    },
     /// A batch was still under way at the stop deadline. The engine will send it again.
     #[error(
-        "a batch was cut off unacknowledged at the stop deadline of {0:?}: give the handler a \
+        "a batch was cut off unacknowledged at the stop deadline of {deadline:?}: give the handler a \
          time-out, or raise `Server::with_stop_deadline`"
     )]
-    Deadline(Duration),
+    #[non_exhaustive]
+    Deadline {
+        /// The deadline.
+        deadline: Duration,
+    },
     /// The signal handlers or the transport failed.
     #[error("cannot serve: {0}")]
     Serve(#[source] BoxError),

@@ -63,7 +63,9 @@ fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
     let numbers = release.split('.').map(|part| part.parse::<u64>().is_ok());
     match info.check(settings.role) {
         Ok(()) if numbers.eq([true; 3]) => Ok(info),
-        _ => Err(ServerError::Version(minimum.clone())),
+        _ => Err(ServerError::Version {
+            version: minimum.clone(),
+        }),
     }
 }
 
@@ -73,7 +75,9 @@ async fn remove_if_stale(socket: &Path) -> Result<(), ServerError> {
         return Ok(());
     };
     if !found.file_type().is_socket() {
-        return Err(ServerError::NotASocket(socket.into()));
+        return Err(ServerError::NotASocket {
+            path: socket.into(),
+        });
     }
     match UnixStream::connect(socket).await {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
@@ -83,7 +87,9 @@ async fn remove_if_stale(socket: &Path) -> Result<(), ServerError> {
             "tell whether a process is serving on",
             socket,
         )(error)),
-        _ => Err(ServerError::InUse(socket.into())),
+        _ => Err(ServerError::InUse {
+            path: socket.into(),
+        }),
     }
 }
 

@@ -1,12 +1,14 @@
 //! The gRPC server.
 //!
 //! `serve` owns the listener and the stop. Each `SinkFn` call has a task that runs its
-//! `conversation`, and that task owns one more for each batch, in which the sinker runs.
+//! `conversation`, and that task owns one more for each batch that is still arriving when the sinker starts.
 
 mod conversation;
 mod crash;
+mod envelope;
 mod error;
 mod files;
+mod presence;
 mod reader;
 mod results;
 mod serve;

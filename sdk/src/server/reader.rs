@@ -4,9 +4,9 @@ use bytes::{Buf, Bytes, BytesMut};
 use http_body_util::BodyExt;
 use tonic::{Status, body::Body};
 
-use super::Limits;
-use crate::datum::wire::walk;
-use crate::datum::{Datum, DecodeError};
+use super::envelope::{self, Flags};
+use super::{Limits, conversation::gone};
+use crate::Datum;
 
 /// A compression flag and a big-endian length.
 pub(super) const PREFIX: usize = 5;
@@ -28,14 +28,6 @@ pub(super) struct Run {
     pub(super) is_last: bool,
 }
 
-/// A `SinkRequest` frame.
-#[derive(Default)]
-struct Envelope {
-    request: Option<Datum>,
-    eot: bool,
-    sot: bool,
-}
-
 impl Reader {
     pub(super) fn new(body: Body, limits: Limits) -> Self {
         Self {
@@ -54,13 +46,13 @@ impl Reader {
 
     /// Reads the first frame. It is `false` if the stream ended before any.
     pub(super) async fn handshake(&mut self) -> Result<bool, Status> {
+        let mut datums = Vec::new();
         loop {
-            match self.envelope()? {
-                Some(Envelope {
+            match self.frame(&mut datums)? {
+                Some(Flags {
                     sot: true,
-                    request: None,
                     eot: false,
-                }) => return Ok(true),
+                }) if datums.is_empty() => return Ok(true),
                 Some(_) => {
                     return Err(Status::invalid_argument(
                         "the first frame must be a handshake",
@@ -74,43 +66,41 @@ impl Reader {
 
     /// Waits for at least one frame, or gives `None` at the end of the stream. It is safe to cancel.
     pub(super) async fn run(&mut self) -> Result<Option<Run>, Status> {
-        let mut datums = Vec::new();
         loop {
-            let Some(envelope) = self.envelope()? else {
-                if !datums.is_empty() {
-                    return Ok(Some(Run {
-                        datums,
-                        is_last: false,
-                    }));
-                }
-                match self.fill().await? {
-                    true => continue,
-                    false => return Ok(None),
-                }
-            };
-            match envelope.request {
-                _ if envelope.sot => return Err(Status::invalid_argument("a second handshake")),
-                Some(datum) => {
-                    self.admit(&datum)?;
-                    datums.push(datum);
-                }
-                None if envelope.eot => {}
+            let run = self.arrived()?;
+            if run.is_last || !run.datums.is_empty() {
+                return Ok(Some(run));
+            }
+            if !self.fill().await? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn arrived(&mut self) -> Result<Run, Status> {
+        // Few frames are smaller.
+        let mut datums = Vec::with_capacity((self.piece.len() / 256).min(128));
+        let (mut is_last, mut seen) = (false, 0);
+        while !is_last && let Some(flags) = self.frame(&mut datums)? {
+            match datums.get(seen) {
+                _ if flags.sot => return Err(Status::invalid_argument("a second handshake")),
+                Some(datum) => self.admit(datum)?,
+                None if flags.eot => {}
                 None => {
                     return Err(Status::invalid_argument(
                         "a frame has neither a request nor EOT",
                     ));
                 }
             }
-            if envelope.eot {
-                (self.batch_len, self.batch_bytes) = (0, 0);
-                return Ok(Some(Run {
-                    datums,
-                    is_last: true,
-                }));
-            }
+            (is_last, seen) = (flags.eot, datums.len());
         }
+        if is_last {
+            (self.batch_len, self.batch_bytes) = (0, 0);
+        }
+        Ok(Run { datums, is_last })
     }
 
+    #[inline(always)]
     fn admit(&mut self, datum: &Datum) -> Result<(), Status> {
         self.batch_len += 1;
         self.batch_bytes = self.batch_bytes.saturating_add(datum.encoded().len());
@@ -130,7 +120,7 @@ impl Reader {
     /// Waits for the body's next piece. It is `false` at the end.
     async fn fill(&mut self) -> Result<bool, Status> {
         while let Some(frame) = self.body.frame().await {
-            if let Ok(piece) = frame?.into_data() {
+            if let Ok(piece) = frame.map_err(|_| gone())?.into_data() {
                 self.piece = piece;
                 return Ok(true);
             }
@@ -141,31 +131,31 @@ impl Reader {
         }
     }
 
-    fn envelope(&mut self) -> Result<Option<Envelope>, Status> {
-        let undecodable = |error| Status::invalid_argument(format!("a frame is {error}"));
-        let envelope = self.frame()?.map(decode).transpose();
-        envelope.map_err(undecodable)
-    }
-
-    /// The next frame's body, or `None` once the piece is used up.
-    fn frame(&mut self) -> Result<Option<Bytes>, Status> {
-        if self.partial.is_empty()
+    /// Reads a frame, and adds its request to `datums`. It is `None` once the piece is used up.
+    #[inline(always)]
+    fn frame(&mut self, datums: &mut Vec<Datum>) -> Result<Option<Flags>, Status> {
+        let flags = if self.partial.is_empty()
             && let Some(len) = self.announced(&self.piece)?
-            && self.piece.len() - PREFIX >= len
+            && let Some(frame) = self.piece[PREFIX..].get(..len)
         {
-            self.piece.advance(PREFIX);
-            return Ok(Some(self.piece.split_to(len)));
-        }
-        self.gather(PREFIX);
-        let Some(len) = self.announced(&self.partial)? else {
+            let flags = envelope::decode(&self.piece, frame, datums);
+            self.piece.advance(PREFIX + len);
+            flags
+        } else if let Some(whole) = self.assemble()? {
+            envelope::decode(&whole, &whole[PREFIX..], datums)
+        } else {
             return Ok(None);
         };
-        if !self.gather(len.saturating_add(PREFIX)) {
-            return Ok(None);
-        }
-        let mut frame = std::mem::take(&mut self.partial).freeze();
-        frame.advance(PREFIX);
-        Ok(Some(frame))
+        let undecodable = |error| Status::invalid_argument(format!("a frame is {error}"));
+        flags.map(Some).map_err(undecodable)
+    }
+
+    /// A frame that spans pieces, with its prefix, once it is whole.
+    fn assemble(&mut self) -> Result<Option<Bytes>, Status> {
+        self.gather(PREFIX);
+        let len = self.announced(&self.partial)?;
+        let is_whole = len.is_some_and(|len| self.gather(len.saturating_add(PREFIX)));
+        Ok(is_whole.then(|| std::mem::take(&mut self.partial).freeze()))
     }
 
     /// Moves bytes from the piece until the partial frame has `len`, and says whether it has.
@@ -185,6 +175,7 @@ impl Reader {
     }
 
     /// The length in the prefix at the start of `bytes`, if that is whole.
+    #[inline(always)]
     fn announced(&self, bytes: &[u8]) -> Result<Option<usize>, Status> {
         let Some(&[compressed, a, b, c, d]) = bytes.first_chunk() else {
             return Ok(None);
@@ -204,47 +195,4 @@ impl Reader {
         }
         Ok(Some(len))
     }
-}
-
-fn decode(mut frame: Bytes) -> Result<Envelope, DecodeError> {
-    let mut envelope = Envelope::default();
-    let mut request: Option<&[u8]> = None;
-    let mut merged = Vec::new();
-    walk(&frame, |number, field| match number {
-        1 => {
-            // Protobuf merges the occurrences of a message, as concatenation does if each is whole.
-            let next = field.bytes()?;
-            if let Some(earlier) = request.replace(next) {
-                walk(earlier, |_, _| Ok(()))?;
-                merged.extend_from_slice(earlier);
-            }
-            Ok(())
-        }
-        2 => flag(field.bytes()?, &mut envelope.eot),
-        3 => flag(field.bytes()?, &mut envelope.sot),
-        _ => Ok(()),
-    })?;
-    if let Some(request) = request {
-        if merged.is_empty() {
-            // Narrowing the frame saves the two atomic operations of slicing it.
-            let (start, len) = (
-                request.as_ptr().addr() - frame.as_ptr().addr(),
-                request.len(),
-            );
-            frame.advance(start);
-            frame.truncate(len);
-        } else {
-            merged.extend_from_slice(request);
-            frame = merged.into();
-        }
-        envelope.request = Some(Datum::decode(frame)?);
-    }
-    Ok(envelope)
-}
-
-fn flag(message: &[u8], flag: &mut bool) -> Result<(), DecodeError> {
-    walk(message, |number, field| match number {
-        1 => field.varint().map(|value| *flag = value != 0),
-        _ => Ok(()),
-    })
 }

@@ -45,7 +45,7 @@ pub(super) fn encode(results: Vec<(&[u8], Outcome)>, limit: usize) -> Bytes {
             // Nearly every result is only an id, and this saves allocating it.
             let out = frames.result(field_len(id.len()), limit);
             put_key(id.len(), out);
-            out.put_slice(id);
+            out.extend_from_slice(id);
             counts[Status::Success as usize] += 1;
             continue;
         }
@@ -83,6 +83,7 @@ impl Frames {
     }
 
     /// Where to write a result of `len` bytes: in the open frame, if it has room.
+    #[inline]
     fn result(&mut self, len: usize, limit: usize) -> &mut Vec<u8> {
         if self
             .open
@@ -123,9 +124,13 @@ fn field_len(len: usize) -> usize {
     1 + length_delimiter_len(len) + len
 }
 
+#[inline]
 fn put_key(len: usize, out: &mut Vec<u8>) {
     out.push(FIELD_1);
-    encode_length_delimiter(len, out).expect("a Vec grows");
+    match len {
+        ..0x80 => out.push(len as u8),
+        _ => encode_length_delimiter(len, out).expect("a Vec grows"),
+    }
 }
 
 fn put(message: &impl prost::Message, out: &mut Vec<u8>) {

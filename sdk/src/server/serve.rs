@@ -29,7 +29,7 @@ pub(super) struct Shared {
     /// Every batch is dropped at this.
     pub(super) cut_off: CancellationToken,
     pub(super) conversations: TaskTracker,
-    /// Each handler whose stream is gone holds a receiver.
+    /// Each stream that has ended holds a receiver until its handler has too.
     pub(super) orphans: watch::Sender<()>,
     pub(super) panic: OnceLock<String>,
 }
@@ -97,8 +97,8 @@ pub(super) async fn serve(
     })
     .await;
     match shared.panic.get() {
-        Some(text) => Err(ServerError::Panic(text.clone())),
-        None => drained.map_err(|_| ServerError::Deadline(deadline)),
+        Some(text) => Err(ServerError::Panic { text: text.clone() }),
+        None => drained.map_err(|_| ServerError::Deadline { deadline }),
     }
 }
 

@@ -17,7 +17,7 @@ use tonic::{Code, Status, body::Body};
 use tower::Service;
 use udsink_proto::{IS_READY_PATH, SINK_FN_PATH};
 
-use super::{conversation, reader::Reader, results, serve::Shared};
+use super::{conversation, presence::Presence, reader::Reader, results, serve::Shared};
 use crate::base::{telemetry::warn_throttled, unwind};
 
 /// How long a peer may be silent before a stream that has ended stops reading from it.
@@ -56,38 +56,50 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
 
 fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
     let (replies, frames) = mpsc::channel(2);
+    let (presence, tripwire) = Presence::new(&shared);
     let tracked = shared.conversations.token();
     tokio::spawn(async move {
         let cut_off = shared.cut_off.clone();
         let mut reader = Reader::new(body, shared.settings.limits);
-        let (status, orphan) = conversation::run(&shared, &mut reader, &replies).await;
-        if !matches!(status.code(), Code::Ok | Code::Unavailable) {
+        let (status, orphan) = conversation::run(&shared, &presence, &mut reader, &replies).await;
+        presence.end();
+        let is_fault = !matches!(
+            status.code(),
+            Code::Ok | Code::Unavailable | Code::Cancelled
+        );
+        if is_fault || orphan.is_some() {
             warn_throttled!(code = ?status.code(), "a stream ended: {}", status.message());
         }
-        let is_heard = matches!(status.code(), Code::Ok | Code::Unavailable);
-        let farewell = async {
+        let farewell = async move {
             let _ = replies.send(trailers(status)).await;
             drop(replies);
             // The engine reads nothing until it has sent its whole batch. If that failed, it
             // would report its own error in place of this one.
-            if !is_heard {
+            if is_fault {
                 discard(&mut reader.into_body()).await;
             }
         };
         let drain = async move {
-            if let Some(orphan) = orphan {
-                orphan.finish(shared.settings.stop_deadline).await;
+            let deadline = shared.settings.stop_deadline;
+            if let Some(orphan) = orphan
+                && let Some(Err(_)) = shared
+                    .cut_off
+                    .run_until_cancelled(timeout(deadline, orphan))
+                    .await
+            {
+                warn_throttled!("a handler was cut off, {deadline:?} after its stream had ended");
             }
-            drop((shared, tracked));
+            drop((presence, shared, tracked));
         };
-        // The farewell comes first, so that a stream that is cut off still says why.
+        // A stream that is cut off still gets a moment to say why.
         tokio::select! {
-            biased;
             _ = async { tokio::join!(farewell, drain) } => {}
             () = async { cut_off.cancelled().await; tokio::time::sleep(QUIET).await } => {}
         }
     });
-    respond(ReceiverStream::new(frames))
+    respond(ReceiverStream::new(frames).inspect(move |_| {
+        let _held = &tripwire;
+    }))
 }
 
 async fn discard(body: &mut Body) {

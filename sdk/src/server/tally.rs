@@ -24,6 +24,13 @@ impl Tally {
         }
     }
 
+    /// Starts on the next batch.
+    pub(super) fn restart(&mut self) {
+        self.start = Instant::now();
+        self.ids.clear();
+        self.retry_counts.clear();
+    }
+
     pub(super) fn note(&mut self, datums: &[Datum]) {
         datums.iter().for_each(|datum| self.ids.push(datum));
         self.retry_counts

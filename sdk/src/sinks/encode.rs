@@ -25,20 +25,14 @@ pub(super) fn batch<T>(
     on_poison: OnPoison,
     encode: impl Fn(&Datum) -> Result<T, BoxError>,
 ) -> (Progress, Vec<Encoded<T>>) {
-    let mut progress = Progress::new(datums.len());
     let mut messages = Vec::with_capacity(datums.len());
-    for (place, datum) in datums.into_iter().enumerate() {
-        if progress.holds_back(place, &datum) {
-            continue;
-        }
-        match on_poison.convert(&encode, &datum) {
-            Ok(value) => messages.push(Encoded {
-                place,
-                datum,
-                value,
-            }),
-            Err(outcome) => progress.settle(place, &datum, outcome),
-        }
-    }
+    let keep = |place, datum, value| {
+        messages.push(Encoded {
+            place,
+            datum,
+            value,
+        })
+    };
+    let progress = Progress::converting(datums, |datum| on_poison.convert(&encode, datum), keep);
     (progress, messages)
 }

@@ -7,11 +7,19 @@ use crate::{BoxError, base::describe};
 #[non_exhaustive]
 pub enum Error {
     /// The window or the options make no sense.
-    #[error("{0}")]
-    Setting(&'static str),
+    #[error("{mistake}")]
+    #[non_exhaustive]
+    Setting {
+        /// What is wrong.
+        mistake: &'static str,
+    },
     /// Another process, or another `Windowed` of this one, has the store open.
-    #[error("{0:?} is in use by another sink: give each replica a directory of its own")]
-    InUse(PathBuf),
+    #[error("{path:?} is in use by another sink: give each replica a directory of its own")]
+    #[non_exhaustive]
+    InUse {
+        /// The store.
+        path: PathBuf,
+    },
     /// A later release wrote the store. It has not been changed.
     #[error("{path:?} has format version {version}, which needs a newer udsink: upgrade this sink")]
     #[non_exhaustive]
@@ -22,8 +30,12 @@ pub enum Error {
         version: i64,
     },
     /// The file is something else. It has not been changed.
-    #[error("{0:?} is not a store of windows: move it away, or use another directory")]
-    Foreign(PathBuf),
+    #[error("{path:?} is not a store of windows: move it away, or use another directory")]
+    #[non_exhaustive]
+    Foreign {
+        /// The file.
+        path: PathBuf,
+    },
     /// [`Windowed::stop`](super::Windowed::stop) was called, or the runtime is shutting down.
     #[error("the store of windows has been stopped")]
     Stopped,

@@ -68,7 +68,7 @@ impl Options {
         Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
         if let Some(mistake) = window.mistake().or(self.mistake()) {
-            return Err(Error::Setting(mistake));
+            return Err(Error::Setting { mistake });
         }
         let store = Store::open(dir.as_ref(), window, self).await?;
         Ok(Windowed::start(store, convert::boxed(convert), handler))

@@ -9,6 +9,8 @@ use super::{Closed, Error, Late, Options, Window, courier, rule::Kind};
 use crate::base::describe;
 use crate::base::telemetry::{self, warn_throttled};
 use crate::convert::Boxed;
+use crate::handler::Progress;
+use crate::handler::Progress;
 use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Poison};
 use crate::{Response, SinkRequest, Sinker};
 
@@ -156,35 +158,31 @@ impl Sinker for Windowed {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let mut outcomes = vec![Outcome::success(); datums.len()];
         let (mut places, mut sound) = (Vec::new(), Vec::new());
-        for (place, datum) in datums.into_iter().enumerate() {
-            match (self.check)(&datum) {
-                Err(outcome) => outcomes[place] = outcome,
-                Ok(()) => {
-                    places.push(place);
-                    sound.push(datum);
-                }
-            }
-        }
+        let mut progress = Progress::converting(datums, &self.check, |place, datum, ()| {
+            places.push(place);
+            sound.push(datum);
+        });
         if sound.is_empty() {
-            return outcomes.into();
+            return progress.finish().into();
         }
-        match self.admit(sound.into(), &context).await {
-            Ok(admissions) => {
-                report(&admissions);
-                for (place, admission) in places.into_iter().zip(admissions) {
-                    if admission == Admission::Late(Late::Fallback) {
-                        outcomes[place] = Outcome::fallback();
-                    }
-                }
-            }
-            Err(error) => {
-                let failure = Outcome::failure(error);
-                (places.into_iter()).for_each(|place| outcomes[place] = failure.clone());
-            }
+        let sound: Arc<[Datum]> = sound.into();
+        let outcome = |admission| match admission {
+            Admission::Late(Late::Fallback) => Outcome::fallback(),
+            _ => Outcome::success(),
+        };
+        let outcomes = match self
+            .admit(sound.clone(), &context)
+            .await
+            .inspect(|all| report(all))
+        {
+            Ok(admissions) => admissions.into_iter().map(outcome).collect(),
+            Err(error) => vec![Outcome::failure(error); sound.len()],
+        };
+        for ((place, datum), outcome) in places.into_iter().zip(&*sound).zip(outcomes) {
+            progress.settle(place, datum, outcome);
         }
-        outcomes.into()
+        progress.finish().into()
     }
 }
 

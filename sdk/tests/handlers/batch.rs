@@ -142,6 +142,23 @@ async fn a_reply_keeps_the_keys_unless_it_sets_its_own() {
 }
 
 #[tokio::test]
+async fn a_failure_in_a_reply_takes_its_keys_later_messages_along() {
+    let sinker = udsink::batch(convert::i64, async |batch: Batch<i64>| {
+        Ok(batch.reply(|&number| {
+            if number == 1 {
+                Outcome::failure("no")
+            } else {
+                Outcome::success()
+            }
+        }))
+    });
+    assert_eq!(
+        send(&sinker, keyed("aaab")).await.types(),
+        [Success, Failure, Failure, Success]
+    );
+}
+
+#[tokio::test]
 async fn one_outcome_stands_for_all_and_a_miscount_fails_all() {
     let sinker = udsink::batch(convert::bytes, async |_| Ok(Outcome::fallback()));
     assert_eq!(send(&sinker, numbers(2)).await.types(), [FallBack; 2]);

@@ -85,6 +85,32 @@ async fn a_forgotten_message_takes_its_keys_later_ones_along() {
 }
 
 #[tokio::test]
+async fn a_branch_that_ignores_order_ends_with_a_keys_latest() {
+    struct Careless(Log<Vec<u8>>);
+    #[udsink::async_trait]
+    impl Sinker for Careless {
+        async fn sink(
+            &self,
+            mut input: tokio::sync::mpsc::Receiver<udsink::SinkRequest>,
+        ) -> Vec<udsink::Response> {
+            let mut responses = Vec::new();
+            while let Some(request) = input.recv().await {
+                if request.value != b"0" || request.retry_count() > Some(0) {
+                    self.0.push(request.value);
+                    responses.push(udsink::Response::ok(request.id));
+                }
+            }
+            responses
+        }
+    }
+    let stored = Log::new();
+    Engine::new(FanOut::new(Careless(stored.clone())))
+        .run(keyed("aa"))
+        .await;
+    assert_eq!(stored.get(), [b"1", b"0", b"1"]);
+}
+
+#[tokio::test]
 async fn outcomes_merge_by_precedence() {
     let ranked = [
         Outcome::success(),

@@ -86,6 +86,28 @@ async fn a_redelivery_waits_for_the_handler_of_a_vanished_client() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_is_missed_even_while_its_handler_blocks() {
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = Arc::new(std::sync::Mutex::new(released));
+    let inner = bare(async move |_| {
+        tokio::task::block_in_place(|| released.lock().unwrap().recv()).ok();
+        Vec::new()
+    });
+    let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    let served = serve(Spy(inner, contexts)).await;
+    let connection = served.connect().await;
+    let mut doomed = connection.stream().await.unwrap();
+    doomed
+        .send(frame::batch(batch(1)).next().unwrap())
+        .await
+        .unwrap();
+    let context = seen.recv().await.unwrap();
+    connection.cut();
+    context.stopping().await;
+    release.send(()).unwrap();
+}
+
 /// Shows the test each batch's context.
 struct Spy<S>(S, tokio::sync::mpsc::UnboundedSender<udsink::Context>);
 
@@ -207,6 +229,6 @@ async fn a_panic_reaches_an_engine_that_is_still_sending() {
     drop(stream);
     assert!(matches!(
         served.result().await,
-        Err(udsink::ServerError::Panic(_))
+        Err(udsink::ServerError::Panic { .. })
     ));
 }

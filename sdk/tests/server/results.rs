@@ -121,6 +121,43 @@ async fn ids_that_a_handler_never_read_fail() {
 }
 
 #[tokio::test]
+async fn a_handler_that_returns_and_keeps_its_input_open_is_answered() {
+    let (sinker, mut calls) = puppet();
+    let served = serve(sinker).await;
+    let mut stream = served.stream().await;
+    stream
+        .send(frame::request(request("first", "")))
+        .await
+        .unwrap();
+    let Call {
+        input: _unread,
+        responses,
+    } = calls.recv().await.unwrap();
+    responses.send(Vec::new()).unwrap();
+    // The pause lets another task take over the feeding.
+    tokio::time::pause();
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::resume();
+    for piece in frame::batch(batch(5000)) {
+        stream.send(piece).await.unwrap();
+    }
+    assert_eq!(
+        statuses(&stream.results().await.unwrap()),
+        vec![Failure; 5001]
+    );
+}
+
+#[tokio::test]
+async fn a_long_error_is_cut() {
+    let served = serve(udsink::batch(convert::bytes, async |_| {
+        Err::<(), _>("é".repeat(1 << 20).into())
+    }))
+    .await;
+    let results = served.stream().await.exchange(batch(2)).await.unwrap();
+    assert_eq!(results[1].err_msg, "é".repeat(2048));
+}
+
+#[tokio::test]
 async fn two_requests_with_one_id_get_one_result_which_hides_no_failure() {
     let served = serve(bare(async |input| {
         let mut responses = respond(input, |request| match &*request.value {

@@ -52,7 +52,7 @@ async fn a_handler_that_never_returns_is_cut_off() {
     assert!(broken(&mut stream).await.message().contains("deadline"));
     assert!(matches!(
         served.result().await,
-        Err(ServerError::Deadline(_))
+        Err(ServerError::Deadline { .. })
     ));
     call.responses.closed().await;
 }

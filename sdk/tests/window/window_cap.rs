@@ -3,7 +3,8 @@
 use std::{pin::pin, sync::Arc};
 
 use futures_util::FutureExt;
-use udsink::window::{Cause, Window, Windowed};
+use udsink::testing::request;
+use udsink::window::{Cause, Late, Window, Windowed};
 use udsink::{Server, ServerExtras};
 use udsink_proto::engine::Connection;
 use udsink_proto::sink::v1::{Status, sink_request::Request};
@@ -45,6 +46,20 @@ async fn a_count_that_cannot_fit_is_closed_early() {
     rig.send(large()).await;
     rig.send(["a"]).await;
     assert_eq!(rig.call().await.window.cause(), Cause::Flush);
+}
+
+#[tokio::test]
+async fn the_earliest_event_time_window_gives_way() {
+    let rig = capped(Window::event_time(secs(10), Late::Keep)).await;
+    let at =
+        |seconds, value: String| request(value).event_time(std::time::UNIX_EPOCH + secs(seconds));
+    let [large] = large();
+    rig.send([at(25, "later".into()), at(5, large.clone())])
+        .await;
+    rig.send([at(26, "held".into())]).await;
+    let calls = rig.calls().await;
+    assert_eq!((calls.len(), calls[0].window.cause()), (1, Cause::Flush));
+    assert_eq!(calls[0].values, [large]);
 }
 
 #[tokio::test]

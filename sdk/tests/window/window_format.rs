@@ -106,7 +106,7 @@ async fn other_files_are_refused_untouched() {
     .unwrap();
     for dir in [&database, &text] {
         let before = files(dir);
-        assert!(matches!(open(dir).await, Err(Error::Foreign(_))));
+        assert!(matches!(open(dir).await, Err(Error::Foreign { .. })));
         assert!(files(dir) == before);
     }
     let error = open(text.path().join("windows.sqlite")).await.unwrap_err();
@@ -119,7 +119,7 @@ async fn a_directory_has_one_sink_at_a_time() {
     // The second round finds a store that it need not write to.
     for _ in 0..2 {
         let first = open(&dir).await.unwrap();
-        assert!(matches!(open(&dir).await, Err(Error::InUse(_))));
+        assert!(matches!(open(&dir).await, Err(Error::InUse { .. })));
         first.stop().await;
     }
     drop(open(&dir).await.unwrap());

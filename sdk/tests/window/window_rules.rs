@@ -178,9 +178,23 @@ async fn senseless_settings_are_refused_before_anything_is_made() {
             .open(&state, window, convert::i64, async |_| Ok(()))
             .await;
         assert!(
-            matches!(opened, Err(Error::Setting(text)) if text.contains(word)),
+            matches!(opened, Err(Error::Setting { mistake, .. }) if mistake.contains(word)),
             "{opened:?}"
         );
     }
     assert!(!state.exists());
+}
+
+#[tokio::test]
+async fn a_message_that_is_retried_holds_back_its_key() {
+    use udsink::ResponseType::{Failure, Success};
+    let dir = tempfile::tempdir().unwrap();
+    let options = Windowed::options().on_poison(udsink::OnPoison::Retry);
+    let sink = options.open(&dir, Window::count(9), udsink::convert::i64, async |_| {
+        Ok(())
+    });
+    let batch = [("x", "a"), ("1", "a"), ("2", "b")];
+    let batch = batch.map(|(value, key)| udsink::testing::request(value).keys([key]));
+    let outcomes = udsink::testing::send(&sink.await.unwrap(), batch).await;
+    assert_eq!(outcomes.types(), [Failure, Failure, Success]);
 }

@@ -34,6 +34,11 @@ impl Tx<'_> {
         self.close_each("TRUE", [], Cause::Flush)
     }
 
+    pub(super) fn close_earliest(&self) -> Result<()> {
+        let earliest = "end_ms = (SELECT min(end_ms) FROM windows WHERE state = 'open')";
+        self.close_each(earliest, [], Cause::Flush)
+    }
+
     /// Closes what the clock closes.
     pub(super) fn close_due(&self) -> Result<()> {
         if matches!(self.window.kind, Kind::Time | Kind::AfterFirst) {

@@ -26,7 +26,7 @@ pub(super) fn open(dir: &Path) -> Result<(PathBuf, Connection), Error> {
         (APPLICATION_ID, version, _) if version > VERSION => {
             return Err(Error::Newer { path, version });
         }
-        _ => return Err(Error::Foreign(path)),
+        _ => return Err(Error::Foreign { path }),
     };
     prepare(&connection, is_new).map_err(failed)?;
     Ok((path, connection))
@@ -89,8 +89,8 @@ pub(super) fn is_still_there(path: &Path) -> Result<(), Error> {
 pub(super) fn failure(path: &Path, error: rusqlite::Error) -> Error {
     let path = path.to_owned();
     match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy) => Error::InUse(path),
-        Some(ErrorCode::NotADatabase) => Error::Foreign(path),
+        Some(ErrorCode::DatabaseBusy) => Error::InUse { path },
+        Some(ErrorCode::NotADatabase) => Error::Foreign { path },
         _ => Error::Store {
             path,
             source: error.into(),

@@ -54,9 +54,13 @@ impl Tx<'_> {
             if self.sweep()? || self.forget()? {
                 continue;
             }
-            // With no timer, and no delivery to make room, it would wait for its count for ever.
-            if self.window.kind == Kind::Count && self.window.idle.is_none() && !self.is_busy()? {
-                self.close_all()?;
+            // Only more messages would close these, so with no delivery to make room they give way.
+            match self.window.kind {
+                Kind::Count if self.window.idle.is_none() && !self.is_busy()? => {
+                    self.close_all()?
+                }
+                Kind::EventTime(_) if !self.is_busy()? => self.close_earliest()?,
+                _ => {}
             }
             return Ok(false);
         }

@@ -1,0 +1,48 @@
+//! Whether the engine is still at the other end of a stream.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use tokio::sync::watch;
+
+use super::serve::Shared;
+use crate::Context;
+
+/// From a stream's end until this is dropped, new streams wait: a handler must not race the
+/// redelivery of its own batch.
+pub(super) struct Presence {
+    context: Context,
+    orphans: watch::Sender<()>,
+    awaited: OnceLock<watch::Receiver<()>>,
+}
+
+/// Ends the stream when the transport drops it, even while a handler blocks the stream's task.
+pub(super) struct Tripwire(Weak<Presence>);
+
+impl Presence {
+    pub(super) fn new(shared: &Shared) -> (Arc<Self>, Tripwire) {
+        let presence = Arc::new(Self {
+            context: Context::under(&shared.stopping),
+            orphans: shared.orphans.clone(),
+            awaited: OnceLock::new(),
+        });
+        let tripwire = Tripwire(Arc::downgrade(&presence));
+        (presence, tripwire)
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(super) fn end(&self) {
+        self.awaited.get_or_init(|| self.orphans.subscribe());
+        self.context.lose();
+    }
+}
+
+impl Drop for Tripwire {
+    fn drop(&mut self) {
+        if let Some(presence) = self.0.upgrade() {
+            presence.end();
+        }
+    }
+}
