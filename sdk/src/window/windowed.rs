@@ -10,7 +10,6 @@ use crate::base::describe;
 use crate::base::telemetry::{self, warn_throttled};
 use crate::convert::Boxed;
 use crate::handler::Progress;
-use crate::handler::Progress;
 use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Poison};
 use crate::{Response, SinkRequest, Sinker};
 
