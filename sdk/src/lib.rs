@@ -24,6 +24,8 @@
 //! | put tower layers around any sinker | [`layered()`] |
 //! | choose a sink for each message | [`Router`] |
 //! | send every message to several sinks | [`FanOut`] |
+//! | write files, print, or stream to browsers | `sinks`, with the features below |
+//! | collect for an hour or a day | `window`, with the feature of that name |
 //!
 //! An error is retried by the engine, and a [`Poison`] error goes to the fallback sink. [`testing`]
 //! runs any of these without a socket.
@@ -37,9 +39,9 @@
 //! | `csv` | `convert::csv` |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `metrics` | counts and timings, through the `metrics` facade |
-//! | `window` | `window`: durable windows, and jobs over them. It compiles SQLite, and so needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
 //! | `stdout` | `sinks::Stdout`: a line for each message |
+//! | `window` | `window`: durable windows, and jobs over them. It compiles SQLite, and so needs a C compiler |
 //!
 //! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
 //! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
