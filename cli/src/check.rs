@@ -1,32 +1,26 @@
 //! `udsink check`: its flags, and where its report goes.
 
-use std::{
-    ffi::OsString,
-    fs,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    time::Duration,
-};
+use std::{fs, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use clap::ValueHint;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tokio::signal::unix::{SignalKind, signal};
-use udsink_conformance::{Check, Profile, Role, input::Format, launch::Subject};
+use udsink_conformance::{Check, Profile, Role, input::Format};
 
-use crate::{Unsound, flags, terminal};
+use crate::{flags, signals::Signals, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 The messages reach the sink's real destination: point it at one that you can spare.
 A pattern is a case's id, or a group such as `batch`, and may have the wildcards * and ?.
-The exit status is 0 if the sink passes, 1 if it fails, and 2 if it could not be checked.
+The exit status is 0 if the sink passes, 1 if it fails or is interrupted, and 2 if it could not be checked.
 
 Examples:
-  udsink check --input sample.jsonl -- target/debug/my-sink
+  udsink check --input sample.jsonl --format records -- target/debug/my-sink
   udsink check --roles primary,fallback --env DATABASE_URL --image my-sink:dev
   udsink check --socket-dir /var/run/numaflow -- python sink.py
   udsink check --profile sdk --list")]
+#[command(mut_arg("command", |arg| arg.required_unless_present_any(["image", "list"])))]
 pub(crate) struct Args {
     /// Which cases to run
     #[arg(long, default_value_t, value_parser = profile())]
@@ -70,11 +64,11 @@ pub(crate) struct Args {
     list: bool,
 
     /// Write the report as JSON too
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
     json: Option<PathBuf>,
 
     /// Write the report as JUnit XML too
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
     junit: Option<PathBuf>,
 
     /// Where the sink puts its socket: /var/run/numaflow for other SDKs [default: a temporary
@@ -82,17 +76,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     socket_dir: Option<PathBuf>,
 
-    /// Set a variable for the sink, or pass on one of this shell's; may be repeated
-    #[arg(long, value_name = "NAME[=VALUE]", value_parser = flags::variable)]
-    env: Vec<(String, OsString)>,
-
-    /// Check this container image, with Docker, in place of a command
-    #[arg(long, conflicts_with = "command")]
-    image: Option<String>,
-
-    /// The sink's program and its arguments
-    #[arg(last = true, value_hint = ValueHint::CommandName, required_unless_present_any = ["image", "list"])]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    program: flags::Program,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -118,7 +103,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             "a report would overwrite {}, which another flag names",
             file.display()
         );
-        write(file, "")?;
+        flags::write(file, "")?;
         taken.extend(fs::canonicalize(file));
     }
 
@@ -128,45 +113,27 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             printed = terminal::print(text);
         }
     };
+    let interrupted = async { Err(Signals::new("the last case")?.next().await.into()) };
     // Leaving this drops the check, which kills its sinks. It goes first, so that Ctrl-C keeps its
     // usual effect while the input is read.
     let report = tokio::select! {
         biased;
         report = check.run_printing(print) => report?,
-        stopped = signalled() => {
-            stopped?;
-            return Err(Unsound("interrupted before the last case".to_owned()).into());
-        }
+        error = interrupted => return error,
     };
     if let Some(file) = &args.json {
-        write(file, &report.to_json())?;
+        flags::write(file, &report.to_json())?;
     }
     if let Some(file) = &args.junit {
-        write(file, &report.to_junit())?;
+        flags::write(file, &report.to_junit())?;
     }
     printed.context("cannot print the report")?;
     Ok(ExitCode::from(u8::from(!report.passed())))
 }
 
-async fn signalled() -> std::io::Result<()> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
-}
-
 impl Args {
     fn check(&self) -> Check {
-        let mut subject = match &self.image {
-            Some(image) => Subject::image(image),
-            None => Subject::command(&self.command),
-        };
-        for (name, value) in &self.env {
-            subject = subject.env(name, value);
-        }
-        let mut check = Check::new(subject)
+        let mut check = Check::new(self.program.subject())
             .profile(self.profile)
             .roles(self.roles.clone())
             .timeout(self.timeout)
@@ -178,10 +145,6 @@ impl Args {
         check = self.known_failing.iter().fold(check, Check::known_failing);
         self.socket_dir.iter().fold(check, Check::socket_dir)
     }
-}
-
-fn write(file: &Path, text: &str) -> anyhow::Result<()> {
-    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }
 
 fn profile() -> impl TypedValueParser<Value = Profile> {

@@ -1,28 +1,23 @@
 //! Flags and values that several subcommands take.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::Path, path::PathBuf, time::Duration};
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use anyhow::Context;
+use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, ValueHint};
 use udsink_conformance::{input::Format, launch::Subject};
 
-use crate::peer::Target;
+use crate::{peer::Target, terminal};
 
-/// The sink that a subcommand drives.
+/// The sink to start.
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(group = ArgGroup::new("sink").args(["image", "socket_dir", "command"]).required(true).multiple(true))]
-pub(crate) struct Sink {
+pub(crate) struct Program {
     /// Run this container image, with Docker, in place of a command
     #[arg(long, conflicts_with = "command")]
     image: Option<String>,
 
-    /// Where the sockets are [default: a temporary directory]. With no command or image, attach
-    /// to the sink that is running there
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub(crate) socket_dir: Option<PathBuf>,
-
-    /// Set a variable for the sink, or pass on one of yours: an image inherits none
+    /// Set a variable for the sink, or pass on one of yours: an image inherits none. May be repeated
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, OsString)>,
 
@@ -31,25 +26,55 @@ pub(crate) struct Sink {
     command: Vec<OsString>,
 }
 
+impl Program {
+    pub(crate) fn subject(&self) -> Subject {
+        self.with_env(match &self.image {
+            Some(image) => Subject::image(image),
+            None => Subject::command(&self.command),
+        })
+    }
+
+    fn with_env(&self, subject: Subject) -> Subject {
+        (self.env.iter()).fold(subject, |subject, (name, value)| subject.env(name, value))
+    }
+}
+
+/// The sink to start, or to attach to.
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group = ArgGroup::new("sink").args(["image", "socket_dir", "command"]).required(true).multiple(true))]
+pub(crate) struct Sink {
+    /// Where the sockets are [default: a temporary directory]. With no command or image, attach
+    /// to the sink that is running there
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) socket_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    program: Program,
+}
+
 impl Sink {
     pub(crate) fn target(&self) -> Target {
-        match (&self.image, &self.socket_dir) {
-            (Some(image), _) => Target::new(self.with_env(Subject::image(image))),
-            (None, Some(dir)) if self.command.is_empty() => Target::Running(dir.clone()),
-            _ => Target::new(self.with_env(Subject::command(&self.command))),
+        let program = &self.program;
+        match &self.socket_dir {
+            Some(dir) if program.image.is_none() && program.command.is_empty() => {
+                if !program.env.is_empty() {
+                    terminal::note("--env does not reach a sink that is already running");
+                }
+                Target::Running(dir.clone())
+            }
+            _ => Target::new(program.subject()),
         }
     }
 
     /// Another sink, whose command line the user wrote as one flag's value, for the shell to read.
     pub(crate) fn shell(&self, line: &str) -> Target {
         Target::Start {
-            subject: self.with_env(Subject::command(["/bin/sh", "-c", line])),
+            subject: self
+                .program
+                .with_env(Subject::command(["/bin/sh", "-c", line])),
             name: line.to_owned(),
         }
-    }
-
-    fn with_env(&self, subject: Subject) -> Subject {
-        (self.env.iter()).fold(subject, |subject, (name, value)| subject.env(name, value))
     }
 }
 
@@ -61,7 +86,7 @@ pub(crate) fn usage(subcommand: &str) -> String {
 }
 
 /// Reads `NAME=VALUE`, or `NAME` for its value here.
-pub(crate) fn variable(text: &str) -> Result<(String, OsString), &'static str> {
+fn variable(text: &str) -> Result<(String, OsString), &'static str> {
     let (name, value) = match text.split_once('=') {
         Some(("", _)) => return Err("expected NAME=VALUE or NAME"),
         Some((name, value)) => (name, value.into()),
@@ -71,6 +96,21 @@ pub(crate) fn variable(text: &str) -> Result<(String, OsString), &'static str> {
         ),
     };
     Ok((name.to_owned(), value))
+}
+
+/// Reads the name of a file to write.
+pub(crate) fn output() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
+        true => {
+            Err("expected a file: stdout carries other text. For a file of this name, write ./-")
+        }
+        false => Ok(path),
+    })
+}
+
+/// Writes a file that a flag names.
+pub(crate) fn write(file: &Path, text: &str) -> anyhow::Result<()> {
+    std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }
 
 /// Reads `--format`, and lists its values in help and completions.

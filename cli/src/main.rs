@@ -6,6 +6,7 @@ mod flags;
 mod new;
 mod peer;
 mod run;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use std::{fmt, sync::Once, time::Duration};
 use anyhow::{Context, anyhow};
 use tokio::time::timeout;
 use udsink_conformance::launch::{self, Endpoint, Launch, Process, SOCKET_DIR_HINT, Subject};
-use udsink_proto::engine::{Breach, Connection};
+use udsink_proto::engine::{Breach, Connection, Stream};
 use udsink_proto::{DEFAULT_SOCKET_DIR, Role};
 
 use crate::{Unsound, terminal};
@@ -17,6 +17,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_secs(30);
 /// How long a sink whose stream broke is given to exit, which would tell why.
 const LAST_BREATH: Duration = Duration::from_secs(3);
+/// How long a sink is given to end a stream that was closed.
+const FAREWELL: Duration = Duration::from_secs(1);
 
 /// How to reach a sink.
 pub(crate) enum Target {
@@ -73,6 +75,7 @@ impl Peer {
                 });
             }
         };
+        (subject.pull(terminal::note).await).with_context(|| format!("the {role} sink"))?;
         let mut launch = Launch::new(subject.clone())
             .role(role)
             .pass_output(output == Output::Shown);
@@ -118,7 +121,7 @@ impl Peer {
                 up.await
             }
         };
-        up.map(|up| up.connection).map_err(|error| match error {
+        up.map_err(|error| match error {
             launch::Error::Exited { status, stderr } => {
                 let ending = ending(self.output, &stderr);
                 let text = format!("the {role} sink exited before it was up ({status}){ending}");
@@ -182,6 +185,19 @@ impl Peer {
             _ => Some(format!("the {role} sink ended with {status}")),
         }
     }
+}
+
+/// Opens a stream, with a note if the sink is slow to answer.
+pub(crate) async fn shake_hands(connection: &Connection, role: Role) -> Result<Stream, Breach> {
+    let late = || format!("still waiting for the {role} sink's handshake");
+    terminal::note_if_slow(PATIENCE, connection.stream(), late).await
+}
+
+/// Ends an idle stream, so that the sink does not take its end for a fault.
+pub(crate) async fn close(stream: &mut Stream) {
+    stream.close();
+    // Every message has its answer, so what the sink makes of this changes nothing.
+    let _ = timeout(FAREWELL, stream.recv()).await;
 }
 
 /// A sink's last words, unless the user has seen them.

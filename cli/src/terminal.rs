@@ -2,25 +2,9 @@
 
 use std::{fmt::Display, io::Write};
 
-/// Escapes what could move a terminal's cursor or reorder its text.
+/// Makes text safe for a terminal, and keeps it on one line.
 pub(crate) fn plain(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            plain.extend(c.escape_default());
-        } else {
-            plain.push(c);
-        }
-    }
-    plain
-}
-
-/// Writes `1234567` as `1,234,567`.
-pub(crate) fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
+    udsink_conformance::plain(text).replace('\n', "\\n")
 }
 
 /// Prints an error with its causes.

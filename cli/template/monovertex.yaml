@@ -2,7 +2,7 @@
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
-  name: {{resource}}
+  name: "{{resource}}"
 spec:
   scale:
     min: 1

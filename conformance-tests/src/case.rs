@@ -30,16 +30,21 @@ impl fmt::Display for Profile {
 
 /// Reads what [`Display`](fmt::Display) writes.
 impl FromStr for Profile {
-    type Err = &'static str;
+    type Err = UnknownProfile;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name {
             "sink" => Ok(Self::Sink),
             "sdk" => Ok(Self::Sdk),
-            _ => Err("the profiles are `sink` and `sdk`"),
+            _ => Err(UnknownProfile(name.to_owned())),
         }
     }
 }
+
+/// A name that is no [`Profile`]'s.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a profile: the profiles are sink and sdk")]
+pub struct UnknownProfile(String);
 
 /// How much a rule matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

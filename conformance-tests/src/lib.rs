@@ -4,12 +4,13 @@
 //! is what `udsink check` runs, and a sink's own `cargo test` can call it:
 //!
 //! ```no_run
-//! use udsink_conformance::{Check, launch::Subject};
+//! use udsink_conformance::{Check, input::Format, launch::Subject};
 //!
 //! # async fn test() -> Result<(), udsink_conformance::Error> {
 //! // In a file under tests/, the path is `env!("CARGO_BIN_EXE_my-sink")`.
 //! let sink = Subject::command(["target/debug/my-sink"]).env("OUTPUT", "/tmp/scratch");
-//! Check::new(sink).input("sample.jsonl").run().await?.assert_passed();
+//! let check = Check::new(sink).input("sample.jsonl").format(Format::Records);
+//! check.run().await?.assert_passed();
 //! # Ok(()) }
 //! ```
 //!
@@ -24,7 +25,9 @@ pub mod launch;
 mod probe;
 mod report;
 
-pub use case::{Case, Level, Profile};
+pub use case::{Case, Level, Profile, UnknownProfile};
 pub use check::{Check, Error};
+#[doc(hidden)]
+pub use report::plain;
 pub use report::{Failure, Outcome, Report, Verdict};
 pub use udsink_proto::Role;

@@ -28,7 +28,7 @@ impl Pod {
     }
 
     pub(crate) async fn connect(&mut self) -> Result<[Stream; 2]> {
-        let connection = self.process.up().await?.connection;
+        let connection = self.process.up().await?;
         let streams = [connection.stream().await?, connection.stream().await?];
         self.connection = Some(connection);
         Ok(streams)

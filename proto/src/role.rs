@@ -5,6 +5,7 @@ use crate::sink::v1::Status;
 
 /// The part that a sink container plays in its pod.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[non_exhaustive]
 pub enum Role {
     /// Gets every message first.
     #[default]
@@ -17,14 +18,15 @@ pub enum Role {
 
 impl Role {
     /// Every role, in the order in which the engine serves them.
-    pub const ALL: [Self; 3] = [Self::Primary, Self::Fallback, Self::OnSuccess];
+    pub const ALL: &[Self] = &[Self::Primary, Self::Fallback, Self::OnSuccess];
 
     /// This process's role, from `NUMAFLOW_UD_CONTAINER_TYPE`. Any value but those of the
     /// fallback and on-success roles means primary, as it does in Numaflow's own SDKs.
     pub fn from_env() -> Self {
         let container_type = std::env::var_os(CONTAINER_TYPE_VAR).unwrap_or_default();
         Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(|role| container_type == role.container_type())
             .unwrap_or_default()
     }
@@ -56,17 +58,19 @@ impl Role {
         }
     }
 
-    /// Whether the engine survives this status from a sink in this role.
-    pub fn allows(self, status: Status) -> bool {
-        self == Self::Primary || !matches!(status, Status::Fallback | Status::Serve)
-    }
-
     const fn name(self) -> &'static str {
         match self {
             Self::Primary => "primary",
             Self::Fallback => "fallback",
             Self::OnSuccess => "on-success",
         }
+    }
+}
+
+impl Status {
+    /// Whether the engine survives this status from a sink in `role`.
+    pub fn is_allowed_from(self, role: Role) -> bool {
+        role == Role::Primary || !matches!(self, Self::Fallback | Self::Serve)
     }
 }
 
@@ -83,7 +87,8 @@ impl FromStr for Role {
 
     fn from_str(name: &str) -> Result<Self, UnknownRole> {
         Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(|role| role.name() == name)
             .ok_or_else(|| UnknownRole(name.to_owned()))
     }

@@ -28,7 +28,8 @@ fn floors_depend_on_language_and_role() {
         ("cobol", "0.0.1", [true, true, true]),
         ("rust", "", [true, true, true]),
     ] {
-        let verdicts = Role::ALL.map(|role| info(language, version).check(role).is_ok());
+        let accepts = |&role| info(language, version).check(role).is_ok();
+        let verdicts: Vec<_> = Role::ALL.iter().map(accepts).collect();
         assert_eq!(verdicts, accepted, "{language} {version}");
     }
 }

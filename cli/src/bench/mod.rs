@@ -10,6 +10,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clap::{ValueHint, value_parser};
+use indicatif::HumanCount;
 use serde::Serialize;
 
 use self::report::Report;
@@ -51,7 +52,7 @@ pub(crate) struct Args {
     against: Option<String>,
 
     /// Write the figures as JSON: to FILE, or in place of the table
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
     json: Option<Option<PathBuf>>,
 
     #[command(flatten)]
@@ -96,6 +97,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ByteSize(MAX_PREPARED),
     );
 
+    // Emptied first, so that a bad path costs no rounds.
+    if let Some(Some(path)) = &args.json {
+        flags::write(path, "")?;
+    }
+
     let first = args.sink.target();
     // A running sink keeps its socket, so its rival needs a directory of its own.
     let socket_dir =
@@ -112,7 +118,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         for (target, rounds) in turns {
             let figures = (round::run(target, socket_dir, &args).await)
                 .with_context(|| format!("cannot measure {target}"))?;
-            let rate = terminal::grouped(figures.messages_per_second as u64);
+            let rate = HumanCount(figures.messages_per_second as u64).to_string();
             let all = args.rounds;
             terminal::say(format_args!(
                 "round {number}/{all}: {rate:>9} messages/s  {target}"
@@ -128,8 +134,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(None) => terminal::print(json)?,
         Some(Some(path)) => {
             terminal::print(report.to_string())?;
-            std::fs::write(path, json)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            flags::write(path, &json)?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use bytesize::ByteSize;
+use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::{Args, Load};
 use crate::peer::Target;
-use crate::terminal::{grouped, plain};
+use crate::terminal::plain;
 
 /// What a round measured, the medians of several, or the ratios of two sinks'.
 #[derive(Serialize)]
@@ -100,7 +101,7 @@ impl fmt::Display for Report {
             (
                 "messages/s",
                 |f| Some(f.messages_per_second),
-                |rate| grouped(rate as u64),
+                |rate| HumanCount(rate as u64).to_string(),
             ),
             (
                 "MB/s",

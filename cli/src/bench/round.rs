@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use hdrhistogram::Histogram;
 use prost::Message;
 use udsink_proto::Role;
@@ -12,7 +12,7 @@ use udsink_proto::engine::{Breach, Connection, Stream, align};
 use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
 use super::{Args, frames::Frames, report::Figures, usage};
-use crate::peer::{Output, PATIENCE, Peer, Target};
+use crate::peer::{self, Output, PATIENCE, Peer, Target};
 use crate::{Unsound, terminal};
 
 pub(super) async fn run(
@@ -46,8 +46,9 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
         // The engine has a connection for each partition.
         let connection = Connection::open(peer.endpoint().socket()).await?;
         lanes.push(Lane {
-            stream: connection.stream().await?,
+            stream: peer::shake_hands(&connection, Role::Primary).await?,
             frames: Frames::new(args.load),
+            spare: Frames::new(args.load),
         });
     }
     let cpu_times = || [pid, Some(std::process::id())].map(|pid| usage::cpu_time(pid?));
@@ -57,6 +58,9 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
     let latencies = load(&mut lanes, args.duration).await?;
     let (seconds, after) = (start.elapsed().as_secs_f64(), cpu_times());
 
+    let peak_memory = pid.and_then(usage::peak_memory);
+    join_all(lanes.iter_mut().map(|lane| peer::close(&mut lane.stream))).await;
+
     let messages = latencies.len() as f64 * f64::from(args.load.batch_size);
     let cpu = |of: usize| Some(after[of]?.checked_sub(before[of]?)?.as_secs_f64() * 1e6 / messages);
     Ok(Figures {
@@ -65,7 +69,7 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
         latency_p50_us: latencies.value_at_quantile(0.5) as f64 / 1e3,
         latency_p99_us: latencies.value_at_quantile(0.99) as f64 / 1e3,
         cpu_us_per_message: cpu(0),
-        peak_memory_bytes: pid.and_then(usage::peak_memory).map(|bytes| bytes as f64),
+        peak_memory_bytes: peak_memory.map(|bytes| bytes as f64),
         driver_cpu_us_per_message: cpu(1),
     })
 }
@@ -78,8 +82,10 @@ async fn load(lanes: &mut [Lane], duration: Duration) -> anyhow::Result<Histogra
     let serial = Cell::new(since_1970().as_micros() as u64);
     let end = Instant::now() + duration;
     let work = try_join_all(lanes.iter_mut().map(async |lane| {
+        let fresh = || serial.replace(serial.get() + 1);
+        lane.prepare(fresh());
         loop {
-            let latency = lane.exchange(serial.replace(serial.get() + 1)).await?;
+            let latency = lane.exchange(fresh()).await?;
             latencies.borrow_mut().record(latency.as_nanos() as u64)?;
             if Instant::now() >= end {
                 return anyhow::Ok(());
@@ -98,11 +104,18 @@ fn since_1970() -> Duration {
 struct Lane {
     stream: Stream,
     frames: Frames,
+    /// The next batch, which is made ready while the sink works on this one.
+    spare: Frames,
 }
 
 impl Lane {
+    fn prepare(&mut self, serial: u64) {
+        self.spare
+            .renew(&self.frames, serial, since_1970().as_secs());
+    }
+
     async fn exchange(&mut self, serial: u64) -> anyhow::Result<Duration> {
-        self.frames.renew(serial, since_1970().as_secs());
+        std::mem::swap(&mut self.frames, &mut self.spare);
         let start = Instant::now();
         for piece in self.frames.pieces() {
             // Reading says why the sink stopped listening.
@@ -110,6 +123,10 @@ impl Lane {
                 break;
             }
         }
+        // The connection writes first.
+        tokio::task::yield_now().await;
+        self.prepare(serial);
+
         // Decoding the results would cost as much as a fast sink spends on making them. So while
         // they are the very bytes expected, they are only compared.
         let expected = self.frames.acknowledgements();

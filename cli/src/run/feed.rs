@@ -10,8 +10,8 @@ use udsink_conformance::input::Entry;
 
 use super::pod::{Pod, Remotes};
 use super::tally::{Row, Status, Tally};
-use super::{Args, batches::Batches, progress::Progress, signals::Signals};
-use crate::{Unsound, terminal};
+use super::{Args, batches::Batches, progress::Progress};
+use crate::{Unsound, signals::Signals, terminal};
 
 pub(super) struct Feed<'a> {
     pub(super) args: &'a Args,
@@ -22,8 +22,12 @@ pub(super) struct Feed<'a> {
 
 impl Feed<'_> {
     /// Returns once every message of the input is settled, or says why not.
-    pub(super) async fn all(&mut self, mut batches: Batches, sinks: Remotes) -> anyhow::Result<()> {
-        let engine = engine(self.args, &sinks);
+    pub(super) async fn all(
+        &mut self,
+        mut batches: Batches,
+        sinks: &Remotes,
+    ) -> anyhow::Result<()> {
+        let engine = engine(self.args, sinks);
         let mut progress = Progress::new(!batches.typed);
         let mut noted = HashSet::new();
         while let Some(batch) = self.watch(batches.next(), &mut progress).await?? {
@@ -49,7 +53,7 @@ impl Feed<'_> {
                 }
             };
 
-            print_unrouted(&deliveries, &sinks, &mut noted).context("cannot write to stdout")?;
+            print_unrouted(&deliveries, sinks, &mut noted).context("cannot write to stdout")?;
             let rows: Vec<_> = places.into_iter().zip(deliveries).map(row).collect();
             self.tally.add(&rows)?;
             if let Some(row) = rows.iter().find(|row| row.status == Status::Failed) {

@@ -5,7 +5,6 @@ mod feed;
 mod pod;
 mod progress;
 mod remote;
-mod signals;
 mod tally;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
@@ -16,8 +15,8 @@ use clap::{ValueHint, value_parser};
 use udsink::testing::OnFailure;
 use udsink_conformance::input::Format;
 
-use self::{batches::Batches, feed::Feed, pod::Pod, signals::Signals, tally::Tally};
-use crate::{flags, terminal};
+use self::{batches::Batches, feed::Feed, pod::Pod, tally::Tally};
+use crate::{flags, signals::Signals, terminal};
 
 const EXAMPLES: &str = "\
 The messages reach the sink's real destination. The exit status is 0 when every message was \
@@ -65,7 +64,7 @@ pub(crate) struct Args {
     on_success: Option<String>,
 
     /// Write each message's id, line, status, attempts and error as JSON Lines
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
     results: Option<PathBuf>,
 
     #[command(flatten)]
@@ -92,7 +91,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !results.is_some_and(|path| batches.come_from(path)),
         "--results would overwrite the input"
     );
-    let (mut tally, mut pod, mut signals) = (Tally::new(results)?, Pod::new(), Signals::new()?);
+    let (mut tally, mut pod) = (Tally::new(&args)?, Pod::new());
+    let mut signals = Signals::new("the end of the input")?;
 
     let fed = async {
         let sinks = tokio::select! {
@@ -109,12 +109,19 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             tally: &mut tally,
             signals: &mut signals,
         };
-        feed.all(batches, sinks).await
+        feed.all(batches, &sinks).await.map(|()| sinks)
     };
     let fed = fed.await;
 
     // The summary comes after whatever the sinks print as they stop, but without that time.
     let summary = (fed.is_ok() || tally.total() > 0).then(|| tally.to_string());
+    let fed = match fed {
+        Ok(sinks) => {
+            sinks.close().await;
+            Ok(ExitCode::SUCCESS)
+        }
+        Err(error) => Err(error),
+    };
     tokio::select! {
         troubles = pod.stop() => troubles.into_iter().for_each(terminal::note),
         _ = signals.next() => drop(pod),
@@ -122,5 +129,5 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(summary) = summary {
         terminal::say(summary);
     }
-    fed.map(|()| ExitCode::SUCCESS)
+    fed
 }

@@ -6,7 +6,7 @@ use udsink_proto::Role;
 
 use super::Args;
 use super::remote::{Fault, Remote};
-use crate::peer::{Output, PATIENCE, Peer};
+use crate::peer::{self, Output, PATIENCE, Peer};
 use crate::{Unsound, terminal};
 
 pub(super) struct Pod {
@@ -19,6 +19,13 @@ pub(super) struct Remotes {
     pub(super) primary: Remote,
     pub(super) fallback: Option<Remote>,
     pub(super) on_success: Option<Remote>,
+}
+
+impl Remotes {
+    pub(super) async fn close(self) {
+        let all = [Some(self.primary), self.fallback, self.on_success];
+        join_all(all.into_iter().flatten().map(Remote::close)).await;
+    }
 }
 
 impl Pod {
@@ -35,11 +42,11 @@ impl Pod {
     pub(super) async fn start(&mut self, args: &Args) -> anyhow::Result<Remotes> {
         let shell = |line: &Option<String>| line.as_deref().map(|line| args.sink.shell(line));
         let targets = [
-            Some(args.sink.target()),
-            shell(&args.fallback),
-            shell(&args.on_success),
+            (Role::Primary, Some(args.sink.target())),
+            (Role::Fallback, shell(&args.fallback)),
+            (Role::OnSuccess, shell(&args.on_success)),
         ];
-        for (role, target) in Role::ALL.into_iter().zip(targets) {
+        for (role, target) in targets {
             let Some(target) = target else { continue };
             let dir = args.sink.socket_dir.as_deref();
             self.peers
@@ -48,8 +55,7 @@ impl Pod {
 
         let opened = try_join_all(self.peers.iter_mut().map(async |peer| {
             let (role, connection) = (peer.endpoint().role(), peer.up().await?);
-            let late = || format!("still waiting for the {role} sink's handshake");
-            match terminal::note_if_slow(PATIENCE, connection.stream(), late).await {
+            match peer::shake_hands(&connection, role).await {
                 Ok(stream) => anyhow::Ok(Remote::new(role, stream, self.report.clone())),
                 Err(breach) => Err(peer.explain(breach).await.into()),
             }

@@ -9,7 +9,7 @@ use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Stream};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
-use crate::peer::PATIENCE;
+use crate::peer::{self, PATIENCE};
 use crate::terminal;
 
 const SHOWN_IDS: usize = 10;
@@ -26,7 +26,7 @@ pub(super) struct Remote {
     role: Role,
     stream: Mutex<Stream>,
     faults: mpsc::UnboundedSender<(Role, Fault)>,
-    /// By id, until they are taken.
+    /// By id, until they are taken. Only the primary sink's are wanted.
     retry_counts: Mutex<HashMap<String, u32>>,
 }
 
@@ -49,12 +49,18 @@ impl Remote {
         std::mem::take(&mut *self.retry_counts.lock().await)
     }
 
+    pub(super) async fn close(self) {
+        peer::close(&mut self.stream.into_inner()).await;
+    }
+
     async fn exchange(&self, datums: Vec<Datum>) -> Result<Outcomes, Fault> {
         let retried = datums.iter().filter_map(|datum| {
             let count = datum.retry_count().filter(|&count| count > 0)?;
             Some((datum.id().to_owned(), count))
         });
-        self.retry_counts.lock().await.extend(retried);
+        if self.role == Role::Primary {
+            self.retry_counts.lock().await.extend(retried);
+        }
 
         let request =
             |datum: Datum| Request::decode(datum.encoded()).expect("a datum is a request");
@@ -73,7 +79,7 @@ impl Remote {
 
     fn check_statuses(&self, results: &[sink_response::Result]) -> Result<(), Fault> {
         let illegal = |result: &sink_response::Result| match Status::try_from(result.status) {
-            Ok(status) if self.role.allows(status) => None,
+            Ok(status) if status.is_allowed_from(self.role) => None,
             Ok(status) => Some(format!(
                 "{}, which only the primary sink may",
                 status.as_str_name()

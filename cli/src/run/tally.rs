@@ -5,10 +5,12 @@ use std::io::{BufWriter, Write};
 use std::{cmp::Reverse, fmt, fs::File, path::Path, time::Instant};
 
 use anyhow::Context;
+use indicatif::HumanCount;
 use serde::Serialize;
 use udsink::testing::Fate;
 
-use crate::terminal::{grouped, plain};
+use super::Args;
+use crate::terminal::plain;
 
 /// Distinct errors that are counted. Many sinks put the id in each, so there may be no end to them.
 const COUNTED_ERRORS: usize = 1000;
@@ -49,7 +51,10 @@ impl Status {
             Self::OnSuccess => ("on_success", "stored, and passed to the on-success sink"),
             Self::Fallback => ("fallback", "sent to the fallback sink"),
             Self::Serve => ("serve", "answered, for the serving store"),
-            Self::Nack => ("nack", "handed back: a source would deliver them again"),
+            Self::Nack => (
+                "nack",
+                "not stored, but handed back: a source would deliver them again",
+            ),
             Self::Dropped => ("dropped", "out of retries, and discarded"),
             Self::Failed => ("failed", "not settled"),
         }
@@ -68,6 +73,8 @@ pub(super) struct Row {
 
 pub(super) struct Tally {
     results: Option<(String, BufWriter<File>)>,
+    has_fallback: bool,
+    has_on_success: bool,
     start: Instant,
     statuses: BTreeMap<Status, u64>,
     retried: u64,
@@ -77,14 +84,16 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn new(results: Option<&Path>) -> anyhow::Result<Self> {
+    pub(super) fn new(args: &Args) -> anyhow::Result<Self> {
         let create = |path: &Path| {
             let failure = format!("cannot write {}", path.display());
             let file = File::create(path).context(failure.clone())?;
             anyhow::Ok((failure, BufWriter::new(file)))
         };
         Ok(Self {
-            results: results.map(create).transpose()?,
+            results: args.results.as_deref().map(create).transpose()?,
+            has_fallback: args.fallback.is_some(),
+            has_on_success: args.on_success.is_some(),
             start: Instant::now(),
             statuses: BTreeMap::new(),
             retried: 0,
@@ -128,13 +137,13 @@ impl Tally {
     fn heading(&self) -> String {
         let (total, seconds) = (self.total(), self.start.elapsed().as_secs_f64());
         let plural = if total == 1 { "" } else { "s" };
-        format!("{} message{plural} in {seconds:.1} s", grouped(total))
+        format!("{} message{plural} in {seconds:.1} s", HumanCount(total))
     }
 
     pub(super) fn progress(&self) -> String {
         let counts = self.statuses.iter();
         counts.fold(self.heading(), |line, (status, &count)| {
-            format!("{line}, {} {}", grouped(count), status.words().0)
+            format!("{line}, {} {}", HumanCount(count), status.words().0)
         })
     }
 }
@@ -144,12 +153,22 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
         if self.retried > 0 {
-            write!(f, ", {} retried", grouped(self.retried))?;
+            write!(f, ", {} retried", HumanCount(self.retried))?;
         }
-        let width = grouped(self.total()).len() + 2;
+        let width = HumanCount(self.total()).to_string().len() + 2;
         for (status, &count) in &self.statuses {
             let (name, meaning) = status.words();
-            write!(f, "\n{:>width$}  {name:10}  {meaning}", grouped(count))?;
+            let meaning = match status {
+                Status::Fallback if !self.has_fallback => {
+                    "not stored, but printed: there is no --fallback"
+                }
+                Status::OnSuccess if !self.has_on_success => {
+                    "stored, and printed: there is no --on-success"
+                }
+                _ => meaning,
+            };
+            let count = HumanCount(count).to_string();
+            write!(f, "\n{count:>width$}  {name:10}  {meaning}")?;
         }
 
         let mut errors: Vec<_> = self.errors.iter().collect();
@@ -160,14 +179,14 @@ impl fmt::Display for Tally {
         let mut others = self.with_error;
         for (error, &(count, line)) in errors.into_iter().take(SHOWN_ERRORS) {
             others -= count;
-            let (count, error) = (grouped(count), plain(error));
+            let (count, error) = (HumanCount(count).to_string(), plain(error));
             write!(f, "\n{count:>width$}  {error} (first on line {line})")?;
         }
         if others > 0 {
             write!(
                 f,
                 "\n{:>width$}  others, which --results lists",
-                grouped(others)
+                HumanCount(others).to_string()
             )?;
         }
         Ok(())

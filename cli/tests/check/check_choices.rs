@@ -156,3 +156,28 @@ fn the_input_reaches_the_sink_and_its_statuses_become_advice() {
     let text = desk.check("--only batch/1 --input - -- ./sink <lines", 0);
     has(&text, &["The first error: `down`", "No message was stored"]);
 }
+
+#[test]
+fn a_sink_that_hands_everything_back_has_stored_nothing() {
+    let desk = Desk::new();
+    desk.write("input", r#"{"do":"nack"}"#);
+    let text = desk.check("--only batch/1 --input input -- ./sink", 0);
+    has(&text, &["NACK for 1 of 1", "No message was stored"]);
+}
+
+#[test]
+fn a_batch_over_the_budget_is_skipped_and_skips_alone_do_not_pass() {
+    let desk = Desk::new();
+    desk.write("input", "x".repeat(2 << 20));
+    let text = desk.check("--only 'batch/1,batch/5*' --input input -- ./sink", 0);
+    has(
+        &text,
+        &[
+            "batch/500: 500 messages of this input take 1001 MiB",
+            "1 passed, 2 skipped",
+        ],
+    );
+    let text = desk.check("--only batch/5000 --input input -- ./sink", 2);
+    has(&text, &["no case is left to run: 5000 messages"]);
+    assert!(!text.contains("PASSED"), "{text}");
+}

@@ -79,7 +79,10 @@ fn nothing_outlives_a_check_that_is_interrupted_or_killed() {
 
         // To the whole group, as a terminal sends it.
         desk.run(&format!("sh -c 'kill -s {signal} -- -{}'", check.id()), 0);
-        assert!(!check.wait().unwrap().success());
+        assert_eq!(
+            check.wait().unwrap().code(),
+            (signal != "KILL").then_some(1)
+        );
         let gone = || !is_alive(shell) && !is_alive(sleeper) && !Path::new(dir).exists();
         wait_for("all of it to go", || gone().then_some(()));
     }

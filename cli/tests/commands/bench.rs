@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use udsink_testkit::wait_for;
 
-use crate::stage::{Exits, Stage};
+use crate::stage::{Exits, Running, Stage};
 
 /// One batch to warm up, and one to measure.
 const BRIEF: &str = "bench --duration 0 --warm-up 0";
@@ -32,7 +33,7 @@ fn messages_look_like_the_engines_and_never_repeat() {
         assert!(message["watermark"].as_str() > Some("2025"));
         assert!(message["watermark"].as_str() < message["event_time"].as_str());
     }
-    assert_eq!(stage.departed(), 2);
+    assert_eq!((stage.departed(), stage.closed()), (2, 4));
 }
 
 #[test]
@@ -103,4 +104,48 @@ fn a_load_past_the_limits_is_refused() {
         let mut bench = Stage::new().udsink(&format!("bench {flags} -- PUPPET"));
         bench.current_dir("/").exits(2).says(complaint);
     }
+}
+
+#[test]
+fn results_may_leave_the_order_at_any_point_but_each_id_needs_one() {
+    for (order, complaint) in [
+        ("0,1,2,3", None),
+        ("0,1,3,2", None),
+        ("1,0,2,3", None),
+        ("0,1,2", Some(("missing", 3))),
+        ("0,1,3", Some(("missing", 2))),
+        ("0,1,2,3,3", Some(("repeated", 3))),
+        ("0,1,1,2,3", Some(("repeated", 1))),
+        ("0,2,1,2,3", Some(("repeated", 2))),
+    ] {
+        let stage = Stage::new();
+        let mut bench = stage.udsink(&format!("{BRIEF} --rounds 1 --batch-size 4 -- PUPPET"));
+        let printed = bench
+            .env("PUPPET_ORDER", order)
+            .exits(complaint.is_some().into());
+        match complaint {
+            Some((kind, place)) => {
+                let id = &stage.batches("primary")[0][place]["id"];
+                printed.says(&format!("each id; {kind}: [{id}]"));
+            }
+            None => assert!(printed.out.contains("messages/s"), "{order}"),
+        }
+    }
+}
+
+#[test]
+fn a_bad_path_for_the_json_costs_no_round() {
+    let stage = Stage::new();
+    let mut bench = stage.udsink(&format!("{BRIEF} --json no/such -- PUPPET"));
+    bench.exits(2).says("cannot write no/such");
+    assert_eq!(stage.departed(), 0);
+}
+
+#[test]
+fn a_late_handshake_draws_a_note() {
+    let stage = Stage::new();
+    let mut bench = stage.udsink("bench --env PUPPET_MUTE=1 -- PUPPET");
+    bench.stderr(std::fs::File::create(stage.path("stderr")).unwrap());
+    let _bench = Running(bench.spawn().unwrap());
+    wait_for("the note", || stage.read("stderr").find("sink's handshake"));
 }

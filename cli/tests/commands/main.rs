@@ -1,6 +1,7 @@
 //! The `udsink` command, run as a user runs it.
 
 mod bench;
+mod flags;
 mod help;
 mod new;
 mod puppet;

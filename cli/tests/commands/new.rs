@@ -15,7 +15,7 @@ fn the_name_reaches_each_file_in_the_form_that_it_needs() {
             concat!("udsink = \"", env!("CARGO_PKG_VERSION"), "\""),
         ),
         ("src/main.rs", "my_orders_2::sink()"),
-        ("monovertex.yaml", "name: my-orders-2\n"),
+        ("monovertex.yaml", "name: \"my-orders-2\"\n"),
         ("Dockerfile", "release/my_orders-2 "),
         ("README.md", "docker build -t my_orders-2:dev ."),
         (".gitignore", "/target"),

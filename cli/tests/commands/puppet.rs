@@ -2,7 +2,8 @@
 //! started again.
 //!
 //! A value is a script: the primary sink's word, then `|` and the word for any other role.
-//! `PUPPET_SCRIPT` stands in for every value.
+//! `PUPPET_SCRIPT` stands in for every value, and `PUPPET_ORDER` lists the places of the results
+//! to send, a frame each.
 
 use std::{env, fs, io::Write, path::PathBuf};
 
@@ -72,20 +73,30 @@ impl Sink for Puppet {
         let (replies, stream) = mpsc::channel(2);
         tokio::spawn(async move {
             let (mut frames, mut batch) = (call.into_inner(), Vec::new());
-            while let Ok(Some(frame)) = frames.message().await {
+            while let Ok(frame) = frames.message().await {
+                let Some(frame) = frame else {
+                    return note(json!({ "closed": true }));
+                };
+                if env::var_os("PUPPET_MUTE").is_some() {
+                    continue;
+                }
                 if let Some(request) = frame.request {
                     batch.push(request);
                     continue;
                 }
                 if !batch.is_empty() {
                     note(json!({ "batch": batch.iter().map(describe).collect::<Value>() }));
-                    let mut reply = SinkResponse::default();
+                    let mut results = Vec::new();
                     for request in batch.drain(..) {
-                        reply.results.extend(answer(request).await);
+                        results.extend(answer(request).await);
                     }
-                    // The order is free.
-                    reply.results.reverse();
-                    let _ = replies.send(Ok(reply)).await;
+                    for results in framed(results) {
+                        let reply = SinkResponse {
+                            results,
+                            ..Default::default()
+                        };
+                        let _ = replies.send(Ok(reply)).await;
+                    }
                 }
                 let echo = SinkResponse {
                     results: Vec::new(),
@@ -97,6 +108,16 @@ impl Sink for Puppet {
         });
         Ok(Response::new(ReceiverStream::new(stream)))
     }
+}
+
+fn framed(mut results: Vec<sink_response::Result>) -> Vec<Vec<sink_response::Result>> {
+    let Ok(order) = env::var("PUPPET_ORDER") else {
+        // The order is free.
+        results.reverse();
+        return vec![results];
+    };
+    let frame = |place: &str| vec![results[place.parse::<usize>().unwrap()].clone()];
+    order.split(',').map(frame).collect()
 }
 
 fn retry_count(request: &Request) -> Option<u32> {

@@ -30,9 +30,11 @@ fn each_status_takes_its_route() {
     assert_eq!(stage.got("fallback", "id"), json!([["input-4-0"]]));
     printed
         .says("6 messages in")
-        .says("1 success stored 2 on_success");
+        .says("1 success stored 2 on_success")
+        .says("1 fallback sent to the fallback sink")
+        .says("1 nack not stored");
     assert!(!printed.out.contains("fallback:"));
-    assert_eq!(stage.departed(), 3);
+    assert_eq!((stage.departed(), stage.closed()), (3, 3));
 }
 
 #[test]
@@ -123,7 +125,10 @@ fn messages_with_no_sink_to_go_to_are_printed_as_text() {
             .count(),
         1
     );
-    printed.says("unless `sink.onSuccess` is configured");
+    printed
+        .says("unless `sink.onSuccess` is configured")
+        .says("on_success stored, and printed")
+        .says("fallback not stored, but printed");
 }
 
 #[test]

@@ -31,7 +31,11 @@ impl Stage {
         let (flags, sink) = words.split_once(" -- ").unwrap_or((words, ""));
         let this = std::env::current_exe().unwrap();
         let line = format!("exec '{}' {}", this.display(), puppet::ARGS.join(" "));
-        command.args(flags.split(' ').map(|word| word.replace("PUPPET", &line)));
+        command.args(
+            flags
+                .split(' ')
+                .map(|word| if word == "PUPPET" { &line } else { word }),
+        );
         match sink {
             "" => &mut command,
             "PUPPET" => command.arg("--").arg(this).args(puppet::ARGS),
@@ -117,6 +121,14 @@ impl Stage {
             .filter(|entry| entry["role"] == role)
             .filter_map(|entry| entry["batch"].as_array().cloned())
             .collect()
+    }
+
+    /// How many streams the puppets have seen closed, and not broken.
+    pub(crate) fn closed(&self) -> usize {
+        self.journal()
+            .iter()
+            .filter(|entry| entry["closed"] == true)
+            .count()
     }
 
     /// How many puppets were started. It waits until they and their directories have gone.

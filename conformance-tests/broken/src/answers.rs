@@ -120,13 +120,23 @@ fn forgotten(request: &Request) -> Answer {
 fn legal(request: &Request, mut response: Answer) -> Answer {
     let (role, status) = (Role::from_env(), response.status());
     let guards_nack = !fault("status/nack-old-engine") && !fault("quirk/new-engines-only");
-    if role_fault("statuses") && request.value.is_empty() {
+    let retries = (request.metadata.as_ref()).and_then(|metadata| {
+        metadata
+            .sys_metadata
+            .get("sink")?
+            .key_value
+            .get("retry_count")
+    });
+    let diverts = (role_fault("statuses") && request.value.is_empty())
+        || (fault("diverts/large") && request.value.len() > 1 << 20)
+        || (fault("diverts/retried") && retries.is_some_and(|digits| digits.len() > 2));
+    if diverts {
         response.status = if role == Role::Primary {
             9
         } else {
             Status::Fallback.into()
         };
-    } else if !role.allows(status) && !role_fault("mended") {
+    } else if !status.is_allowed_from(role) && !role_fault("mended") {
         response = failure(request, "not from this role");
     } else if status == Status::OnSuccess && role != Role::Primary && !role_fault("dead-end") {
         response = of(request, Status::Success);

@@ -6,7 +6,7 @@ fn check(profile: Profile) -> Check {
     let sink = Subject::command([env!("CARGO_BIN_EXE_scripted-udsink")]);
     Check::new(sink)
         .profile(profile)
-        .roles(Role::ALL)
+        .roles(Role::ALL.to_vec())
         .strict(true)
 }
 

@@ -1,10 +1,14 @@
 //! One result for each id.
 
 use futures_util::future::try_join_all;
+use prost::Message;
 
 use super::client::serve_again;
 use crate::case::cases;
-use crate::probe::{HANGS, IDS, Probe, Tried, set_retry_count};
+use crate::probe::{HANGS, IDS, Probe, Stop, Tried, set_retry_count};
+
+/// The most MiB in a batch. A sound sink may refuse more, or be killed for its memory.
+const BUDGET: usize = 512;
 
 cases! {
     Sink Must "batch/1" => sized::<1>,
@@ -26,6 +30,16 @@ cases! {
 }
 
 async fn sized<const COUNT: usize>(probe: &mut Probe) -> Tried {
+    let payloads = probe.plan.payloads.iter().cycle().take(COUNT);
+    let size = payloads
+        .map(Message::encoded_len)
+        .sum::<usize>()
+        .div_ceil(1 << 20);
+    if size > BUDGET {
+        return Err(Stop::skip(format!(
+            "{COUNT} messages of this input take {size} MiB, and the limit for a batch is {BUDGET} MiB"
+        )));
+    }
     let mut link = probe.open().await?;
     link.exchange(probe.messages(COUNT)).await.map(drop)
 }

@@ -48,6 +48,11 @@ pub(super) fn every_byte() -> Vec<u8> {
     (0..=u8::MAX).rev().collect()
 }
 
+/// More than gRPC's default limit.
+pub(super) fn large_value() -> Vec<u8> {
+    vec![b'x'; 5 << 20]
+}
+
 async fn empty(probe: &mut Probe) -> Tried {
     changed(probe, "an empty value", |m| m.value.clear()).await
 }
@@ -57,7 +62,7 @@ async fn binary(probe: &mut Probe) -> Tried {
 }
 
 async fn large(probe: &mut Probe) -> Tried {
-    changed(probe, "a large value", |m| m.value = vec![b'x'; 5 << 20]).await
+    changed(probe, "a large value", |m| m.value = large_value()).await
 }
 
 async fn no_watermark(probe: &mut Probe) -> Tried {

@@ -3,10 +3,11 @@
 use serde_json::json;
 use udsink_proto::sink::v1::Status;
 
-use super::{info::accepted, message::every_byte, panic::reported};
+use super::message::{every_byte, large_value};
+use super::{info::accepted, panic::reported};
 use crate::case::cases;
 use crate::probe::script::{describe, expect, expect_all};
-use crate::probe::{NEVER_STARTS, Probe, Tried, ensure};
+use crate::probe::{NEVER_STARTS, Probe, Tried, ensure, set_retry_count};
 
 const ILLEGAL: &str =
     "The engine stops on FALLBACK or SERVE, and takes an unknown status for SUCCESS.";
@@ -26,7 +27,7 @@ cases! {
         "As `fb-udsink`, serve `fb-sink.sock` and pass the checks of `fb-sinker-server-info`.",
         NEVER_STARTS;
     Sink Must "role/fallback/statuses" => statuses,
-        "As the fallback sink, never give FALLBACK or SERVE, not even for a bad value.", ILLEGAL;
+        "As the fallback sink, never give FALLBACK or SERVE, not even for a bad, large or retried message.", ILLEGAL;
     Sdk Must "role/fallback/mended" => mended,
         "As the fallback sink, turn a handler's FALLBACK or SERVE into FAILURE.", STOPS;
     Sdk Should "role/fallback/dead-end" => dead_end,
@@ -38,7 +39,7 @@ cases! {
         "As `ons-udsink`, serve `ons-sink.sock` and pass the checks of `ons-sinker-server-info`.",
         NEVER_STARTS;
     Sink Must "role/on-success/statuses" => statuses,
-        "As the on-success sink, never give FALLBACK or SERVE, not even for a bad value.", ILLEGAL;
+        "As the on-success sink, never give FALLBACK or SERVE, not even for a bad, large or retried message.", ILLEGAL;
     Sdk Must "role/on-success/mended" => mended,
         "As the on-success sink, turn a handler's FALLBACK or SERVE into FAILURE.", STOPS;
     Sdk Should "role/on-success/dead-end" => dead_end,
@@ -65,12 +66,25 @@ async fn statuses(probe: &mut Probe) -> Tried {
     while input.len() > 0 {
         answers.extend(link.exchange(input.by_ref().take(500)).await?);
     }
-    let mut bad: Vec<_> = probe.messages(2).collect();
-    bad[0].value.clear();
-    bad[1].value = every_byte();
-    answers.extend(link.exchange(bad).await?);
+    let mut odd: Vec<_> = probe.messages(4).collect();
+    odd[1].value.clear();
+    odd[2].value = every_byte();
+    odd[3].value = large_value();
+    answers.extend(link.exchange(odd.clone()).await?);
+    odd.pop();
+    // The second count is past that at which a sink would give up on a message.
+    for count in [1, 10_000] {
+        for request in &mut odd {
+            set_retry_count(request, count);
+        }
+        probe
+            .log
+            .sent(format!("(the next batch has the retry count {count})"));
+        answers.extend(link.exchange(odd.clone()).await?);
+    }
     for answer in &answers {
-        let legal = Status::try_from(answer.status).is_ok_and(|status| probe.role.allows(status));
+        let legal =
+            Status::try_from(answer.status).is_ok_and(|status| status.is_allowed_from(probe.role));
         ensure!(legal, "{} from the {} sink", describe(answer), probe.role);
     }
     Ok(())

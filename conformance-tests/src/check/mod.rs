@@ -122,7 +122,7 @@ impl Check {
         Ok(kept.map(|choice| choice.case).collect())
     }
 
-    /// Runs the cases. It is an error only if they could not be run: a sink's faults are in the
+    /// Runs the cases. It is an error only if none could be run: a sink's faults are in the
     /// report. Dropping the future kills the sink.
     pub async fn run(&self) -> Result<Report, Error> {
         self.run_printing(|_| {}).await
@@ -140,6 +140,6 @@ impl Check {
             ([], Profile::Sdk) => true,
             (roles, _) => roles.contains(role),
         };
-        Role::ALL.into_iter().filter(checked).collect()
+        Role::ALL.iter().copied().filter(checked).collect()
     }
 }

@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 
 use super::judge::{Ran, one};
 use super::{Check, Plan, error::Cause};
-use crate::{Profile, Report, cases::GATES, probe::Tally, report::advice};
+use crate::{Profile, Report, cases::GATES, probe::Tally, report::advice, report::plain};
 
 /// How many sinks run at once, where they cannot get in each other's way.
 const AT_ONCE: usize = 4;
@@ -14,12 +14,13 @@ const AT_ONCE: usize = 4;
 pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause> {
     let choices = check.select()?;
     let reasons = choices.iter().map(|choice| check.reason_to_skip(choice));
-    if let Some(mut reasons) = reasons.collect::<Option<Vec<_>>>() {
-        reasons.dedup();
-        return Err(Cause::NothingToRun(reasons.join("; ")));
-    }
+    unless_all_skipped(reasons)?;
     let plan = Arc::new(Plan::new(check)?);
     let mut report = Report::new(&check.subject, check.profile, check.strict, &plan.preface);
+    // A caller that left Ctrl-C alone while the input was read can take it over before a sink starts.
+    tokio::task::yield_now().await;
+    let note = |text: String| print(&format!("note: {}\n", plain(&text)));
+    check.subject.pull(note).await.map_err(Cause::Launch)?;
     print(&report.head());
     let (started, mut tally) = (Instant::now(), Tally::default());
     let mut record = |report: &mut Report, ran: Ran| {
@@ -64,10 +65,25 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
         record(&mut report, ran?);
     }
 
+    unless_all_skipped(
+        report
+            .outcomes
+            .iter()
+            .map(|outcome| outcome.skipped.clone()),
+    )?;
     if check.profile == Profile::Sink {
         report.advice = advice(&tally);
     }
     report.time = started.elapsed();
     print(&report.foot());
     Ok(report)
+}
+
+/// A check that tries nothing must not pass. Each item is a case's reason to be skipped.
+fn unless_all_skipped(reasons: impl Iterator<Item = Option<String>>) -> Result<(), Cause> {
+    let Some(mut reasons) = reasons.collect::<Option<Vec<_>>>() else {
+        return Ok(());
+    };
+    reasons.dedup();
+    Err(Cause::NothingToRun(reasons.join("; ")))
 }

@@ -8,13 +8,6 @@ pub struct Error {
     pub(super) cause: Cause,
 }
 
-impl Error {
-    /// The line on which the bad message starts, from 1.
-    pub fn line(&self) -> u64 {
-        self.line
-    }
-}
-
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
     #[error(transparent)]

@@ -28,13 +28,18 @@ impl fmt::Display for Format {
 
 /// Reads what [`Display`](fmt::Display) writes.
 impl FromStr for Format {
-    type Err = &'static str;
+    type Err = UnknownFormat;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name {
             "lines" => Ok(Self::Lines),
             "records" => Ok(Self::Records),
-            _ => Err("the formats are `lines` and `records`"),
+            _ => Err(UnknownFormat(name.to_owned())),
         }
     }
 }
+
+/// A name that is no [`Format`]'s.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a format: the formats are lines and records")]
+pub struct UnknownFormat(String);

@@ -26,8 +26,9 @@ use udsink_proto::MAX_FRAME_SIZE;
 use udsink_proto::metadata::KeyValueGroup;
 use udsink_proto::sink::v1::sink_request::Request;
 
+pub use self::error::Error;
+pub use self::format::{Format, UnknownFormat};
 use self::{error::Cause, records::Records, source::Source};
-pub use self::{error::Error, format::Format};
 
 /// The longest line or record, in bytes: room for the largest message in base64.
 const MAX_TEXT: usize = 96 << 20;
@@ -123,6 +124,7 @@ impl fmt::Debug for Reader {
 impl Entry {
     /// For the first entry of an input that was read as [`Format::Lines`] only by default: a
     /// note for the user, if it seems that the input is in another form.
+    #[doc(hidden)]
     pub fn doubt(&self) -> Option<String> {
         let line = self.line;
         match self.request.value.trim_ascii() {

@@ -31,6 +31,22 @@ pub(super) async fn create(
         let pair = [name.as_os_str(), value].join("=".as_ref());
         command.arg("--env").arg(pair);
     }
+    run(&mut command, image).await
+}
+
+/// Pulls the image, after a call of `announce`, unless Docker has it.
+pub(super) async fn pull(image: &str, announce: impl FnOnce()) -> Result<(), Error> {
+    match run(docker().args(["image", "inspect"]), image).await {
+        Err(Error::Docker { .. }) => {
+            announce();
+            run(docker().args(["pull", "--quiet"]), image).await
+        }
+        inspected => inspected,
+    }
+}
+
+/// Runs a command whose last word is an image.
+async fn run(command: &mut Command, image: &str) -> Result<(), Error> {
     let output = command.args(["--", image]).output().await;
     let output = output.map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => Error::NoDocker,

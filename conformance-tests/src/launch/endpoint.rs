@@ -17,16 +17,6 @@ pub struct Endpoint {
     role: Role,
 }
 
-/// A sink that the engine would accept.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Up {
-    /// The connection on which it answered `IsReady`.
-    pub connection: Connection,
-    /// What it says of itself.
-    pub info: ServerInfo,
-}
-
 impl Endpoint {
     /// The files of `role` in the shared directory `dir`.
     pub fn new(dir: impl Into<PathBuf>, role: Role) -> Self {
@@ -58,14 +48,15 @@ impl Endpoint {
 
     /// Waits as the engine does, with no time limit: for any reply to `IsReady`, and then for a
     /// server-info file, which it checks. This is how to attach to a running sink.
-    pub async fn up(&self) -> Result<Up, Error> {
+    pub async fn up(&self) -> Result<Connection, Error> {
         let connection = self.answering().await?;
         let info = self.info().await?;
         info.check(self.role).map_err(|cause| self.refused(cause))?;
-        Ok(Up { connection, info })
+        Ok(connection)
     }
 
     /// What [`up`](Self::up) is still waiting for, in words that follow "waiting for".
+    #[doc(hidden)]
     pub async fn awaited(&self) -> String {
         let (socket, info) = (self.socket(), self.server_info());
         if !self.is_live().await {

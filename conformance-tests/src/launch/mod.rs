@@ -6,7 +6,7 @@
 //!
 //! # async fn drive() -> Result<(), Box<dyn std::error::Error>> {
 //! let mut sink = Launch::new(Subject::command(["cargo", "run"])).start().await?;
-//! let stream = sink.up().await?.connection.stream().await?;
+//! let stream = sink.up().await?.stream().await?;
 //! sink.stop(Duration::from_secs(30)).await?;
 //! # Ok(()) }
 //! ```
@@ -17,13 +17,14 @@
 mod docker;
 mod endpoint;
 mod error;
+mod group;
 mod guard;
 mod process;
 mod start;
 mod subject;
 mod tail;
 
-pub use endpoint::{Endpoint, Up};
+pub use endpoint::Endpoint;
 pub use error::Error;
 pub use process::{Process, Signal};
 pub use start::Launch;
@@ -31,5 +32,6 @@ pub(crate) use subject::Program;
 pub use subject::Subject;
 
 /// What to tell a user whose sink has not come up in a temporary directory.
+#[doc(hidden)]
 pub const SOCKET_DIR_HINT: &str =
     "SDKs other than udsink ignore UDSINK_SOCKET_DIR, and need `--socket-dir /var/run/numaflow`";

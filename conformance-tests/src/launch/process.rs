@@ -4,8 +4,9 @@ use nix::sys::signal::{self, killpg};
 use nix::unistd::Pid;
 use tokio::process::Child;
 use tokio::time::{sleep, timeout};
+use udsink_proto::engine::Connection;
 
-use super::{Endpoint, Error, Up, docker, guard::Guard, tail::Tail};
+use super::{Endpoint, Error, docker, group, guard::Guard, tail::Tail};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long the last output of a dead sink is awaited when a child of it keeps the pipe open.
@@ -73,7 +74,7 @@ impl Process {
 
     /// Waits, with no time limit, until the engine would accept the sink. It fails at once if the
     /// sink exits. It is safe to cancel and call again.
-    pub async fn up(&mut self) -> Result<Up, Error> {
+    pub async fn up(&mut self) -> Result<Connection, Error> {
         let endpoint = self.endpoint.clone();
         self.unless_it_exits(endpoint.up()).await
     }
@@ -151,10 +152,11 @@ impl Process {
 
     /// Waits for its children too: a wrapper script may die while the sink is still draining.
     pub(crate) async fn ended(&mut self) -> Result<ExitStatus, Error> {
-        let status = self.wait().await?;
-        // A dead child that nobody reaps stays in the group, but holds no pipe.
-        while !self.group_is_empty() && timeout(POLL, self.stderr.closed()).await.is_err() {}
-        Ok(status)
+        self.child.wait().await.map_err(Error::Wait)?;
+        while !self.group_is_empty() && !self.group.is_some_and(group::is_dead) {
+            sleep(POLL).await;
+        }
+        self.wait().await
     }
 
     fn group_is_empty(&mut self) -> bool {

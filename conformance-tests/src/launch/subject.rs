@@ -1,5 +1,7 @@
 use std::{ffi::OsString, fmt};
 
+use super::{Error, docker};
+
 /// A sink to start: a command or a container image.
 #[derive(Debug, Clone)]
 pub struct Subject {
@@ -40,6 +42,19 @@ impl Subject {
     /// Whether this is an image.
     pub fn is_image(&self) -> bool {
         matches!(self.program, Program::Image(_))
+    }
+
+    /// Pulls an image that Docker does not have, with a note for the user first. Starting it
+    /// would pull it too, in silence.
+    #[doc(hidden)]
+    pub async fn pull(&self, note: impl FnOnce(String)) -> Result<(), Error> {
+        let Program::Image(image) = &self.program else {
+            return Ok(());
+        };
+        docker::pull(image, || {
+            note(format!("pulling the image {image}, which is not here"))
+        })
+        .await
     }
 }
 

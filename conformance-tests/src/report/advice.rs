@@ -64,7 +64,7 @@ pub(crate) fn advice(tally: &Tally) -> Vec<String> {
             first.unwrap_or_default()
         ));
     }
-    if count(Status::Failure) + count(Status::Fallback) == all {
+    if count(Status::Failure) + count(Status::Fallback) + count(Status::Nack) == all {
         let remedy =
             "give the sink payloads that it takes with --input, and a destination that is up";
         lines.push(format!(

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-pub(crate) use self::{advice::advice, text::plain};
+pub(crate) use self::advice::advice;
+pub use self::text::plain;
 use crate::{Case, Profile, launch::Subject};
 
 /// What a [`Check`](crate::Check) found. It displays as `udsink check` prints it.

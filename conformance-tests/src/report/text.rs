@@ -7,7 +7,8 @@ use super::{Failure, Outcome, Report, Verdict};
 pub(super) const UNEXPECTED: &str = "it passes: take it out of the known-failing file";
 
 /// Escapes what could move a terminal's cursor or reorder its text, and what XML cannot hold.
-pub(crate) fn plain(text: &str) -> String {
+/// Line feeds are kept.
+pub fn plain(text: &str) -> String {
     let unsafe_char = |c: char| {
         let special = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
         special || (c.is_control() && c != '\n')

@@ -22,14 +22,7 @@ fn command(sink: Sink, dir: &Path, count: u64) -> Vec<OsString> {
 async fn start(wrapper: &[&str], command: &[OsString]) -> (Process, Stream) {
     let words = wrapper.iter().map(OsString::from).chain(command.to_vec());
     let mut process = Launch::new(Subject::command(words)).start().await.unwrap();
-    let stream = process
-        .up()
-        .await
-        .unwrap()
-        .connection
-        .stream()
-        .await
-        .unwrap();
+    let stream = process.up().await.unwrap().stream().await.unwrap();
     (process, stream)
 }
 

@@ -100,7 +100,7 @@ impl Subject {
 
 #[tokio::test]
 async fn the_role_picks_the_paths_and_the_legal_statuses() {
-    for role in Role::ALL {
+    for &role in Role::ALL {
         let (_subject, mut stream) = Subject::start(role, &[]).await;
         let requests = ["fallback", "serve", "on-success"].map(|value| request(value, value));
         let results = stream.exchange(requests.into()).await.unwrap();

@@ -28,8 +28,8 @@ async fn a_missing_directory_is_created_and_server_info_passes_in_every_role() {
     let dir = tempfile::tempdir().unwrap();
     let info = run(server(&dir.path().join("a/b"))).await.unwrap();
     Role::ALL
-        .into_iter()
-        .try_for_each(|role| info.check(role))
+        .iter()
+        .try_for_each(|&role| info.check(role))
         .unwrap();
     assert_eq!(
         (&*info.language, &*info.minimum_numaflow_version),

@@ -50,7 +50,7 @@ async fn a_sink_that_exits_with_its_engine_breaks_no_must() {
 
 #[tokio::test]
 async fn any_legal_status_passes_and_is_turned_into_advice() {
-    let check = Check::new(sink("quirk/every-status")).roles(Role::ALL);
+    let check = Check::new(sink("quirk/every-status")).roles(Role::ALL.to_vec());
     let report = check.strict(true).run().await.unwrap();
     report.assert_passed();
     let advice = report.advice.join("\n");

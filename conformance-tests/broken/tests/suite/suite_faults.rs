@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use udsink_conformance::Verdict;
+use udsink_conformance::{Role, Verdict};
 
 use crate::sdk;
 
@@ -158,6 +158,18 @@ async fn each_case_catches_its_fault() {
 #[tokio::test]
 async fn each_hang_is_reported_as_a_time_out() {
     all_caught(HUNG, true, HUNG.len()).await;
+}
+
+#[tokio::test]
+async fn a_status_that_only_a_large_or_retried_message_draws_is_caught() {
+    for fault in ["diverts/large", "diverts/retried"] {
+        let check = sdk(fault).roles(Role::ALL.to_vec()).only("role/*/statuses");
+        let report = check.run().await.unwrap();
+        let illegal = (report.outcomes.iter())
+            .filter_map(|outcome| outcome.failure.as_ref())
+            .filter(|failure| failure.got.ends_with(" sink"));
+        assert_eq!(illegal.count(), 3, "{report}");
+    }
 }
 
 #[test]

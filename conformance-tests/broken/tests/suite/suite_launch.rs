@@ -28,10 +28,10 @@ fn is_alive(pid: &str) -> bool {
 
 #[tokio::test]
 async fn a_sink_serves_in_each_role_and_its_directory_goes_with_it() {
-    for role in Role::ALL {
+    for &role in Role::ALL {
         let mut process = Launch::new(sink("")).role(role).start().await.unwrap();
-        let up = process.up().await.unwrap();
-        assert_eq!(up.info.language, "rust");
+        let connection = process.up().await.unwrap();
+        assert!(connection.is_ready().await.unwrap());
         let socket = process.endpoint().socket();
         assert!(socket.ends_with(role.socket_name()) && socket.exists());
         assert!(process.stop(GRACE).await.unwrap().success());
@@ -61,6 +61,17 @@ async fn a_sink_that_ignores_sigterm_is_killed() {
     process.up().await.unwrap();
     let status = process.stop(Duration::from_millis(50)).await.unwrap();
     assert_eq!(status.signal(), Some(9));
+}
+
+#[tokio::test]
+async fn a_child_whose_stderr_goes_elsewhere_gets_its_grace() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("drained");
+    let script = r#"(trap 'sleep 1; touch "$1"; exit' TERM; "$0" & wait) 2>/dev/null; :"#;
+    let mut process = Launch::new(shell(script, &file)).start().await.unwrap();
+    process.up().await.unwrap();
+    process.stop(GRACE).await.unwrap();
+    assert!(file.exists());
 }
 
 #[tokio::test]

@@ -4,25 +4,28 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::Unsound;
 
-pub(super) struct Signals {
+pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    goal: &'static str,
 }
 
 impl Signals {
-    pub(super) fn new() -> std::io::Result<Self> {
+    /// `goal` is what a signal keeps the command from reaching.
+    pub(crate) fn new(goal: &'static str) -> std::io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
+            goal,
         })
     }
 
-    /// Waits for one. The input is then not settled, so it gives the error for that.
-    pub(super) async fn next(&mut self) -> Unsound {
+    /// Waits for one, and gives the error with which the command ends.
+    pub(crate) async fn next(&mut self) -> Unsound {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
         }
-        Unsound("interrupted before the end of the input".to_owned())
+        Unsound(format!("interrupted before {}", self.goal))
     }
 }
