@@ -11,7 +11,7 @@ cd compat
 
 python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
 python3 -m venv "$venv"
-"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt ruff mypy
+"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt -r ../.ci/python-tools.txt
 "$venv/bin/ruff" check .
 "$venv/bin/ruff" format --check .
 "$venv/bin/mypy" .

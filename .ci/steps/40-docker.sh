@@ -40,6 +40,7 @@ echo "example-log adds $((size - base)) bytes to its base image of $base"
 printf 'first\nsecond\n' | "$udsink" run --results "$scratch/results" --image "$image" | tee "$scratch/out"
 grep -q second "$scratch/out" || fail "the sink's output is missing"
 [ "$(grep -c '"success"' "$scratch/results")" = 2 ] || fail "the messages were not settled"
+"$udsink" bench --rounds 1 --duration 200ms --warm-up 0 --image "$image"
 [ -z "$(containers "$image")" ] || fail "a container was left"
 
 echo "A change to the code builds no dependency again"

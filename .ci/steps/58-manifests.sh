@@ -10,7 +10,8 @@ done
 
 schema=${MANIFEST_SCHEMA:-../shared/manifest.schema.json}
 if [ -z "${MANIFEST_SCHEMA:-}" ] && [ ! -f "$schema" ]; then
-  echo "SKIPPED: no manifest was validated, because MANIFEST_SCHEMA is not set"
+  # On GitHub, the prefix makes it an annotation of the run.
+  echo "${GITHUB_ACTIONS:+::warning::}SKIPPED: no manifest was validated, because MANIFEST_SCHEMA is not set"
   exit 0
 fi
 
@@ -24,8 +25,10 @@ validate() { "$tools/bin/check-jsonschema" --schemafile "$schema" "$@"; }
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "$CARGO_TARGET_DIR/debug/udsink" new "$scratch/my_sink" 2>/dev/null
+# YAML would read this name, if it were bare, as no string.
+"$CARGO_TARGET_DIR/debug/udsink" new "$scratch/null" 2>/dev/null
 mapfile -t manifests < <(grep -L '^kind: PersistentVolumeClaim' deploy/*.yaml)
-validate "${manifests[@]}" "$scratch/my_sink/monovertex.yaml"
+validate "${manifests[@]}" "$scratch"/{my_sink,null}/monovertex.yaml
 
 sed 's/onSuccess:/onSucess:/' deploy/on-success.yaml >"$scratch/misspelt.yaml"
 if validate "$scratch/misspelt.yaml" >/dev/null; then

@@ -21,3 +21,5 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+        env:
+          MANIFEST_SCHEMA: ${{ vars.MANIFEST_SCHEMA }}
