@@ -34,7 +34,11 @@ impl Connection {
         let mut call = Call::start(self.sender.clone(), IS_READY_PATH);
         call.send(frame::raw(&[])).await?;
         call.close();
-        Ok(call.recv::<ReadyResponse>().await?.ok_or(Breach::Closed)?.ready)
+        Ok(call
+            .recv::<ReadyResponse>()
+            .await?
+            .ok_or(Breach::Closed)?
+            .ready)
     }
 
     /// Opens `SinkFn` and shakes hands.
