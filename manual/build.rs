@@ -12,8 +12,14 @@ fn main() -> io::Result<()> {
         pages.push(format!("docs/{}", entry?.file_name().display()));
     }
     let modules = pages.iter().filter_map(|page| {
-        let name = page.strip_suffix(".md")?.replace(['/', '-'], "_").to_lowercase();
-        Some(format!("#[doc = include_str!({:?})]\nmod {name} {{}}\n", root.join(page)))
+        let name = page
+            .strip_suffix(".md")?
+            .replace(['/', '-'], "_")
+            .to_lowercase();
+        Some(format!(
+            "#[doc = include_str!({:?})]\nmod {name} {{}}\n",
+            root.join(page)
+        ))
     });
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     fs::write(out.join("pages.rs"), modules.collect::<String>())
