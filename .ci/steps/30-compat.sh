@@ -7,11 +7,11 @@ bin=$CARGO_TARGET_DIR/debug
 venv=$CARGO_TARGET_DIR/compat-venv
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cd compat
+cd dev/compat
 
 python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
 python3 -m venv "$venv"
-"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt -r ../.ci/python-tools.txt
+"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt -r ../../.ci/python-tools.txt
 "$venv/bin/ruff" check .
 "$venv/bin/ruff" format --check .
 "$venv/bin/mypy" .
@@ -36,7 +36,7 @@ check "${sdk[@]}" "${fixed[@]}" --json "$scratch/official.json" --timeout 10s \
 check "${sdk[@]}" "${fixed[@]}" --json "$scratch/python.json" --timeout 20s \
   --known-failing pynumaflow.known-failing -- "$venv/bin/python" scripted.py
 "$venv/bin/python" table.py "$scratch"/{udsink,official,python}.json >"$scratch/table"
-sed -n '/^| Case | Level | udsink/,/^$/p' ../docs/conformance.md | grep . | diff - "$scratch/table"
+sed -n '/^| Case | Level | udsink/,/^$/p' ../../docs/conformance.md | grep . | diff - "$scratch/table"
 
 check --only batch/500 -- "$bin/ack-udsink"
 check --only batch/500 "${fixed[@]}" -- "$bin/ack-official"

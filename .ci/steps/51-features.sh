@@ -21,6 +21,6 @@ crates() {
     tail -n +2 | cut -d ' ' -f 1,2 | sort -u | wc -l
 }
 ours=$(crates ours Cargo.lock "udsink.path = '$checkout/sdk'")
-theirs=$(crates theirs compat/Cargo.lock "$(grep '^numaflow = ' compat/official/Cargo.toml)")
+theirs=$(crates theirs dev/compat/Cargo.lock "$(grep '^numaflow = ' dev/compat/official/Cargo.toml)")
 echo "crates in the default build: udsink $ours, numaflow $theirs"
 [ "$ours" -gt 0 ] && [ "$ours" -le "$theirs" ]

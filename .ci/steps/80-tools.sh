@@ -4,10 +4,10 @@ set -euo pipefail
 venv=$CARGO_TARGET_DIR/compat-venv
 python3 -m venv "$venv"
 "$venv/bin/pip" install -q --disable-pip-version-check -r .ci/python-tools.txt
-"$venv/bin/ruff" check --config compat/ruff.toml bench
-"$venv/bin/ruff" format --config compat/ruff.toml --check bench
-"$venv/bin/mypy" --strict bench
+"$venv/bin/ruff" check --config dev/compat/ruff.toml dev/bench
+"$venv/bin/ruff" format --config dev/compat/ruff.toml --check dev/bench
+"$venv/bin/mypy" --strict dev/bench
 
-cd fuzz
+cd dev/fuzz
 cargo fmt --check
 cargo clippy -q -- -D warnings

@@ -1,6 +1,6 @@
 //! The scripted sink of docs/conformance.md.
 //!
-//! This one file is built on udsink here, and on the official `numaflow` crate in compat/. So it
+//! This one file is built on udsink here, and on the official `numaflow` crate in dev/compat. So it
 //! also shows that udsink is a drop-in, and goes out of its way to use struct literals, exhaustive
 //! patterns, and every constant and setter.
 

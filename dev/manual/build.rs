@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    println!("cargo::rerun-if-changed=../docs");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    println!("cargo::rerun-if-changed=../../docs");
     let readmes = ["", "cli/", "conformance-tests/", "proto/", "sdk/"];
     let mut pages = Vec::from(readmes.map(|dir| format!("{dir}README.md")));
     for entry in fs::read_dir(root.join("docs"))? {

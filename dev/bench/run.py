@@ -17,7 +17,7 @@ from pathlib import Path
 
 from chart import chart
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 BIN = TARGET / "release"
 VENV = TARGET / "compat-venv"
@@ -26,7 +26,7 @@ PAGE = ROOT / "docs/performance.md"
 OFFICIAL = [str(BIN / "ack-official")]
 SAME_SOURCE = [str(BIN / "ack-udsink")]
 BATCH = [str(BIN / "example-blackhole")]
-PYTHON = [str(VENV / "bin/python"), str(ROOT / "compat/ack.py")]
+PYTHON = [str(VENV / "bin/python"), str(ROOT / "dev/compat/ack.py")]
 WORK = {
     "500 x 256 B": [],
     "100 x 64 KiB": ["--batch-size", "100", "--value-size", "64KiB"],
@@ -40,11 +40,12 @@ Figures = dict[str, float]
 def build() -> None:
     # One package at a time, so that none gets the features of another.
     packages = [(".", name) for name in ("udsink-cli", "example-blackhole", "bench-sinks")]
-    for folder, name in [*packages, ("compat", "compat-udsink"), ("compat", "compat-official")]:
+    packages += [("dev/compat", name) for name in ("compat-udsink", "compat-official")]
+    for folder, name in packages:
         cargo = ["cargo", "build", "--release", "--target-dir", str(TARGET), "-p", name]
         subprocess.run(cargo, cwd=ROOT / folder, check=True)
     subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-    pip = [str(VENV / "bin/pip"), "install", "-q", "-r", "compat/requirements.txt"]
+    pip = [str(VENV / "bin/pip"), "install", "-q", "-r", "dev/compat/requirements.txt"]
     subprocess.run(pip, cwd=ROOT, check=True)
 
 
