@@ -4,7 +4,7 @@
 set -euo pipefail
 
 for example in examples/*/; do
-  manifest=deploy/$(basename "$example").yaml
+  manifest=${example}manifest.yaml
   [ -f "$manifest" ] || { echo "$example has no $manifest" >&2; exit 1; }
 done
 
@@ -27,10 +27,9 @@ trap 'rm -rf "$scratch"' EXIT
 "$CARGO_TARGET_DIR/debug/udsink" new "$scratch/my_sink" 2>/dev/null
 # YAML would read this name, if it were bare, as no string.
 "$CARGO_TARGET_DIR/debug/udsink" new "$scratch/null" 2>/dev/null
-mapfile -t manifests < <(grep -L '^kind: PersistentVolumeClaim' deploy/*.yaml)
-validate "${manifests[@]}" "$scratch"/{my_sink,null}/monovertex.yaml
+validate examples/*/manifest.yaml "$scratch"/{my_sink,null}/monovertex.yaml
 
-sed 's/onSuccess:/onSucess:/' deploy/on-success.yaml >"$scratch/misspelt.yaml"
+sed 's/onSuccess:/onSucess:/' examples/on-success/manifest.yaml >"$scratch/misspelt.yaml"
 if validate "$scratch/misspelt.yaml" >/dev/null; then
   echo "$schema lets an unknown field through" >&2
   exit 1

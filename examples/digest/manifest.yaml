@@ -1,4 +1,4 @@
-# Collects updates, and writes a digest for each user once a day. It needs its claim in claims.yaml.
+# Collects updates, and writes a digest for each user once a day. It needs its claim in claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:

@@ -1,11 +1,10 @@
-# Writes messages to a file, and streams them to browsers on port 8080 of the pod.
-# It needs its claim in claims.yaml.
+# Writes a CSV file for each key path. It needs its claim in claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
-  name: example-live
+  name: example-csv
 spec:
-  # A browser sees only the messages of the replica that it is connected to.
+  # More replicas need a ReadWriteMany claim.
   scale:
     min: 1
     max: 1
@@ -15,21 +14,17 @@ spec:
   volumes:
     - name: data
       persistentVolumeClaim:
-        claimName: example-live
+        claimName: example-csv
   source:
     http:
       service: true
   sink:
     udsink:
       container:
-        image: example-live:dev
+        image: example-csv:dev
         env:
-          - name: LISTEN
-            value: 0.0.0.0:8080
           - name: OUT_DIR
             value: /data
-        ports:
-          - {name: events, containerPort: 8080}
         volumeMounts:
           - {name: data, mountPath: /data}
         securityContext:

@@ -1,10 +1,11 @@
-# Writes a CSV file for each key path. It needs its claim in claims.yaml.
+# Writes messages to a file, and streams them to browsers on port 8080 of the pod.
+# It needs its claim in claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
-  name: example-csv
+  name: example-live
 spec:
-  # More replicas need a ReadWriteMany claim.
+  # A browser sees only the messages of the replica that it is connected to.
   scale:
     min: 1
     max: 1
@@ -14,17 +15,21 @@ spec:
   volumes:
     - name: data
       persistentVolumeClaim:
-        claimName: example-csv
+        claimName: example-live
   source:
     http:
       service: true
   sink:
     udsink:
       container:
-        image: example-csv:dev
+        image: example-live:dev
         env:
+          - name: LISTEN
+            value: 0.0.0.0:8080
           - name: OUT_DIR
             value: /data
+        ports:
+          - {name: events, containerPort: 8080}
         volumeMounts:
           - {name: data, mountPath: /data}
         securityContext:

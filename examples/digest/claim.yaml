@@ -1,0 +1,10 @@
+# The volume that manifest.yaml mounts.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: example-digest
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 1Gi
