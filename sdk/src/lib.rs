@@ -46,32 +46,35 @@
 //! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
 //! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
 
-mod base;
+mod adapter;
 mod compose;
 pub mod convert;
 mod datum;
-mod handler;
+mod delivery;
+mod error;
+mod official;
+mod outcome;
+mod pod;
 mod server;
-pub mod shared;
-pub mod sink;
+mod sinker;
 #[cfg(any(feature = "files", feature = "sse", feature = "stdout"))]
 pub mod sinks;
+mod telemetry;
 pub mod testing;
 #[cfg(feature = "window")]
 pub mod window;
 
+pub use adapter::{
+    Batch, BatchSink, EachSink, Grouping, IntoOutcomes, Item, Pool, Worker, batch, batch_service,
+    each, each_service, layered, pool,
+};
 pub use async_trait::async_trait;
-pub use base::{
-    BoxError, Context, Datums, KeyValueGroup, Lost, Message, NackOptions, Outcome, Outcomes, Pod,
-    Poison, Response, ResponseType, Sinker, via_datums,
-};
-pub use compose::{
-    FanOut, Grouping, InvalidGlob, Pool, Router, Subscription, Unmatched, Worker, pool,
-};
+pub use compose::{FanOut, InvalidGlob, Router, Subscription, Unmatched};
 pub use datum::{Datum, DecodeError, Fingerprint, SinkRequest, SystemMetadata, UserMetadata};
-pub use handler::{
-    Batch, BatchSink, EachSink, IntoOutcomes, Item, OnPoison, batch, batch_service, each,
-    each_service, layered,
-};
+pub use error::{BoxError, OnPoison, Poison};
+pub use official::{shared, sink};
+pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
+pub use pod::Pod;
 pub use server::{Server, ServerError, ServerExtras};
+pub use sinker::{Context, Datums, Lost, Sinker, via_datums};
 pub use udsink_proto::Role;

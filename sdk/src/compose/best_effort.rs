@@ -3,8 +3,9 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use crate::base::telemetry::{self, warn_throttled};
-use crate::base::{DynSinker, guarded};
+use crate::sinker::DynSinker;
+use crate::sinker::guarded;
+use crate::telemetry::{self, warn_throttled};
 use crate::{Context, Datum, ResponseType, Sinker};
 
 const QUEUE_BYTES: u32 = 16 << 20;

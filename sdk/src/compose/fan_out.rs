@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::best_effort::BestEffort;
 use super::memory::{Memory, Partial};
 use super::{retry_together, scatter, share};
-use crate::base::DynSinker;
+use crate::sinker::DynSinker;
 use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
 
 /// Sends every message to several sinks, side by side.
@@ -98,15 +98,15 @@ impl Sinker for FanOut {
             return Outcomes::default();
         };
         let recalled = self.recall(&datums);
-        let places = |is_due: &dyn Fn(&Partial) -> bool| -> Vec<usize> {
-            let is_due = |&place: &usize| recalled[place].as_ref().is_none_or(is_due);
+        let indices = |is_due: &dyn Fn(&Partial) -> bool| -> Vec<usize> {
+            let is_due = |&index: &usize| recalled[index].as_ref().is_none_or(is_due);
             (0..datums.len()).filter(is_due).collect()
         };
         for branch in &self.best_effort {
-            branch.offer(&context, share(&datums, &places(&|_| false)));
+            branch.offer(&context, share(&datums, &indices(&|_| false)));
         }
         let shares: Vec<_> = (self.required.iter().enumerate())
-            .map(|(branch, sinker)| (&**sinker, places(&|partial| partial.due.contains(&branch))))
+            .map(|(branch, sinker)| (&**sinker, indices(&|partial| partial.due.contains(&branch))))
             .collect();
 
         let restart = |recalled: Option<Partial>| Partial {
@@ -123,12 +123,12 @@ impl Sinker for FanOut {
             .into_iter()
             .enumerate()
         {
-            for (place, outcome) in answers {
+            for (index, outcome) in answers {
                 match outcome.response_type() {
-                    ResponseType::Failure | ResponseType::Nack => partials[place].due.push(branch),
-                    _ => partials[place].settled.merge(outcome.clone()),
+                    ResponseType::Failure | ResponseType::Nack => partials[index].due.push(branch),
+                    _ => partials[index].settled.merge(outcome.clone()),
                 }
-                outcomes[place].merge(outcome);
+                outcomes[index].merge(outcome);
             }
         }
         let outcomes = retry_together(&datums, outcomes);

@@ -7,9 +7,10 @@ use glob::{MatchOptions, Pattern};
 use tokio::sync::mpsc;
 
 use super::scatter;
-use crate::base::telemetry::{self, warn_throttled};
-use crate::base::{DynSinker, unwind};
-use crate::handler::Progress;
+use crate::delivery::KeyOrder;
+use crate::error::panic;
+use crate::sinker::DynSinker;
+use crate::telemetry::{self, warn_throttled};
 use crate::{Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// Sends each message to the first of its routes that matches. The sinks run side by side.
@@ -189,29 +190,29 @@ impl Sinker for Router {
             return Outcomes::default();
         };
         let routes = self.routes().clone();
-        let mut progress = Progress::new(datums.len());
+        let mut order = KeyOrder::new(datums.len());
         let mut shares: Vec<_> = routes
             .iter()
             .map(|route| (&*route.sinker, Vec::new()))
             .collect();
-        for (place, datum) in datums.iter().enumerate() {
-            if progress.holds_back(place, datum) {
+        for (index, datum) in datums.iter().enumerate() {
+            if order.holds_back(index, datum) {
                 continue;
             }
-            match unwind::catch_fn(|| first_match(&routes, datum)) {
-                Ok(Some(route)) => shares[route].1.push(place),
-                Ok(None) => progress.settle(place, datum, self.unmatched(datum)),
-                Err(panic) => progress.settle(place, datum, Outcome::failure(panic)),
+            match panic::catch_fn(|| first_match(&routes, datum)) {
+                Ok(Some(route)) => shares[route].1.push(index),
+                Ok(None) => order.settle(index, datum, self.unmatched(datum)),
+                Err(panic) => order.settle(index, datum, Outcome::failure(panic)),
             }
         }
-        for (place, outcome) in scatter(&context, &datums, shares)
+        for (index, outcome) in scatter(&context, &datums, shares)
             .await
             .into_iter()
             .flatten()
         {
-            progress.settle(place, &datums[place], outcome);
+            order.settle(index, &datums[index], outcome);
         }
-        progress.finish().into()
+        order.finish().into()
     }
 }
 

@@ -13,14 +13,16 @@ use tonic::Status;
 use tracing::Instrument;
 
 use super::reader::{Reader, Run};
-use super::{crash, presence::Presence, results, serve::Shared, tally::Tally};
+use super::{
+    batch_ids::BatchIds, connection_state::ConnectionState, crash, results, serve::Shared,
+};
 use crate::{Datums, Outcomes};
 
 pub(super) type Handler = BoxFuture<'static, Result<Outcomes, Status>>;
 
 struct Conversation<'a> {
     shared: &'a Arc<Shared>,
-    presence: &'a Presence,
+    connection: &'a ConnectionState,
     reader: &'a mut Reader,
     replies: &'a mpsc::Sender<Frame<Bytes>>,
     /// Kept here, so that it outlives whatever interrupts the conversation.
@@ -30,13 +32,13 @@ struct Conversation<'a> {
 /// Returns the status that ends the stream, and the handler if one is still running.
 pub(super) async fn run(
     shared: &Arc<Shared>,
-    presence: &Presence,
+    connection: &ConnectionState,
     reader: &mut Reader,
     replies: &mpsc::Sender<Frame<Bytes>>,
 ) -> (Status, Option<Handler>) {
     let mut conversation = Conversation {
         shared,
-        presence,
+        connection,
         reader,
         replies,
         handler: None,
@@ -69,7 +71,7 @@ impl Conversation<'_> {
             return Ok(());
         }
         self.reply(results::handshake()).await?;
-        let (mut tally, mut is_new) = (Tally::new(), true);
+        let (mut ids, mut is_new) = (BatchIds::new(), true);
         while let Some(first) = unless(stop.as_mut(), self.reader.run()).await?? {
             if std::mem::take(&mut is_new) {
                 // The limit is for an orphan that blocks its thread, and so cannot be dropped.
@@ -77,7 +79,7 @@ impl Conversation<'_> {
                 let _ = unless(stop.as_mut(), orphans).await?;
             }
             let span = tracing::info_span!("batch", messages = tracing::field::Empty);
-            let results = self.batch(first, &mut tally).instrument(span).await?;
+            let results = self.batch(first, &mut ids).instrument(span).await?;
             self.reply(results).await?;
             if shared.stopping.is_cancelled() {
                 return Err(stopping());
@@ -86,12 +88,12 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn batch(&mut self, first: Run, tally: &mut Tally) -> Result<Bytes, Status> {
-        let (settings, context) = (&self.shared.settings, self.presence.context());
-        tally.restart();
-        tally.note(&first.datums);
+    async fn batch(&mut self, first: Run, ids: &mut BatchIds) -> Result<Bytes, Status> {
+        let (settings, context) = (&self.shared.settings, self.connection.context());
+        ids.restart();
+        ids.note(&first.datums);
         let outcomes = if !first.is_last {
-            self.handle_while_reading(first, tally).await?
+            self.handle_while_reading(first, ids).await?
         } else if first.datums.is_empty() {
             Outcomes::default()
         } else {
@@ -102,16 +104,16 @@ impl Conversation<'_> {
                 .await
                 .unwrap_or(Err(stopping()))?
         };
-        let results = tally.settle(outcomes, settings.role, context);
+        let results = ids.settle(outcomes, settings.role, context);
         Ok(results::encode(results, settings.limits.message_size))
     }
 
     async fn handle_while_reading(
         &mut self,
         first: Run,
-        tally: &mut Tally,
+        ids: &mut BatchIds,
     ) -> Result<Outcomes, Status> {
-        let (datums, feed) = Datums::starting_with(self.presence.context().clone(), first.datums);
+        let (datums, feed) = Datums::starting_with(self.connection.context().clone(), first.datums);
         // On a task of its own, because it may block while it waits for the rest.
         let task = tokio::spawn(crash::guard(self.shared.clone(), datums).in_current_span());
         let task = AbortOnDropHandle::new(task);
@@ -123,7 +125,7 @@ impl Conversation<'_> {
                 Some(ended) = finished(&mut self.handler) => outcomes = ended?,
                 run = self.reader.run(), if !is_whole => {
                     let run = run?.ok_or_else(|| Status::aborted("the stream ended inside a batch"))?;
-                    tally.note(&run.datums);
+                    ids.note(&run.datums);
                     is_whole = run.is_last;
                     feed.send(run.datums, run.is_last);
                 }

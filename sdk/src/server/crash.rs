@@ -9,7 +9,8 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use super::serve::Shared;
-use crate::base::{telemetry::shorten, unwind};
+use crate::error::panic;
+use crate::telemetry::shorten;
 use crate::{Datums, Outcomes};
 
 // Percent-encoding can triple the text, and base64 then holds it again with the backtrace. These
@@ -36,7 +37,7 @@ pub(super) fn record_backtraces() {
 
 /// Runs the sinker on one batch.
 pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcomes, Status> {
-    let text = match unwind::catch(async { shared.sinker.sink_datums(datums).await }).await {
+    let text = match panic::catch(async { shared.sinker.sink_datums(datums).await }).await {
         Ok(outcomes) => return Ok(outcomes),
         Err(panic) => panic.text,
     };

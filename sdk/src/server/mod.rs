@@ -3,17 +3,17 @@
 //! `serve` owns the listener and the stop. Each `SinkFn` call has a task that runs its
 //! `conversation`, and that task owns one more for each batch that is still arriving when the sinker starts.
 
+mod batch_ids;
+mod connection_state;
 mod conversation;
 mod crash;
 mod envelope;
 mod error;
 mod files;
-mod presence;
 mod reader;
 mod results;
 mod serve;
 mod service;
-mod tally;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, time::Duration};
@@ -112,7 +112,7 @@ impl<T> Server<T> {
     /// Sets what answers the engine's `IsReady`. It must not block.
     ///
     /// **Do not ping the destination here.** The answer feeds the *liveness* probe of every sidecar
-    /// in the pod, so `false` restarts them all, which mends no database. Say `false` only when a
+    /// in the pod, so `false` restarts them all, which repairs no database. Say `false` only when a
     /// restart would help, as when a background task has died.
     #[must_use]
     pub fn with_liveness(mut self, is_alive: impl Fn() -> bool + Send + Sync + 'static) -> Self {

@@ -6,8 +6,8 @@ use udsink_proto::sink::v1::{self, SinkResponse, Status, sink_response};
 use udsink_proto::{MAX_FRAME_SIZE, metadata, nack_options};
 
 use super::reader::PREFIX;
-use crate::base::Kind;
-use crate::base::telemetry::{self, warn_throttled};
+use crate::outcome::Kind;
+use crate::telemetry::{self, warn_throttled};
 use crate::{Message, Outcome};
 
 /// The key of a length-delimited field 1: both `SinkResponse.results` and `Result.id`.

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{ServerError, Settings, crash, files, service};
-use crate::base::DynSinker;
+use crate::sinker::DynSinker;
 
 /// Room for a whole batch of usual size, so that the engine seldom waits for a window update.
 const WINDOW: u32 = 8 << 20;

@@ -17,8 +17,11 @@ use tonic::{Code, Status, body::Body};
 use tower::Service;
 use udsink_proto::{IS_READY_PATH, SINK_FN_PATH};
 
-use super::{conversation, presence::Presence, reader::Reader, results, serve::Shared};
-use crate::base::{telemetry::warn_throttled, unwind};
+use super::{
+    connection_state::ConnectionState, conversation, reader::Reader, results, serve::Shared,
+};
+use crate::error::panic;
+use crate::telemetry::warn_throttled;
 
 /// How long a peer may be silent before a stream that has ended stops reading from it.
 const QUIET: Duration = Duration::from_secs(1);
@@ -46,7 +49,7 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
         (_, None) => conversation::stopping().into_http(),
         (SINK_FN_PATH, Some(shared)) => sink_fn(shared, body),
         (IS_READY_PATH, Some(shared)) => {
-            let ready = unwind::catch_fn(&shared.settings.liveness).unwrap_or(false);
+            let ready = panic::catch_fn(&shared.settings.liveness).unwrap_or(false);
             let frames = [Frame::data(results::ready(ready)), trailers(Status::ok(""))];
             respond(futures_util::stream::iter(frames))
         }
@@ -56,13 +59,13 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
 
 fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
     let (replies, frames) = mpsc::channel(2);
-    let (presence, tripwire) = Presence::new(&shared);
+    let (connection, tripwire) = ConnectionState::new(&shared);
     let tracked = shared.conversations.token();
     tokio::spawn(async move {
         let cut_off = shared.cut_off.clone();
         let mut reader = Reader::new(body, shared.settings.limits);
-        let (status, orphan) = conversation::run(&shared, &presence, &mut reader, &replies).await;
-        presence.end();
+        let (status, orphan) = conversation::run(&shared, &connection, &mut reader, &replies).await;
+        connection.end();
         let is_fault = !matches!(
             status.code(),
             Code::Ok | Code::Unavailable | Code::Cancelled
@@ -89,7 +92,7 @@ fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
             {
                 warn_throttled!("a handler was cut off, {deadline:?} after its stream had ended");
             }
-            drop((presence, shared, tracked));
+            drop((connection, shared, tracked));
         };
         // A stream that is cut off still gets a moment to say why.
         tokio::select! {

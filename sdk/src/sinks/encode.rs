@@ -1,7 +1,7 @@
 use bytes::Bytes;
 
 use crate::convert::{self, Boxed, Convert};
-use crate::handler::Progress;
+use crate::delivery::KeyOrder;
 use crate::{BoxError, Datum, OnPoison};
 
 pub(super) type Encoder = Boxed<Bytes>;
@@ -14,7 +14,7 @@ pub(super) fn encoder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
 
 /// A message that is ready to be written.
 pub(super) struct Encoded<T> {
-    pub(super) place: usize,
+    pub(super) index: usize,
     pub(super) datum: Datum,
     pub(super) value: T,
 }
@@ -24,15 +24,15 @@ pub(super) fn batch<T>(
     datums: Vec<Datum>,
     on_poison: OnPoison,
     encode: impl Fn(&Datum) -> Result<T, BoxError>,
-) -> (Progress, Vec<Encoded<T>>) {
+) -> (KeyOrder, Vec<Encoded<T>>) {
     let mut messages = Vec::with_capacity(datums.len());
-    let keep = |place, datum, value| {
+    let keep = |index, datum, value| {
         messages.push(Encoded {
-            place,
+            index,
             datum,
             value,
         })
     };
-    let progress = Progress::converting(datums, |datum| on_poison.convert(&encode, datum), keep);
-    (progress, messages)
+    let order = KeyOrder::converting(datums, |datum| on_poison.convert(&encode, datum), keep);
+    (order, messages)
 }

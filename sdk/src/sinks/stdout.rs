@@ -58,7 +58,7 @@ impl Sinker for Stdout {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let (mut progress, messages) = encode::batch(datums, self.on_poison, &self.encoder);
+        let (mut order, messages) = encode::batch(datums, self.on_poison, &self.encoder);
         let lines: Vec<Bytes> = messages.iter().map(|line| line.value.clone()).collect();
         let printed = self.blocking.run(move || {
             let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -70,9 +70,9 @@ impl Sinker for Stdout {
             Err(error) => Outcome::failure(format_args!("cannot write to stdout: {error}")),
         };
         for message in messages {
-            progress.settle(message.place, &message.datum, outcome.clone());
+            order.settle(message.index, &message.datum, outcome.clone());
         }
-        progress.finish().into()
+        order.finish().into()
     }
 }
 

@@ -4,8 +4,9 @@ use futures_util::{Stream, StreamExt, stream};
 use udsink_proto::Role;
 
 use super::{Delivery, Fate, OnFailure, Request, exchange};
-use crate::base::{DynSinker, Kind};
 use crate::datum::Draft;
+use crate::outcome::Kind;
+use crate::sinker::DynSinker;
 use crate::{Context, Datum, Message, Sinker};
 
 /// The engine's batching, retrying and routing, in process.

@@ -23,7 +23,8 @@ pub use delivery::{Delivery, Fate, OnFailure};
 pub use engine::Engine;
 pub use request::{Request, request};
 
-use crate::base::{DynSinker, legalise};
+use crate::outcome::enforce_role;
+use crate::sinker::DynSinker;
 use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 
 /// Sends one batch to a primary sink, and returns the outcomes in the order of `requests`.
@@ -31,7 +32,7 @@ use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 /// # Panics
 ///
 /// If the sinker breaks its contract, by missing, repeating or inventing an id. The server would
-/// mend that, but a test should show it.
+/// correct that, but a test should show it.
 pub async fn send(
     sinker: &(impl Sinker + Send + Sync + ?Sized),
     requests: impl IntoIterator<Item = impl Into<Request>>,
@@ -59,7 +60,7 @@ async fn exchange(
     let outcomes = sinker.sink_datums(context.datums(datums)).await;
     let mut outcomes = outcomes.exactly(retry_counts.len(), context);
     for (outcome, retry_count) in outcomes.iter_mut().zip(retry_counts) {
-        legalise(outcome, role, retry_count);
+        enforce_role(outcome, role, retry_count);
     }
     outcomes
 }

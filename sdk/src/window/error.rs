@@ -1,6 +1,7 @@
 use std::{fmt, path::PathBuf};
 
-use crate::{BoxError, base::describe};
+use crate::BoxError;
+use crate::error::describe;
 
 /// Why a [`Windowed`](super::Windowed) cannot be opened or used.
 #[derive(thiserror::Error)]

@@ -5,7 +5,9 @@ use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
 
 use super::clock::{Backoff, Clock};
-use crate::base::{describe, telemetry::warn_throttled, unwind};
+use crate::error::describe;
+use crate::error::panic;
+use crate::telemetry::warn_throttled;
 use crate::{BoxError, Poison};
 
 /// One try at one part of a window.
@@ -145,7 +147,7 @@ impl Runner {
         let job = move || {
             let _permit = permit;
             runtime.block_on(async {
-                let work = unwind::catch(async { work().await }).instrument(span);
+                let work = panic::catch(async { work().await }).instrument(span);
                 tokio::select! {
                     biased;
                     () = reply.closed() => {}

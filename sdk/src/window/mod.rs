@@ -30,7 +30,7 @@
 
 mod clock;
 mod closed;
-mod courier;
+mod delivery_task;
 mod error;
 mod jobs;
 mod options;

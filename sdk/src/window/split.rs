@@ -67,7 +67,7 @@ where
             let mut running = FuturesUnordered::new();
             loop {
                 let free = runner.jobs.concurrency - running.len();
-                for (place, (name, input)) in waiting.by_ref().take(free) {
+                for (index, (name, input)) in waiting.by_ref().take(free) {
                     let job = Job {
                         key: format!("{}/{name}", window.id()),
                         name,
@@ -75,12 +75,12 @@ where
                         attempt: 1,
                     };
                     let run = runner.run(window.clock(), work.clone(), job);
-                    running.push(async move { (place, run.await) });
+                    running.push(async move { (index, run.await) });
                 }
-                let Some((place, result)) = running.next().await else {
+                let Some((index, result)) = running.next().await else {
                     break;
                 };
-                results[place] = Some(result?);
+                results[index] = Some(result?);
             }
             reduce(window.clone(), results.into_iter().flatten().collect()).await
         }

@@ -5,11 +5,11 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::store::{Admission, Status, Store};
-use super::{Closed, Error, Late, Options, Window, courier, rule::Kind};
-use crate::base::describe;
-use crate::base::telemetry::{self, warn_throttled};
+use super::{Closed, Error, Late, Options, Window, delivery_task, rule::Kind};
 use crate::convert::Boxed;
-use crate::handler::Progress;
+use crate::delivery::KeyOrder;
+use crate::error::describe;
+use crate::telemetry::{self, warn_throttled};
 use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Poison};
 use crate::{Response, SinkRequest, Sinker};
 
@@ -26,7 +26,7 @@ use crate::{Response, SinkRequest, Sinker};
 pub struct Windowed {
     store: Arc<Store>,
     check: Check,
-    courier: AbortOnDropHandle<()>,
+    delivery_task: AbortOnDropHandle<()>,
 }
 
 /// Lets a message in, or gives its outcome.
@@ -91,7 +91,7 @@ impl Windowed {
     /// Cancels the handler, and waits until the directory is free to be opened again. Dropping the
     /// sink does the same without waiting.
     pub async fn stop(&self) {
-        self.courier.abort();
+        self.delivery_task.abort();
         self.store.close().await;
     }
 
@@ -105,7 +105,8 @@ impl Windowed {
         Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
         let convert = Arc::new(convert);
-        let courier = tokio::spawn(courier::run(store.clone(), convert.clone(), handler));
+        let delivery_task =
+            tokio::spawn(delivery_task::run(store.clone(), convert.clone(), handler));
         let on_poison = store.options.on_poison;
         let needs_time = matches!(store.window.kind, Kind::EventTime(_));
         let check = move |datum: &Datum| {
@@ -118,7 +119,7 @@ impl Windowed {
         Self {
             store,
             check: Box::new(check),
-            courier: AbortOnDropHandle::new(courier),
+            delivery_task: AbortOnDropHandle::new(delivery_task),
         }
     }
 
@@ -157,13 +158,13 @@ impl Sinker for Windowed {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let (mut places, mut sound) = (Vec::new(), Vec::new());
-        let mut progress = Progress::converting(datums, &self.check, |place, datum, ()| {
-            places.push(place);
+        let (mut indices, mut sound) = (Vec::new(), Vec::new());
+        let mut order = KeyOrder::converting(datums, &self.check, |index, datum, ()| {
+            indices.push(index);
             sound.push(datum);
         });
         if sound.is_empty() {
-            return progress.finish().into();
+            return order.finish().into();
         }
         let sound: Arc<[Datum]> = sound.into();
         let outcome = |admission| match admission {
@@ -178,10 +179,10 @@ impl Sinker for Windowed {
             Ok(admissions) => admissions.into_iter().map(outcome).collect(),
             Err(error) => vec![Outcome::failure(error); sound.len()],
         };
-        for ((place, datum), outcome) in places.into_iter().zip(&*sound).zip(outcomes) {
-            progress.settle(place, datum, outcome);
+        for ((index, datum), outcome) in indices.into_iter().zip(&*sound).zip(outcomes) {
+            order.settle(index, datum, outcome);
         }
-        progress.finish().into()
+        order.finish().into()
     }
 }
 

@@ -5,8 +5,8 @@ use std::io::{self, Seek};
 use indexmap::IndexSet;
 
 use crate::Poison;
-use crate::base::telemetry::shorten;
 use crate::convert::table::{MAX_CELLS, as_text};
+use crate::telemetry::shorten;
 
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
@@ -19,15 +19,15 @@ pub(super) type Cells = Vec<(String, String)>;
 pub(super) struct Columns {
     names: Vec<String>,
     /// By the guarded name, because a file's header may have been written with or without the guard.
-    places: HashMap<String, usize>,
+    indices: HashMap<String, usize>,
 }
 
 impl FromIterator<String> for Columns {
     fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
         let names = Vec::from_iter(names);
-        let places = names.iter().cloned().map(as_text).enumerate().rev();
-        let places = places.map(|(place, name)| (name, place)).collect();
-        Self { names, places }
+        let indices = names.iter().cloned().map(as_text).enumerate().rev();
+        let indices = indices.map(|(index, name)| (name, index)).collect();
+        Self { names, indices }
     }
 }
 
@@ -46,9 +46,9 @@ impl Columns {
             Ok(names) => {
                 let mut columns: Self = names.iter().map(str::to_owned).collect();
                 // People type a space after a comma.
-                for (place, name) in names.iter().enumerate() {
+                for (index, name) in names.iter().enumerate() {
                     let bare = as_text(name.trim().to_owned());
-                    columns.places.entry(bare).or_insert(place);
+                    columns.indices.entry(bare).or_insert(index);
                 }
                 Ok(columns)
             }
@@ -64,7 +64,7 @@ impl Columns {
         match self.names.len() {
             0 => Err("a CSV file needs at least one column".into()),
             len if len > MAX_COLUMNS => Err(format!("there are over {MAX_COLUMNS} columns")),
-            len if len > self.places.len() => Err("two columns have the same name".into()),
+            len if len > self.indices.len() => Err("two columns have the same name".into()),
             _ => Ok(()),
         }
     }
@@ -74,7 +74,7 @@ impl Columns {
     }
 
     pub(super) fn covers(&self, other: &Self) -> bool {
-        (other.places.keys()).all(|name| self.places.contains_key(name))
+        (other.indices.keys()).all(|name| self.indices.contains_key(name))
     }
 
     /// Writes `rows`, under a header if there is a guard for it.
@@ -95,10 +95,10 @@ impl Columns {
         for row in rows {
             let mut cells = vec![None; self.names.len()];
             for (name, text) in row {
-                let place = (self.places.get(name))
-                    .or_else(|| self.places.get(&as_text(name.clone())))
-                    .filter(|&&place| cells[place].is_none());
-                cells[*place.ok_or_else(|| self.no_column(name))?] = Some(text.as_str());
+                let index = (self.indices.get(name))
+                    .or_else(|| self.indices.get(&as_text(name.clone())))
+                    .filter(|&&index| cells[index].is_none());
+                cells[*index.ok_or_else(|| self.no_column(name))?] = Some(text.as_str());
             }
             let cells = cells.into_iter().map(Option::unwrap_or_default);
             writer.write_record(cells).map_err(Poison::new)?;

@@ -9,14 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, Written};
 use super::{Files, disk, name};
-use crate::base::telemetry::warn_throttled;
 use crate::sinks::encode;
+use crate::telemetry::warn_throttled;
 use crate::{Datum, Outcome, Outcomes};
 
 impl Files {
     pub(super) async fn commit(&self, datums: Vec<Datum>) -> Outcomes {
         let settings = &self.settings;
-        let (mut progress, messages) = encode::batch(datums, settings.on_poison, |datum| {
+        let (mut order, messages) = encode::batch(datums, settings.on_poison, |datum| {
             let name = match self.single {
                 Some(_) => String::new(),
                 None => name::of_keys(datum.keys(), settings.format.extension())?,
@@ -27,7 +27,7 @@ impl Files {
         for message in messages {
             let (name, value) = message.value;
             shares.entry(name).or_default().push(encode::Encoded {
-                place: message.place,
+                index: message.index,
                 datum: message.datum,
                 value,
             });
@@ -37,8 +37,8 @@ impl Files {
         let _on_drop = abandoned.clone().drop_guard();
         let write = async |(name, messages): (String, Vec<encode::Encoded<_>>)| {
             let path = (self.single.clone()).unwrap_or_else(|| settings.root.join(name));
-            let places: Vec<_> = (messages.iter())
-                .map(|message| (message.place, message.datum.clone()))
+            let indices: Vec<_> = (messages.iter())
+                .map(|message| (message.index, message.datum.clone()))
                 .collect();
             let job = Job {
                 path: path.clone(),
@@ -49,29 +49,29 @@ impl Files {
             };
             let written = self.blocking.run(|| Ok(job.run())).await;
             let written = written.unwrap_or_else(|error| Written {
-                outcomes: vec![failure("write to", &path, &error); places.len()],
+                outcomes: vec![failure("write to", &path, &error); indices.len()],
                 mark: None,
                 has_new_entry: false,
             });
-            (path, places, written)
+            (path, indices, written)
         };
         let files = join_all(shares.into_iter().map(write)).await;
 
         let new = files.iter().filter(|file| file.2.has_new_entry);
         let unsynced = (self.sync(new.flat_map(|file| self.directories(&file.0)).collect())).await;
-        for (path, places, written) in files {
+        for (path, indices, written) in files {
             let failure = (self.directories(&path)).find_map(|directory| unsynced.get(directory));
             let failure = failure.filter(|_| written.has_new_entry);
-            for ((place, datum), outcome) in places.into_iter().zip(written.outcomes) {
+            for ((index, datum), outcome) in indices.into_iter().zip(written.outcomes) {
                 let is_undone = outcome == Outcome::success();
                 let failure = failure.filter(|_| is_undone).cloned();
-                progress.settle(place, &datum, failure.unwrap_or(outcome));
+                order.settle(index, &datum, failure.unwrap_or(outcome));
             }
             if let (None, Some(mark)) = (failure, written.mark) {
                 self.seen.insert(path, mark);
             }
         }
-        progress.finish().into()
+        order.finish().into()
     }
 
     /// Those whose entries lead from the root to `file`.

@@ -12,7 +12,7 @@ use super::format::{Layout, Record};
 use super::seen::{Mark, Seen};
 use super::{Settings, disk, name};
 use crate::Outcome;
-use crate::handler::Progress;
+use crate::delivery::KeyOrder;
 use crate::sinks::encode::Encoded;
 
 pub(super) struct Job {
@@ -32,9 +32,9 @@ pub(super) struct Written {
     pub(super) has_new_entry: bool,
 }
 
-/// How far a job has come. Places are those among its own messages.
+/// How far a job has come. Indices are those among its own messages.
 pub(super) struct State {
-    progress: Progress,
+    order: KeyOrder,
     /// The first message that has not been taken yet.
     pub(super) next: usize,
     /// Taken, but not synced yet.
@@ -46,7 +46,7 @@ pub(super) struct State {
 impl Job {
     pub(super) fn run(self) -> Written {
         let mut state = State {
-            progress: Progress::new(self.messages.len()),
+            order: KeyOrder::new(self.messages.len()),
             next: 0,
             pending: Vec::new(),
             mark: None,
@@ -61,7 +61,7 @@ impl Job {
             self.settle(&mut state, &failure("write to", &self.path, &error));
         }
         Written {
-            outcomes: state.progress.finish(),
+            outcomes: state.order.finish(),
             mark: state.mark,
             has_new_entry: state.has_new_entry,
         }
@@ -112,13 +112,13 @@ impl Job {
         bytes: &mut Vec<u8>,
     ) -> bool {
         while let Some(Encoded { datum, value, .. }) = self.messages.get(state.next) {
-            if !state.progress.holds_back(state.next, datum) {
+            if !state.order.holds_back(state.next, datum) {
                 bytes.clear();
                 let Err(poison) = layout.render(value, starts_file, bytes) else {
                     return true;
                 };
                 let outcome = self.settings.on_poison.classify(datum, &poison.into());
-                state.progress.settle(state.next, datum, outcome);
+                state.order.settle(state.next, datum, outcome);
             }
             state.next += 1;
         }
@@ -127,9 +127,9 @@ impl Job {
 
     /// Gives the pending messages their outcome.
     pub(super) fn settle(&self, state: &mut State, outcome: &Outcome) {
-        for place in state.pending.drain(..) {
-            let datum = &self.messages[place].datum;
-            state.progress.settle(place, datum, outcome.clone());
+        for index in state.pending.drain(..) {
+            let datum = &self.messages[index].datum;
+            state.order.settle(index, datum, outcome.clone());
         }
     }
 }

@@ -10,7 +10,7 @@ use csv_core::ReadFieldResult;
 use serde::de::IgnoredAny;
 
 use super::{Format, name};
-use crate::base::telemetry::{self, warn_throttled};
+use crate::telemetry::{self, warn_throttled};
 
 /// Where the last record with a line end stops. One is believed to stop at `checked`.
 pub(super) fn whole_len(format: &Format, file: &File, checked: u64, len: u64) -> io::Result<u64> {

@@ -121,7 +121,7 @@ impl SseBuilder {
         let address = listener.local_addr().map_err(refused)?;
         let shared = Arc::new(Shared {
             events: Events::new(self.buffer),
-            seats: Arc::new(Semaphore::new(self.max_clients)),
+            slots: Arc::new(Semaphore::new(self.max_clients)),
             subscribers: watch::Sender::new(0),
             closing: CancellationToken::new(),
             settings: self,

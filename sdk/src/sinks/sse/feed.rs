@@ -12,8 +12,8 @@ use super::builder::Filter;
 use super::client::Pace;
 use super::events::{Buffer, Event, Start};
 use super::{Shared, SseClient};
-use crate::base::telemetry::{self, warn_throttled};
-use crate::base::unwind;
+use crate::error::panic;
+use crate::telemetry::{self, warn_throttled};
 
 /// Small events are copied together up to this size. A larger one is shared between the clients.
 const CHUNK: usize = 32 << 10;
@@ -37,7 +37,7 @@ pub(super) struct Feed {
 impl Feed {
     pub(super) fn new(
         shared: Arc<Shared>,
-        seat: OwnedSemaphorePermit,
+        slot: OwnedSemaphorePermit,
         client: SseClient,
         filter: Filter,
         pace: Pace,
@@ -60,7 +60,7 @@ impl Feed {
             sampled: None,
             chunks: VecDeque::new(),
             text: BytesMut::new(),
-            _seat: seat,
+            _seat: slot,
         };
         match start.has_gap {
             true => feed.tell_missed("null"),
@@ -110,7 +110,7 @@ impl Feed {
         }
         for event in events {
             self.position += 1;
-            let is_wanted = unwind::catch_fn(|| (self.filter)(&event.datum));
+            let is_wanted = panic::catch_fn(|| (self.filter)(&event.datum));
             let is_wanted = is_wanted.unwrap_or_else(|panic| {
                 warn_throttled!(panic = panic.text, "a client's filter panicked");
                 false
@@ -165,7 +165,7 @@ impl Drop for Feed {
     fn drop(&mut self) {
         self.shared.subscribers.send_modify(|count| *count -= 1);
         let hook = &self.shared.settings.on_disconnect;
-        if let Err(panic) = unwind::catch_fn(|| hook(&self.client)) {
+        if let Err(panic) = panic::catch_fn(|| hook(&self.client)) {
             warn_throttled!(panic = panic.text, "the disconnect hook panicked");
         }
     }

@@ -55,7 +55,7 @@ struct Shared {
     settings: SseBuilder,
     events: Events,
     /// One for each client that may yet connect.
-    seats: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     /// How many clients have their place in `events`.
     subscribers: watch::Sender<usize>,
     closing: CancellationToken,
@@ -88,7 +88,7 @@ impl Sinker for Sse {
             return Outcomes::default();
         };
         let settings = &self.shared.settings;
-        let (mut progress, messages) = encode::batch(datums, settings.on_poison, |datum| {
+        let (mut order, messages) = encode::batch(datums, settings.on_poison, |datum| {
             Event::new(datum, &(settings.encoder)(datum)?)
         });
         let mut subscribers = self.shared.subscribers.subscribe();
@@ -99,13 +99,13 @@ impl Sinker for Sse {
             () = stopping => Outcome::failure("the sink is stopping, and no client has subscribed"),
         };
         for message in &messages {
-            progress.settle(message.place, &message.datum, outcome.clone());
+            order.settle(message.index, &message.datum, outcome.clone());
         }
         if !outcome.is_failure() {
             let events = messages.into_iter().map(|message| message.value);
             self.shared.events.publish(events);
         }
-        progress.finish().into()
+        order.finish().into()
     }
 }
 

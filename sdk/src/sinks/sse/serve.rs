@@ -24,8 +24,8 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::feed::Feed;
 use super::{Shared, SseClient};
-use crate::base::telemetry::warn_throttled;
-use crate::base::unwind;
+use crate::error::panic;
+use crate::telemetry::warn_throttled;
 
 /// Connections beyond the clients, for the page and for refusals. More wait in the kernel's queue.
 const SPARE_CONNECTIONS: usize = 64;
@@ -125,21 +125,21 @@ async fn subscribe(
     let pace = client.pace().map_err(|text| bad(&text))?;
     let start = (shared.events.start(client.header("last-event-id")))
         .ok_or_else(|| bad("Last-Event-ID is not an id of this stream"))?;
-    let seat = (shared.seats.clone().try_acquire_owned()).map_err(|_| {
+    let slot = (shared.slots.clone().try_acquire_owned()).map_err(|_| {
         refusal(
             StatusCode::SERVICE_UNAVAILABLE,
             "there are too many clients",
         )
     })?;
     // Last, so that each client that this hook admits comes to the other one.
-    let filter = unwind::catch_fn(|| (shared.settings.on_connect)(&client))
+    let filter = panic::catch_fn(|| (shared.settings.on_connect)(&client))
         .unwrap_or_else(|panic| {
             warn_throttled!(panic = panic.text, "the connect hook panicked");
             Err(StatusCode::INTERNAL_SERVER_ERROR)
         })
         .map_err(|status| refusal(status, &status.to_string()))?;
 
-    let feed = Feed::new(shared, seat, client, filter, pace, start);
+    let feed = Feed::new(shared, slot, client, filter, pace, start);
     let chunks = stream::unfold(feed, |mut feed| async {
         Some((Ok::<_, Infallible>(feed.next().await?), feed))
     });

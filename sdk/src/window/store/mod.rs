@@ -24,9 +24,9 @@ pub(super) struct Store {
     pub(super) path: PathBuf,
     pub(super) window: Window,
     pub(super) options: Options,
-    /// Wakes the courier.
+    /// Wakes the delivery task.
     pub(super) work: Notify,
-    /// Wakes those who wait for the courier.
+    /// Wakes those who wait for the delivery task.
     pub(super) progress: Notify,
     opened: Millis,
     /// `None` once stopped. The lock is fair, so batches and the handler's reads take turns.

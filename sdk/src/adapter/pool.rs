@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::worker::{Factory, Seat, Worker};
-use super::{retry_together, share};
+use super::worker::{Factory, Worker, WorkerSlot};
+use crate::compose::{retry_together, share};
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
@@ -50,9 +50,9 @@ where
     Fut: Future<Output = Result<W, BoxError>> + Send + 'static,
 {
     let factory: Factory<W> = Arc::new(move |number| Box::pin(factory.clone()(number)));
-    let seat = |number| Arc::new(Seat::new(number, factory.clone()));
+    let slot = |number| Arc::new(WorkerSlot::new(number, factory.clone()));
     Pool {
-        seats: (0..size.max(1)).map(seat).collect(),
+        slots: (0..size.max(1)).map(slot).collect(),
         grouping,
         on_poison: OnPoison::default(),
         turn: AtomicUsize::new(0),
@@ -75,7 +75,7 @@ pub enum Grouping {
 /// The sinker that [`pool`] makes.
 #[must_use]
 pub struct Pool<W> {
-    seats: Vec<Arc<Seat<W>>>,
+    slots: Vec<Arc<WorkerSlot<W>>>,
     grouping: Grouping,
     on_poison: OnPoison,
     turn: AtomicUsize,
@@ -88,22 +88,22 @@ impl<W> Pool<W> {
         self
     }
 
-    /// The places of each worker's messages.
+    /// The indices of each worker's messages.
     fn deal(&self, datums: &[Datum]) -> Vec<Vec<usize>> {
-        let size = self.seats.len();
+        let size = self.slots.len();
         if self.grouping == Grouping::All {
             return vec![(0..datums.len()).collect(); size];
         }
         let next = || self.turn.fetch_add(1, Ordering::Relaxed) % size;
         let mut dealt = HashMap::new();
         let mut shares = vec![Vec::new(); size];
-        for (place, datum) in datums.iter().enumerate() {
+        for (index, datum) in datums.iter().enumerate() {
             let number = match datum.key() {
                 None => next(),
                 Some(key) if self.grouping == Grouping::Key => home(&key, size),
                 Some(key) => *dealt.entry(key).or_insert_with(next),
             };
-            shares[number].push(place);
+            shares[number].push(index);
         }
         shares
     }
@@ -126,19 +126,20 @@ impl<W: Worker> Sinker for Pool<W> {
             return Outcomes::default();
         };
         let mut tasks = Vec::new();
-        for (seat, places) in self.seats.iter().zip(self.deal(&datums)) {
-            if !places.is_empty() {
-                let (seat, share, policy) = (seat.clone(), share(&datums, &places), self.on_poison);
-                let task = async move { seat.serve(&share, policy).await }.in_current_span();
-                tasks.push((places, AbortOnDropHandle::new(tokio::spawn(task))));
+        for (slot, indices) in self.slots.iter().zip(self.deal(&datums)) {
+            if !indices.is_empty() {
+                let (slot, share, policy) =
+                    (slot.clone(), share(&datums, &indices), self.on_poison);
+                let task = async move { slot.serve(&share, policy).await }.in_current_span();
+                tasks.push((indices, AbortOnDropHandle::new(tokio::spawn(task))));
             }
         }
         let mut outcomes = vec![Outcome::success(); datums.len()];
-        for (places, task) in tasks {
-            let failed = |error| vec![Outcome::failure(error); places.len()];
+        for (indices, task) in tasks {
+            let failed = |error| vec![Outcome::failure(error); indices.len()];
             let answers = task.await.unwrap_or_else(failed);
-            for (place, outcome) in places.into_iter().zip(answers) {
-                outcomes[place].merge(outcome);
+            for (index, outcome) in indices.into_iter().zip(answers) {
+                outcomes[index].merge(outcome);
             }
         }
         retry_together(&datums, outcomes).into()
@@ -148,7 +149,7 @@ impl<W: Worker> Sinker for Pool<W> {
 impl<W> fmt::Debug for Pool<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pool")
-            .field("size", &self.seats.len())
+            .field("size", &self.slots.len())
             .field("grouping", &self.grouping)
             .field("on_poison", &self.on_poison)
             .finish_non_exhaustive()

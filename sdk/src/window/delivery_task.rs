@@ -6,8 +6,9 @@ use tracing::Instrument;
 
 use super::store::{Due, Step, Store, Verdict};
 use super::{Closed, Error};
-use crate::base::telemetry::{self, shorten, warn_throttled};
-use crate::base::{describe, unwind};
+use crate::error::describe;
+use crate::error::panic;
+use crate::telemetry::{self, shorten, warn_throttled};
 use crate::{BoxError, Poison, convert::Boxed};
 
 /// Runs until its `Windowed` aborts it, which is safe at any point.
@@ -52,7 +53,7 @@ async fn step<Fut: Future<Output = Result<(), BoxError>>>(
         Step::Deliver(due) => {
             let due = Arc::new(due);
             let span = tracing::info_span!("window", id = due.id, attempt = due.attempt);
-            let call = unwind::catch(async { deliver(due.clone()).await });
+            let call = panic::catch(async { deliver(due.clone()).await });
             let result = call.instrument(span).await;
             let verdict = judge(&due, result.unwrap_or_else(|panic| Err(panic.into())));
             store.run(move |tx| tx.settle(&due, verdict)).await?;

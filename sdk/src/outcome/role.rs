@@ -1,9 +1,10 @@
 use udsink_proto::Role;
 
-use super::{Kind, Outcome, telemetry::warn_throttled};
+use super::{Kind, Outcome};
+use crate::telemetry::warn_throttled;
 
 /// Replaces an outcome that would stop the engine, or make it lose the message.
-pub(crate) fn legalise(outcome: &mut Outcome, role: Role, retry_count: Option<u32>) {
+pub(crate) fn enforce_role(outcome: &mut Outcome, role: Role, retry_count: Option<u32>) {
     let reason = match outcome.0 {
         Kind::Nack(_) if retry_count.is_none() => {
             "the handler gave NACK, but this message has no retry_count, so the engine is older \

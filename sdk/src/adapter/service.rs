@@ -4,7 +4,7 @@ use tokio::sync::Mutex;
 use tower::{Layer, Service};
 
 use crate::BoxError;
-use crate::base::unwind;
+use crate::error::panic;
 
 /// One tower service for every stream. It is never cloned, because a rate limit cannot be.
 pub(super) struct Shared<S>(Mutex<S>);
@@ -32,7 +32,7 @@ impl<S> Shared<S> {
             drop(service);
             response.await.map_err(Into::into)
         };
-        unwind::catch(call).await?
+        panic::catch(call).await?
     }
 }
 

@@ -2,8 +2,9 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Datums, telemetry::warn_throttled};
+use super::Datums;
 use crate::datum::Datum;
+use crate::telemetry::warn_throttled;
 
 /// What surrounds a batch. The default one, for calling a sinker directly, never stops.
 #[derive(Debug, Clone, Default)]
@@ -48,7 +49,7 @@ impl Context {
         self.0.lost.get().is_some()
     }
 
-    /// Reports a breach of the contract that has been mended. The text must hold no payload.
+    /// Reports a breach of the contract that has been corrected. The text must hold no payload.
     pub(crate) fn mistake(&self, text: String) {
         warn_throttled!("{text}");
         self.0.first_mistake.get_or_init(|| text);

@@ -3,8 +3,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use super::{Context, Datums, Outcome, Outcomes, Response, bridge, unwind};
+use super::{Context, Datums, bridge};
 use crate::datum::{Datum, SinkRequest};
+use crate::error::panic;
+use crate::{Outcome, Outcomes, Response};
 
 /// A destination for messages. Every adapter and ready-made sink is one, so they all compose.
 ///
@@ -85,7 +87,7 @@ pub(crate) async fn guarded(
     if len == 0 {
         return Vec::new();
     }
-    match unwind::catch(async { sinker.sink_datums(context.datums(datums)).await }).await {
+    match panic::catch(async { sinker.sink_datums(context.datums(datums)).await }).await {
         Ok(outcomes) => outcomes.exactly(len, context),
         Err(panic) => vec![Outcome::failure(panic); len],
     }

@@ -7,9 +7,11 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::{Semaphore, mpsc};
 use tower::{Layer, Service};
 
+use super::Item;
 use super::service::{self, Shared};
-use super::{Item, OnPoison, Progress};
+use crate::OnPoison;
 use crate::convert::{self, Boxed};
+use crate::delivery::KeyOrder;
 use crate::{BoxError, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker that hands over a message at a time.
@@ -130,22 +132,22 @@ where
             return Outcomes::default();
         };
         let mut turns = Turns::new(datums);
-        let mut progress = Progress::new(datums.len());
+        let mut order = KeyOrder::new(datums.len());
         let mut running = FuturesUnordered::new();
         loop {
             while running.len() < self.concurrency
                 && !context.is_lost()
-                && let Some(place) = turns.next()
+                && let Some(index) = turns.next()
             {
-                running.push(async move { (place, self.write(&datums[place]).await) });
+                running.push(async move { (index, self.write(&datums[index]).await) });
             }
-            let Some((place, outcome)) = running.next().await else {
-                return progress.finish().into();
+            let Some((index, outcome)) = running.next().await else {
+                return order.finish().into();
             };
             if !outcome.is_failure() {
-                turns.pass_on(place);
+                turns.pass_on(index);
             }
-            progress.settle(place, &datums[place], outcome);
+            order.settle(index, &datums[index], outcome);
         }
     }
 }
@@ -153,7 +155,7 @@ where
 /// Which messages may start, earliest first: each key's next, and all that have no key.
 struct Turns {
     ready: BinaryHeap<Reverse<usize>>,
-    /// For each place, that of the next message with the same keys.
+    /// For each index, that of the next message with the same keys.
     successors: Vec<Option<usize>>,
 }
 
@@ -162,21 +164,21 @@ impl Turns {
         let mut ready = BinaryHeap::new();
         let mut successors = vec![None; datums.len()];
         let mut latest = HashMap::new();
-        for (place, datum) in datums.iter().enumerate() {
-            match datum.key().and_then(|key| latest.insert(key, place)) {
-                Some(earlier) => successors[earlier] = Some(place),
-                None => ready.push(Reverse(place)),
+        for (index, datum) in datums.iter().enumerate() {
+            match datum.key().and_then(|key| latest.insert(key, index)) {
+                Some(earlier) => successors[earlier] = Some(index),
+                None => ready.push(Reverse(index)),
             }
         }
         Self { ready, successors }
     }
 
     fn next(&mut self) -> Option<usize> {
-        self.ready.pop().map(|Reverse(place)| place)
+        self.ready.pop().map(|Reverse(index)| index)
     }
 
-    fn pass_on(&mut self, place: usize) {
-        self.ready.extend(self.successors[place].map(Reverse));
+    fn pass_on(&mut self, index: usize) {
+        self.ready.extend(self.successors[index].map(Reverse));
     }
 }
 

@@ -7,13 +7,13 @@ use crate::{Datum, Outcome};
 /// The engine sends only the failed messages again. If a key's second message were written after
 /// its first had failed, the retry would reorder them. So the second is held back, and fails.
 #[derive(Debug)]
-pub(crate) struct Progress {
+pub(crate) struct KeyOrder {
     outcomes: Vec<Option<Outcome>>,
-    /// The place of each key's first failure.
+    /// The index of each key's first failure.
     failures: HashMap<Vec<u8>, usize>,
 }
 
-impl Progress {
+impl KeyOrder {
     pub(crate) fn new(len: usize) -> Self {
         Self {
             outcomes: vec![None; len],
@@ -22,53 +22,53 @@ impl Progress {
     }
 
     /// Starts a batch by converting it. A message that does not convert is settled, and `keep` gets
-    /// the place and the value of each that may be written.
+    /// the index and the value of each that may be written.
     #[inline]
     pub(crate) fn converting<T>(
         datums: Vec<Datum>,
         convert: impl Fn(&Datum) -> Result<T, Outcome>,
         mut keep: impl FnMut(usize, Datum, T),
     ) -> Self {
-        let mut progress = Self::new(datums.len());
-        for (place, datum) in datums.into_iter().enumerate() {
-            if !progress.holds_back(place, &datum) {
+        let mut order = Self::new(datums.len());
+        for (index, datum) in datums.into_iter().enumerate() {
+            if !order.holds_back(index, &datum) {
                 match convert(&datum) {
-                    Ok(value) => keep(place, datum, value),
-                    Err(outcome) => progress.settle(place, &datum, outcome),
+                    Ok(value) => keep(index, datum, value),
+                    Err(outcome) => order.settle(index, &datum, outcome),
                 }
             }
         }
-        progress
+        order
     }
 
     #[inline(always)]
-    pub(crate) fn settle(&mut self, place: usize, datum: &Datum, outcome: Outcome) {
+    pub(crate) fn settle(&mut self, index: usize, datum: &Datum, outcome: Outcome) {
         if outcome.is_failure() {
-            self.note_failure(place, datum);
+            self.note_failure(index, datum);
         }
-        self.outcomes[place] = Some(outcome.keeping_keys(datum));
+        self.outcomes[index] = Some(outcome.keeping_keys(datum));
     }
 
     /// For a message that was sent along with its key's earlier ones. If one of those failed, it
     /// fails too, so that the retry writes it again after that one.
     #[inline]
-    pub(crate) fn settle_sent(&mut self, place: usize, datum: &Datum, outcome: Outcome) {
-        if outcome.is_failure() || !self.holds_back(place, datum) {
-            self.settle(place, datum, outcome);
+    pub(crate) fn settle_sent(&mut self, index: usize, datum: &Datum, outcome: Outcome) {
+        if outcome.is_failure() || !self.holds_back(index, datum) {
+            self.settle(index, datum, outcome);
         }
     }
 
-    fn note_failure(&mut self, place: usize, datum: &Datum) {
+    fn note_failure(&mut self, index: usize, datum: &Datum) {
         if let Some(key) = datum.key() {
-            let first = self.failures.entry(key).or_insert(place);
-            *first = place.min(*first);
+            let first = self.failures.entry(key).or_insert(index);
+            *first = index.min(*first);
         }
     }
 
     #[inline]
-    pub(crate) fn holds_back(&self, place: usize, datum: &Datum) -> bool {
+    pub(crate) fn holds_back(&self, index: usize, datum: &Datum) -> bool {
         let first = || self.failures.get(&datum.key()?);
-        !self.failures.is_empty() && first().is_some_and(|&first| first < place)
+        !self.failures.is_empty() && first().is_some_and(|&first| first < index)
     }
 
     /// Whatever was not settled fails.

@@ -1,5 +1,6 @@
-use crate::base::telemetry::{self, shorten, warn_throttled};
-use crate::base::{describe, unwind};
+use crate::error::describe;
+use crate::error::panic;
+use crate::telemetry::{self, shorten, warn_throttled};
 use crate::{BoxError, Datum, Outcome, Poison};
 
 /// What becomes of a message that does not convert, or that the handler calls [`Poison`].
@@ -30,7 +31,7 @@ impl OnPoison {
         convert: &impl Fn(&Datum) -> Result<T, BoxError>,
         datum: &Datum,
     ) -> Result<T, Outcome> {
-        let converted = unwind::catch_fn(|| convert(datum)).map_err(Outcome::failure)?;
+        let converted = panic::catch_fn(|| convert(datum)).map_err(Outcome::failure)?;
         converted.map_err(|error| self.apply(datum, &error))
     }
 

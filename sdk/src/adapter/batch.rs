@@ -7,9 +7,11 @@ use tower::{Layer, Service};
 
 use super::input::Whole;
 use super::service::{self, Shared};
-use super::{Batch, IntoOutcomes, Item, OnPoison, Progress};
-use crate::base::describe;
+use super::{Batch, IntoOutcomes, Item};
+use crate::OnPoison;
 use crate::convert::{self, Boxed};
+use crate::delivery::KeyOrder;
+use crate::error::describe;
 use crate::{BoxError, Datum, Datums, Outcome, Outcomes, Poison, Response, SinkRequest, Sinker};
 
 /// A sinker that hands over a whole batch at a time, once all of it has arrived.
@@ -120,25 +122,25 @@ where
             return Outcomes::default();
         };
         let mut items = Vec::with_capacity(datums.len());
-        let mut places = Vec::with_capacity(datums.len());
+        let mut indices = Vec::with_capacity(datums.len());
         let convert = |datum: &_| self.on_poison.convert(&self.convert, datum);
-        let mut progress = Progress::converting(datums, convert, |place, datum, value| {
+        let mut order = KeyOrder::converting(datums, convert, |index, datum, value| {
             items.push(Item { value, datum });
-            places.push(place);
+            indices.push(index);
         });
 
         let whole = Arc::new(Whole {
             items,
-            places,
+            indices,
             context,
         });
         let mut start = 0;
         while start < whole.items.len() && !whole.context.is_lost() {
             let chunk = self.chunk(&whole.items, start);
             start = chunk.end;
-            self.write(&whole, chunk, &mut progress).await;
+            self.write(&whole, chunk, &mut order).await;
         }
-        progress.finish().into()
+        order.finish().into()
     }
 }
 
@@ -147,47 +149,49 @@ where
     S: Service<Batch<T>, Response: IntoOutcomes, Error: Into<BoxError>>,
 {
     /// Writes one chunk, halving it around poison.
-    async fn write(&self, whole: &Arc<Whole<T>>, chunk: Range<usize>, progress: &mut Progress) {
-        let message = |index: usize| (whole.places[index], &whole.items[index].datum);
-        let settle = |progress: &mut Progress, index, outcome| {
-            let (place, datum) = message(index);
-            progress.settle(place, datum, outcome);
+    async fn write(&self, whole: &Arc<Whole<T>>, chunk: Range<usize>, order: &mut KeyOrder) {
+        let message =
+            |item_index: usize| (whole.indices[item_index], &whole.items[item_index].datum);
+        let settle = |order: &mut KeyOrder, item_index, outcome| {
+            let (index, datum) = message(item_index);
+            order.settle(index, datum, outcome);
         };
         let end = chunk.end;
         let mut due = vec![chunk];
         while let Some(range) = due.pop() {
-            let is_free = |&index: &usize| {
-                let (place, datum) = message(index);
-                !progress.holds_back(place, datum)
+            let is_free = |&item_index: &usize| {
+                let (index, datum) = message(item_index);
+                !order.holds_back(index, datum)
             };
-            let indices: Arc<[usize]> = range.clone().filter(is_free).collect();
-            let (Some(&first), len) = (indices.first(), indices.len()) else {
+            let subset: Arc<[usize]> = range.clone().filter(is_free).collect();
+            let (Some(&first), len) = (subset.first(), subset.len()) else {
                 continue;
             };
             let batch = Batch {
                 whole: whole.clone(),
-                indices: indices.clone(),
+                subset: subset.clone(),
             };
             match self.service.call(batch).await {
                 Ok(reply) => {
                     let outcomes = reply.into_outcomes(len).exactly(len, &whole.context);
-                    for (&index, outcome) in indices.iter().zip(outcomes) {
-                        let (place, datum) = message(index);
-                        progress.settle_sent(place, datum, outcome);
+                    for (&item_index, outcome) in subset.iter().zip(outcomes) {
+                        let (index, datum) = message(item_index);
+                        order.settle_sent(index, datum, outcome);
                     }
                 }
                 Err(error) if !Poison::is_in(&*error) => {
                     let failure = Outcome::failure(describe(&*error));
-                    return (first..end).for_each(|index| settle(progress, index, failure.clone()));
+                    return (first..end)
+                        .for_each(|item_index| settle(order, item_index, failure.clone()));
                 }
                 Err(error) if len == 1 => {
                     settle(
-                        progress,
+                        order,
                         first,
                         self.on_poison.classify(message(first).1, &error),
                     );
                 }
-                Err(_) => due.extend([indices[len / 2]..range.end, first..indices[len / 2]]),
+                Err(_) => due.extend([subset[len / 2]..range.end, first..subset[len / 2]]),
             }
         }
     }

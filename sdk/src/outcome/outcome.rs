@@ -1,8 +1,9 @@
 use std::collections::HashMap;
 use std::{fmt, sync::Arc};
 
-use super::{Message, NackOptions, Response, ResponseType, telemetry::shorten};
+use super::{Message, NackOptions, Response, ResponseType};
 use crate::datum::Datum;
+use crate::telemetry::shorten;
 
 /// One error often goes out with every message of a batch, and may itself quote them all.
 const ERROR_LEN: usize = 4096;
@@ -142,7 +143,7 @@ impl Outcome {
         self
     }
 
-    pub(super) fn into_response(self, id: String) -> Response {
+    pub(crate) fn into_response(self, id: String) -> Response {
         let mut response = Response::of(id, self.response_type());
         match self.0 {
             Kind::Success | Kind::Fallback => {}

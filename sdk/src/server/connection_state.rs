@@ -9,24 +9,24 @@ use crate::Context;
 
 /// From a stream's end until this is dropped, new streams wait: a handler must not race the
 /// redelivery of its own batch.
-pub(super) struct Presence {
+pub(super) struct ConnectionState {
     context: Context,
     orphans: watch::Sender<()>,
     awaited: OnceLock<watch::Receiver<()>>,
 }
 
 /// Ends the stream when the transport drops it, even while a handler blocks the stream's task.
-pub(super) struct Tripwire(Weak<Presence>);
+pub(super) struct Tripwire(Weak<ConnectionState>);
 
-impl Presence {
+impl ConnectionState {
     pub(super) fn new(shared: &Shared) -> (Arc<Self>, Tripwire) {
-        let presence = Arc::new(Self {
+        let connection = Arc::new(Self {
             context: Context::under(&shared.stopping),
             orphans: shared.orphans.clone(),
             awaited: OnceLock::new(),
         });
-        let tripwire = Tripwire(Arc::downgrade(&presence));
-        (presence, tripwire)
+        let tripwire = Tripwire(Arc::downgrade(&connection));
+        (connection, tripwire)
     }
 
     pub(super) fn context(&self) -> &Context {
@@ -41,8 +41,8 @@ impl Presence {
 
 impl Drop for Tripwire {
     fn drop(&mut self) {
-        if let Some(presence) = self.0.upgrade() {
-            presence.end();
+        if let Some(connection) = self.0.upgrade() {
+            connection.end();
         }
     }
 }

@@ -1,6 +1,7 @@
 use std::ops::Deref;
 
-use super::{Context, Outcome, ResponseType};
+use super::{Outcome, ResponseType};
+use crate::Context;
 
 /// One [`Outcome`] for each message of a batch, in the batch's order. Make it with `collect`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -3,8 +3,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
-use crate::base::{describe, unwind};
-use crate::handler::Progress;
+use crate::delivery::KeyOrder;
+use crate::error::describe;
+use crate::error::panic;
 use crate::{BoxError, Datum, OnPoison, Outcome};
 
 /// One member of a [`pool`](crate::pool()). Write both methods as `async fn`.
@@ -24,14 +25,14 @@ pub trait Worker: Send + 'static {
 pub(super) type Factory<W> =
     Arc<dyn Fn(usize) -> BoxFuture<'static, Result<W, BoxError>> + Send + Sync>;
 
-/// A worker's place in its pool, which outlives the worker.
-pub(super) struct Seat<W> {
+/// A worker's slot in its pool, which outlives the worker.
+pub(super) struct WorkerSlot<W> {
     number: usize,
     factory: Factory<W>,
     worker: Mutex<Option<W>>,
 }
 
-impl<W: Worker> Seat<W> {
+impl<W: Worker> WorkerSlot<W> {
     pub(super) fn new(number: usize, factory: Factory<W>) -> Self {
         Self {
             number,
@@ -43,71 +44,71 @@ impl<W: Worker> Seat<W> {
     /// Writes and flushes a share of a batch.
     pub(super) async fn serve(&self, datums: &[Datum], on_poison: OnPoison) -> Vec<Outcome> {
         let mut worker = self.worker.lock().await;
-        let mut progress = Progress::new(datums.len());
+        let mut order = KeyOrder::new(datums.len());
         let mut rest = 0..datums.len();
         while !rest.is_empty() {
             // The messages that a panic took with it get one more turn, by themselves. Otherwise
             // they would fail on every retry too, and be diverted with the one that is to blame.
             let mut lost = self
-                .turn(&mut worker, datums, &mut rest, on_poison, &mut progress)
+                .turn(&mut worker, datums, &mut rest, on_poison, &mut order)
                 .await;
             if !lost.is_empty() {
                 let mut again = std::mem::take(&mut lost).into_iter();
                 lost = self
-                    .turn(&mut worker, datums, &mut again, on_poison, &mut progress)
+                    .turn(&mut worker, datums, &mut again, on_poison, &mut order)
                     .await;
-                for place in lost.into_iter().chain(again) {
+                for index in lost.into_iter().chain(again) {
                     let failure =
                         Outcome::failure("the worker panicked before it had flushed this");
-                    progress.settle(place, &datums[place], failure);
+                    order.settle(index, &datums[index], failure);
                 }
             }
         }
-        progress.finish()
+        order.finish()
     }
 
-    /// Writes `places` and flushes. If a write panics it stops there, and returns what was
+    /// Writes `indices` and flushes. If a write panics it stops there, and returns what was
     /// written and not flushed.
     async fn turn(
         &self,
-        seat: &mut Option<W>,
+        slot: &mut Option<W>,
         datums: &[Datum],
-        places: &mut impl Iterator<Item = usize>,
+        indices: &mut impl Iterator<Item = usize>,
         on_poison: OnPoison,
-        progress: &mut Progress,
+        order: &mut KeyOrder,
     ) -> Vec<usize> {
-        // Out of its seat, so that a panic or a cancellation leaves no half-used worker there.
-        let worker = match seat.take() {
+        // Out of its slot, so that a panic or a cancellation leaves no half-used worker there.
+        let worker = match slot.take() {
             Some(worker) => Ok(worker),
             None => attempt(async { (self.factory)(self.number).await }).await,
         };
         let mut worker = match worker {
             Ok(worker) => worker,
             Err(failure) => {
-                places.for_each(|place| progress.settle(place, &datums[place], failure.clone()));
+                indices.for_each(|index| order.settle(index, &datums[index], failure.clone()));
                 return Vec::new();
             }
         };
         let mut written = Vec::new();
-        for place in places {
-            let datum = &datums[place];
-            if progress.holds_back(place, datum) {
+        for index in indices {
+            let datum = &datums[index];
+            if order.holds_back(index, datum) {
                 continue;
             }
-            match unwind::catch(async { worker.write(datum).await }).await {
-                Ok(Ok(())) => written.push(place),
-                Ok(Err(error)) => progress.settle(place, datum, on_poison.classify(datum, &error)),
+            match panic::catch(async { worker.write(datum).await }).await {
+                Ok(Ok(())) => written.push(index),
+                Ok(Err(error)) => order.settle(index, datum, on_poison.classify(datum, &error)),
                 Err(panic) => {
-                    progress.settle(place, datum, Outcome::failure(panic));
+                    order.settle(index, datum, Outcome::failure(panic));
                     return written;
                 }
             }
         }
         let flushed = attempt(async { worker.flush().await }).await;
-        *seat = flushed.is_ok().then_some(worker);
+        *slot = flushed.is_ok().then_some(worker);
         let outcome = flushed.err().unwrap_or_default();
-        for place in written {
-            progress.settle(place, &datums[place], outcome.clone());
+        for index in written {
+            order.settle(index, &datums[index], outcome.clone());
         }
         Vec::new()
     }
@@ -115,6 +116,6 @@ impl<W: Worker> Seat<W> {
 
 /// An error that is no single message's is never poison.
 async fn attempt<T>(work: impl Future<Output = Result<T, BoxError>>) -> Result<T, Outcome> {
-    let result = unwind::catch(work).await.map_err(Outcome::failure)?;
+    let result = panic::catch(work).await.map_err(Outcome::failure)?;
     result.map_err(|error| Outcome::failure(describe(&*error)))
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 /// through says how many were `suppressed`.
 macro_rules! warn_throttled {
     ($($line:tt)*) => {{
-        static THROTTLE: $crate::base::telemetry::Throttle = $crate::base::telemetry::Throttle::new();
+        static THROTTLE: $crate::telemetry::Throttle = $crate::telemetry::Throttle::new();
         if let Some(suppressed) = THROTTLE.admit(std::time::Instant::now()) {
             tracing::warn!(suppressed = (suppressed > 0).then_some(suppressed), $($line)*);
         }

@@ -5,17 +5,18 @@ use std::time::Instant;
 use foldhash::{HashMap, HashMapExt};
 use udsink_proto::Role;
 
-use crate::base::telemetry::{self, warn_throttled};
-use crate::base::{Ids, legalise};
+use crate::outcome::enforce_role;
+use crate::sinker::Ids;
+use crate::telemetry::{self, warn_throttled};
 use crate::{Context, Datum, Outcome, Outcomes};
 
-pub(super) struct Tally {
+pub(super) struct BatchIds {
     start: Instant,
     ids: Ids,
     retry_counts: Vec<Option<u32>>,
 }
 
-impl Tally {
+impl BatchIds {
     pub(super) fn new() -> Self {
         Self {
             start: Instant::now(),
@@ -46,11 +47,11 @@ impl Tally {
         let len = self.ids.len();
         let outcomes = outcomes.exactly(len, context);
         let mut results: Vec<(&[u8], Outcome)> = Vec::with_capacity(len);
-        let mut places = HashMap::with_capacity(len);
+        let mut indices = HashMap::with_capacity(len);
         for ((id, mut outcome), &retries) in self.ids.iter().zip(outcomes).zip(&self.retry_counts) {
-            legalise(&mut outcome, role, retries);
-            let place = *places.entry(id).or_insert(results.len());
-            match results.get_mut(place) {
+            enforce_role(&mut outcome, role, retries);
+            let index = *indices.entry(id).or_insert(results.len());
+            match results.get_mut(index) {
                 Some((_, earlier)) => earlier.merge(outcome),
                 None => results.push((id, outcome)),
             }

@@ -17,21 +17,21 @@ pub struct Item<T> {
 pub struct Batch<T> {
     pub(super) whole: Arc<Whole<T>>,
     /// Which of the whole's items these are.
-    pub(super) indices: Arc<[usize]>,
+    pub(super) subset: Arc<[usize]>,
 }
 
 /// What the chunks and halves of one batch share, so that no value needs to be `Clone`.
 pub(super) struct Whole<T> {
     pub(super) items: Vec<Item<T>>,
-    /// Each item's place in the engine's batch, which may also have had messages that did not convert.
-    pub(super) places: Vec<usize>,
+    /// Each item's index in the engine's batch, which may also have had messages that did not convert.
+    pub(super) indices: Vec<usize>,
     pub(super) context: Context,
 }
 
 impl<T> Batch<T> {
     /// The messages with their values.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Item<T>> + DoubleEndedIterator + Clone {
-        self.indices.iter().map(|&index| &self.whole.items[index])
+        self.subset.iter().map(|&index| &self.whole.items[index])
     }
 
     /// The values alone.
@@ -42,7 +42,7 @@ impl<T> Batch<T> {
     /// How many messages there are.
     #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
     pub fn len(&self) -> usize {
-        self.indices.len()
+        self.subset.len()
     }
 
     /// An outcome for each value, such as a [`Message`](crate::Message) for the on-success sink.
@@ -60,7 +60,7 @@ impl<T> Clone for Batch<T> {
     fn clone(&self) -> Self {
         Self {
             whole: self.whole.clone(),
-            indices: self.indices.clone(),
+            subset: self.subset.clone(),
         }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use tokio::sync::mpsc;
 
-use super::{Context, Datums, Ids, Lost, Outcome, Outcomes, Response, Sinker, feeder};
+use super::{Context, Datums, Ids, Lost, Sinker, feeder};
 use crate::datum::{Datum, SinkRequest};
+use crate::{Outcome, Outcomes, Response};
 
 /// Implements [`Sinker::sink`] for a sinker that overrides [`Sinker::sink_datums`].
 ///
@@ -60,7 +61,7 @@ where
     }
 }
 
-/// The one place where a handler's mistakes with ids are mended.
+/// The one place where a handler's mistakes with ids are corrected.
 fn align(ids: &Ids, responses: Vec<Response>, context: &Context) -> Outcomes {
     let answered = responses.iter().map(|response| response.id.as_bytes());
     if ids.iter().eq(answered) {
@@ -68,32 +69,32 @@ fn align(ids: &Ids, responses: Vec<Response>, context: &Context) -> Outcomes {
     }
 
     #[derive(Default)]
-    struct Tally {
+    struct Answers {
         requests: usize,
         responses: usize,
         outcome: Outcome,
     }
-    let mut tallies = HashMap::<&[u8], Tally>::with_capacity(ids.len());
+    let mut by_id = HashMap::<&[u8], Answers>::with_capacity(ids.len());
     for id in ids.iter() {
-        tallies.entry(id).or_default().requests += 1;
+        by_id.entry(id).or_default().requests += 1;
     }
     let (mut unknown, mut repeated, mut missing) = (0, 0, 0);
     for mut response in responses {
-        let Some(tally) = tallies.get_mut(std::mem::take(&mut response.id).as_bytes()) else {
+        let Some(answers) = by_id.get_mut(std::mem::take(&mut response.id).as_bytes()) else {
             unknown += 1;
             continue;
         };
-        tally.responses += 1;
-        repeated += usize::from(tally.responses > tally.requests);
-        tally.outcome.merge(response.into());
+        answers.responses += 1;
+        repeated += usize::from(answers.responses > answers.requests);
+        answers.outcome.merge(response.into());
     }
     let forgotten = Outcome::failure(
         "the handler gave no response for this id: it forgot it, or returned before reading it",
     );
-    let outcome = |id| match tallies.get_mut(id) {
-        Some(tally) if tally.responses >= tally.requests => match tally.requests {
-            1 => std::mem::take(&mut tally.outcome),
-            _ => tally.outcome.clone(),
+    let outcome = |id| match by_id.get_mut(id) {
+        Some(answers) if answers.responses >= answers.requests => match answers.requests {
+            1 => std::mem::take(&mut answers.outcome),
+            _ => answers.outcome.clone(),
         },
         _ => {
             missing += 1;

@@ -1,0 +1,5 @@
+//! The order in which messages are written.
+
+mod key_order;
+
+pub(crate) use key_order::KeyOrder;

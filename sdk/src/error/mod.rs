@@ -1,0 +1,9 @@
+//! How a handler says what went wrong.
+
+mod on_poison;
+pub(crate) mod panic;
+mod poison;
+
+pub use on_poison::OnPoison;
+pub(crate) use poison::describe;
+pub use poison::{BoxError, Poison};
