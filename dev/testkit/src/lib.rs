@@ -9,11 +9,14 @@ use std::time::{Duration, Instant};
 pub use example::{Example, Run};
 
 /// A binary of another package, as `cargo test --workspace` has built it.
+///
+/// `UDSINK_BINARIES` names another folder to look in, for a build that keeps its tests apart.
 #[track_caller]
 pub fn binary(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("a test knows its own path");
     let profile = test.ancestors().nth(2).expect("a test runs in `deps`");
-    let path = profile.join(name);
+    let folder = std::env::var_os("UDSINK_BINARIES").map_or(profile.into(), PathBuf::from);
+    let path = folder.join(name);
     assert!(
         path.exists(),
         "{name} is not built: test with `--workspace`, or run `cargo build --workspace` first"
