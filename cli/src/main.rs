@@ -56,7 +56,7 @@ enum Command {
 /// An error that is the sink's fault, for which the exit status is 1. For any other it is 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Unsound(String);
+struct Failed(String);
 
 // One thread, which leaves the other cores to the sink.
 #[tokio::main(flavor = "current_thread")]
@@ -70,7 +70,7 @@ async fn main() -> ExitCode {
     };
     ended.unwrap_or_else(|error| {
         terminal::error(&error);
-        ExitCode::from(if error.is::<Unsound>() { 1 } else { 2 })
+        ExitCode::from(if error.is::<Failed>() { 1 } else { 2 })
     })
 }
 

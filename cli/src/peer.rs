@@ -9,16 +9,16 @@ use udsink_conformance::launch::{self, Endpoint, Launch, Process, SOCKET_DIR_HIN
 use udsink_proto::engine::{Breach, Connection, Stream};
 use udsink_proto::{DEFAULT_SOCKET_DIR, Role};
 
-use crate::{Unsound, terminal};
+use crate::{Failed, terminal};
 
 /// How long anything may take before the user is told what is awaited.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const NOTE_AFTER: Duration = Duration::from_secs(10);
 /// What Kubernetes gives a pod to stop in.
 const GRACE: Duration = Duration::from_secs(30);
 /// How long a sink whose stream broke is given to exit, which would tell why.
-const LAST_BREATH: Duration = Duration::from_secs(3);
+const EXIT_WAIT: Duration = Duration::from_secs(3);
 /// How long a sink is given to end a stream that was closed.
-const FAREWELL: Duration = Duration::from_secs(1);
+const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 /// How to reach a sink.
 pub(crate) enum Target {
@@ -106,7 +106,7 @@ impl Peer {
                 None => endpoint.up().await,
             }
         });
-        let up = match timeout(PATIENCE, &mut up).await {
+        let up = match timeout(NOTE_AFTER, &mut up).await {
             Ok(up) => up,
             Err(_) => {
                 let awaited = endpoint.awaited().await;
@@ -125,9 +125,9 @@ impl Peer {
             launch::Error::Exited { status, stderr } => {
                 let ending = ending(self.output, &stderr);
                 let text = format!("the {role} sink exited before it was up ({status}){ending}");
-                Unsound(text).into()
+                Failed(text).into()
             }
-            launch::Error::ServerInfo { .. } => Unsound(format!("the {role} sink: {error}")).into(),
+            launch::Error::ServerInfo { .. } => Failed(format!("the {role} sink: {error}")).into(),
             error => anyhow!("the {role} sink: {error}"),
         })
     }
@@ -147,21 +147,21 @@ impl Peer {
         }
     }
 
-    pub(crate) fn broke(&self, how: impl fmt::Display) -> Unsound {
+    pub(crate) fn broke(&self, how: impl fmt::Display) -> Failed {
         let (role, how) = (self.endpoint.role(), terminal::plain(&how.to_string()));
-        Unsound(format!("the {role} sink broke the contract: {how}"))
+        Failed(format!("the {role} sink broke the contract: {how}"))
     }
 
     /// Words a breach, with the sink's exit if that is what broke the stream.
-    pub(crate) async fn explain(&mut self, breach: Breach) -> Unsound {
-        let Unsound(text) = self.broke(&breach);
+    pub(crate) async fn explain(&mut self, breach: Breach) -> Failed {
+        let Failed(text) = self.broke(&breach);
         if self.process.is_some()
             && matches!(breach, Breach::Broken(_) | Breach::Closed)
-            && let Ok(exit) = timeout(LAST_BREATH, self.exited()).await
+            && let Ok(exit) = timeout(EXIT_WAIT, self.exited()).await
         {
-            return Unsound(format!("{text}\n{exit}"));
+            return Failed(format!("{text}\n{exit}"));
         }
-        Unsound(text)
+        Failed(text)
     }
 
     /// Stops a sink that was started, as a pod would, and says so if it did not end well.
@@ -190,17 +190,17 @@ impl Peer {
 /// Opens a stream, with a note if the sink is slow to answer.
 pub(crate) async fn shake_hands(connection: &Connection, role: Role) -> Result<Stream, Breach> {
     let late = || format!("still waiting for the {role} sink's handshake");
-    terminal::note_if_slow(PATIENCE, connection.stream(), late).await
+    terminal::note_if_slow(NOTE_AFTER, connection.stream(), late).await
 }
 
 /// Ends an idle stream, so that the sink does not take its end for a fault.
 pub(crate) async fn close(stream: &mut Stream) {
     stream.close();
     // Every message has its answer, so what the sink makes of this changes nothing.
-    let _ = timeout(FAREWELL, stream.recv()).await;
+    let _ = timeout(CLOSE_WAIT, stream.recv()).await;
 }
 
-/// A sink's last words, unless the user has seen them.
+/// The end of a sink's stderr, unless the user has seen them.
 fn ending(output: Output, stderr: &str) -> String {
     match output == Output::Shown || stderr.is_empty() {
         true => String::new(),

@@ -2,7 +2,7 @@
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::Unsound;
+use crate::Failed;
 
 pub(crate) struct Signals {
     interrupt: Signal,
@@ -21,11 +21,11 @@ impl Signals {
     }
 
     /// Waits for one, and gives the error with which the command ends.
-    pub(crate) async fn next(&mut self) -> Unsound {
+    pub(crate) async fn next(&mut self) -> Failed {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
         }
-        Unsound(format!("interrupted before {}", self.goal))
+        Failed(format!("interrupted before {}", self.goal))
     }
 }

@@ -34,14 +34,14 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> std::io::Result<()> {
     }
 }
 
-/// Awaits `work`, with a note if it takes longer than `patience`.
+/// Awaits `work`, with a note if it takes longer than `delay`.
 pub(crate) async fn note_if_slow<T, N: Display>(
-    patience: std::time::Duration,
+    delay: std::time::Duration,
     work: impl Future<Output = T>,
     text: impl FnOnce() -> N,
 ) -> T {
     let mut work = std::pin::pin!(work);
-    if let Ok(done) = tokio::time::timeout(patience, &mut work).await {
+    if let Ok(done) = tokio::time::timeout(delay, &mut work).await {
         return done;
     }
     note(text());

@@ -53,8 +53,8 @@ pub(super) fn size(load: Load) -> u64 {
 impl Frames {
     pub(super) fn new(load: Load) -> Self {
         let sample = frame::request(request(load, 0));
-        let places = |mark: &[u8]| memchr::memmem::find_iter(&sample, mark).collect::<Vec<_>>();
-        let key = places(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
+        let offsets = |mark: &[u8]| memchr::memmem::find_iter(&sample, mark).collect::<Vec<_>>();
+        let key = offsets(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
         let indexes = 0..load.batch_size;
         let acknowledgement = |index| {
             let result = sink_response::Result {
@@ -73,9 +73,9 @@ impl Frames {
             layout: Layout {
                 length: sample.len(),
                 key: key..key + width(load.keys),
-                serials: places(SERIAL.as_bytes()),
-                event_seconds: places(&varint(EVENT_SECONDS))[0],
-                watermark_seconds: places(&varint(WATERMARK_SECONDS))[0],
+                serials: offsets(SERIAL.as_bytes()),
+                event_seconds: offsets(&varint(EVENT_SECONDS))[0],
+                watermark_seconds: offsets(&varint(WATERMARK_SECONDS))[0],
                 acknowledgement: (first.len(), serial),
             },
             pieces: frame::batch(indexes.clone().map(|index| request(load, index))).collect(),
@@ -100,17 +100,17 @@ impl Frames {
             for frame in bytes.chunks_exact_mut(layout.length) {
                 decimal(&mut frame[layout.key.clone()], self.next_key.into());
                 self.next_key = (self.next_key + 1) % self.keys;
-                for &place in &layout.serials {
-                    frame[place..][..digits.len()].copy_from_slice(&digits);
+                for &offset in &layout.serials {
+                    frame[offset..][..digits.len()].copy_from_slice(&digits);
                 }
                 frame[layout.event_seconds..][..event.len()].copy_from_slice(&event);
                 frame[layout.watermark_seconds..][..watermark.len()].copy_from_slice(&watermark);
             }
             *piece = bytes.freeze();
         }
-        let (length, place) = layout.acknowledgement;
+        let (length, offset) = layout.acknowledgement;
         for result in self.acknowledgements.chunks_exact_mut(length) {
-            result[place..][..digits.len()].copy_from_slice(&digits);
+            result[offset..][..digits.len()].copy_from_slice(&digits);
         }
     }
 
@@ -181,5 +181,5 @@ fn decimal(digits: &mut [u8], mut number: u64) {
 }
 
 fn varint(number: u64) -> [u8; 5] {
-    std::array::from_fn(|place| (number >> (7 * place)) as u8 & 0x7f | u8::from(place < 4) << 7)
+    std::array::from_fn(|index| (number >> (7 * index)) as u8 & 0x7f | u8::from(index < 4) << 7)
 }

@@ -110,12 +110,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     sinks.extend((args.against.iter()).map(|line| (args.sink.shell(line), Vec::new())));
 
     for number in 1..=args.rounds {
-        let mut turns: Vec<_> = sinks.iter_mut().collect();
+        let mut order: Vec<_> = sinks.iter_mut().collect();
         // Neither always goes first, so that a machine that warms up favours neither.
         if number % 2 == 0 {
-            turns.reverse();
+            order.reverse();
         }
-        for (target, rounds) in turns {
+        for (target, rounds) in order {
             let figures = (round::run(target, socket_dir, &args).await)
                 .with_context(|| format!("cannot measure {target}"))?;
             let rate = HumanCount(figures.messages_per_second as u64).to_string();

@@ -44,7 +44,7 @@ impl Figures {
         Self::derive(|figure| median(rounds.iter().map(figure)))
     }
 
-    /// Round by round, since two turns in a row share the machine's mood.
+    /// Round by round, since two runs in a row share the machine's load.
     fn ratios(ours: &[Self], theirs: &[Self]) -> Self {
         let pairs = || ours.iter().zip(theirs);
         Self::derive(|figure| median(pairs().map(|(a, b)| Some(figure(a)? / figure(b)?))))

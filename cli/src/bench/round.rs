@@ -12,8 +12,8 @@ use udsink_proto::engine::{Breach, Connection, Stream, align};
 use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
 use super::{Args, frames::Frames, report::Figures, usage};
-use crate::peer::{self, Output, PATIENCE, Peer, Target};
-use crate::{Unsound, terminal};
+use crate::peer::{self, NOTE_AFTER, Output, Peer, Target};
+use crate::{Failed, terminal};
 
 pub(super) async fn run(
     target: &Target,
@@ -41,11 +41,11 @@ pub(super) async fn run(
 
 async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
     let pid = peer.endpoint().pid().await;
-    let mut lanes = Vec::new();
+    let mut streams = Vec::new();
     for _ in 0..args.load.streams {
         // The engine has a connection for each partition.
         let connection = Connection::open(peer.endpoint().socket()).await?;
-        lanes.push(Lane {
+        streams.push(LoadStream {
             stream: peer::shake_hands(&connection, Role::Primary).await?,
             frames: Frames::new(args.load),
             spare: Frames::new(args.load),
@@ -53,13 +53,13 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
     }
     let cpu_times = || [pid, Some(std::process::id())].map(|pid| usage::cpu_time(pid?));
 
-    load(&mut lanes, args.warm_up).await?;
+    load(&mut streams, args.warm_up).await?;
     let (before, start) = (cpu_times(), Instant::now());
-    let latencies = load(&mut lanes, args.duration).await?;
+    let latencies = load(&mut streams, args.duration).await?;
     let (seconds, after) = (start.elapsed().as_secs_f64(), cpu_times());
 
     let peak_memory = pid.and_then(usage::peak_memory);
-    join_all(lanes.iter_mut().map(|lane| peer::close(&mut lane.stream))).await;
+    join_all(streams.iter_mut().map(|load| peer::close(&mut load.stream))).await;
 
     let messages = latencies.len() as f64 * f64::from(args.load.batch_size);
     let cpu = |of: usize| Some(after[of]?.checked_sub(before[of]?)?.as_secs_f64() * 1e6 / messages);
@@ -74,18 +74,18 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
     })
 }
 
-/// Keeps every lane busy for `duration`, and at least for one batch. Returns the batches'
+/// Keeps every stream busy for `duration`, and at least for one batch. Returns the batches'
 /// latencies, in nanoseconds.
-async fn load(lanes: &mut [Lane], duration: Duration) -> anyhow::Result<Histogram<u64>> {
+async fn load(streams: &mut [LoadStream], duration: Duration) -> anyhow::Result<Histogram<u64>> {
     let latencies = RefCell::new(Histogram::new(3)?);
     // A batch takes over a microsecond, so no later round or run counts through the same numbers.
     let serial = Cell::new(since_1970().as_micros() as u64);
     let end = Instant::now() + duration;
-    let work = try_join_all(lanes.iter_mut().map(async |lane| {
+    let work = try_join_all(streams.iter_mut().map(async |stream| {
         let fresh = || serial.replace(serial.get() + 1);
-        lane.prepare(fresh());
+        stream.prepare(fresh());
         loop {
-            let latency = lane.exchange(fresh()).await?;
+            let latency = stream.exchange(fresh()).await?;
             latencies.borrow_mut().record(latency.as_nanos() as u64)?;
             if Instant::now() >= end {
                 return anyhow::Ok(());
@@ -93,7 +93,7 @@ async fn load(lanes: &mut [Lane], duration: Duration) -> anyhow::Result<Histogra
         }
     }));
     let late = || "still waiting for the sink to answer a batch";
-    terminal::note_if_slow(duration + PATIENCE, work, late).await?;
+    terminal::note_if_slow(duration + NOTE_AFTER, work, late).await?;
     Ok(latencies.into_inner())
 }
 
@@ -101,14 +101,14 @@ fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-struct Lane {
+struct LoadStream {
     stream: Stream,
     frames: Frames,
     /// The next batch, which is made ready while the sink works on this one.
     spare: Frames,
 }
 
-impl Lane {
+impl LoadStream {
     fn prepare(&mut self, serial: u64) {
         self.spare
             .renew(&self.frames, serial, since_1970().as_secs());
@@ -137,7 +137,7 @@ impl Lane {
                 matched += frame.len();
                 continue;
             }
-            match SinkResponse::decode(frame).map_err(|error| Unsound(error.to_string()))? {
+            match SinkResponse::decode(frame).map_err(|error| Failed(error.to_string()))? {
                 frame if frame.status.is_some_and(|status| status.eot) => break,
                 frame => others.extend(frame.results),
             }
@@ -155,7 +155,7 @@ impl Lane {
 }
 
 /// A rate means something only if the messages were stored.
-fn stored(result: &sink_response::Result) -> Result<(), Unsound> {
+fn stored(result: &sink_response::Result) -> Result<(), Failed> {
     let status = match Status::try_from(result.status) {
         Ok(Status::Success | Status::OnSuccess | Status::Serve) => return Ok(()),
         Ok(status) => status.as_str_name().to_owned(),
@@ -165,7 +165,7 @@ fn stored(result: &sink_response::Result) -> Result<(), Unsound> {
         "" => String::new(),
         text => format!(" ({})", terminal::plain(text)),
     };
-    Err(Unsound(format!(
+    Err(Failed(format!(
         "the sink answered {status} for {}{reason}. \
          It must store every message, and their values are like {{\"id\":\"…\",\"pad\":\"xxx\"}}",
         result.id

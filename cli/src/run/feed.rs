@@ -9,14 +9,14 @@ use udsink::testing::{Delivery, Engine, Fate};
 use udsink_conformance::input::Entry;
 
 use super::pod::{Pod, Remotes};
-use super::tally::{Row, Status, Tally};
+use super::summary::{Row, Status, Summary};
 use super::{Args, batches::Batches, progress::Progress};
-use crate::{Unsound, signals::Signals, terminal};
+use crate::{Failed, signals::Signals, terminal};
 
 pub(super) struct Feed<'a> {
     pub(super) args: &'a Args,
     pub(super) pod: &'a mut Pod,
-    pub(super) tally: &'a mut Tally,
+    pub(super) summary: &'a mut Summary,
     pub(super) signals: &'a mut Signals,
 }
 
@@ -31,7 +31,7 @@ impl Feed<'_> {
         let mut progress = Progress::new(!batches.typed);
         let mut noted = HashSet::new();
         while let Some(batch) = self.watch(batches.next(), &mut progress).await?? {
-            let places: Vec<_> = (batch.iter())
+            let origins: Vec<_> = (batch.iter())
                 .map(|entry| (entry.request.id.clone(), entry.line))
                 .collect();
             let datums = batch.into_iter().map(datum);
@@ -40,24 +40,24 @@ impl Feed<'_> {
             let deliveries = match delivered {
                 Ok(deliveries) => deliveries,
                 // The engine acknowledges a batch to its source whole, or not at all.
-                Err(Unsound(cause)) => {
-                    let rows = places.into_iter().map(|(id, line)| Row {
+                Err(Failed(cause)) => {
+                    let rows = origins.into_iter().map(|(id, line)| Row {
                         attempts: 1 + retry_counts.get(&id).unwrap_or(&0),
                         id,
                         line,
                         status: Status::Failed,
                         error: Some("the run ended during its batch".to_owned()),
                     });
-                    self.tally.add(&rows.collect::<Vec<_>>())?;
-                    bail!(Unsound(cause));
+                    self.summary.add(&rows.collect::<Vec<_>>())?;
+                    bail!(Failed(cause));
                 }
             };
 
             print_unrouted(&deliveries, sinks, &mut noted).context("cannot write to stdout")?;
-            let rows: Vec<_> = places.into_iter().zip(deliveries).map(row).collect();
-            self.tally.add(&rows)?;
+            let rows: Vec<_> = origins.into_iter().zip(deliveries).map(row).collect();
+            self.summary.add(&rows)?;
             if let Some(row) = rows.iter().find(|row| row.status == Status::Failed) {
-                bail!(Unsound(format!(
+                bail!(Failed(format!(
                     "the message on line {} ran out of retries, so no later batch was sent: \
                      see --retries and --on-failure",
                     row.line
@@ -72,11 +72,11 @@ impl Feed<'_> {
         &mut self,
         work: impl Future<Output = T>,
         progress: &mut Progress,
-    ) -> Result<T, Unsound> {
+    ) -> Result<T, Failed> {
         tokio::select! {
             biased;
             interrupted = self.signals.next() => Err(interrupted),
-            never = progress.show(self.tally) => match never {},
+            never = progress.show(self.summary) => match never {},
             done = work => Ok(done),
             fault = self.pod.fault() => Err(fault),
         }

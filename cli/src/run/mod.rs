@@ -5,7 +5,7 @@ mod feed;
 mod pod;
 mod progress;
 mod remote;
-mod tally;
+mod summary;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -15,7 +15,7 @@ use clap::{ValueHint, value_parser};
 use udsink::testing::OnFailure;
 use udsink_conformance::input::Format;
 
-use self::{batches::Batches, feed::Feed, pod::Pod, tally::Tally};
+use self::{batches::Batches, feed::Feed, pod::Pod, summary::Summary};
 use crate::{flags, signals::Signals, terminal};
 
 const EXAMPLES: &str = "\
@@ -91,7 +91,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !results.is_some_and(|path| batches.come_from(path)),
         "--results would overwrite the input"
     );
-    let (mut tally, mut pod) = (Tally::new(&args)?, Pod::new());
+    let (mut summary, mut pod) = (Summary::new(&args)?, Pod::new());
     let mut signals = Signals::new("the end of the input")?;
 
     let fed = async {
@@ -102,11 +102,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         if batches.typed {
             terminal::note("type a message on each line, and end with Ctrl-D");
         }
-        tally.restart_clock();
+        summary.restart_clock();
         let mut feed = Feed {
             args: &args,
             pod: &mut pod,
-            tally: &mut tally,
+            summary: &mut summary,
             signals: &mut signals,
         };
         feed.all(batches, &sinks).await.map(|()| sinks)
@@ -114,7 +114,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let fed = fed.await;
 
     // The summary comes after whatever the sinks print as they stop, but without that time.
-    let summary = (fed.is_ok() || tally.total() > 0).then(|| tally.to_string());
+    let text = (fed.is_ok() || summary.total() > 0).then(|| summary.to_string());
     let fed = match fed {
         Ok(sinks) => {
             sinks.close().await;
@@ -126,8 +126,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         troubles = pod.stop() => troubles.into_iter().for_each(terminal::note),
         _ = signals.next() => drop(pod),
     }
-    if let Some(summary) = summary {
-        terminal::say(summary);
+    if let Some(text) = text {
+        terminal::say(text);
     }
     fed
 }

@@ -6,8 +6,8 @@ use udsink_proto::Role;
 
 use super::Args;
 use super::remote::{Fault, Remote};
-use crate::peer::{self, Output, PATIENCE, Peer};
-use crate::{Unsound, terminal};
+use crate::peer::{self, NOTE_AFTER, Output, Peer};
+use crate::{Failed, terminal};
 
 pub(super) struct Pod {
     peers: Vec<Peer>,
@@ -69,12 +69,12 @@ impl Pod {
     }
 
     /// Waits until a sink breaks the contract or exits.
-    pub(super) async fn fault(&mut self) -> Unsound {
+    pub(super) async fn fault(&mut self) -> Failed {
         let exits = (self.peers.iter_mut()).map(|peer| Box::pin(peer.exited()));
         let (role, fault) = tokio::select! {
             biased;
             Some(fault) = self.faults.recv() => fault,
-            (exit, ..) = select_all(exits) => return Unsound(exit),
+            (exit, ..) = select_all(exits) => return Failed(exit),
         };
         let peer = (self.peers.iter_mut()).find(|peer| peer.endpoint().role() == role);
         let peer = peer.expect("a remote has a peer");
@@ -88,7 +88,7 @@ impl Pod {
     pub(super) async fn stop(&mut self) -> Vec<String> {
         let stops = join_all(self.peers.iter_mut().map(Peer::stop));
         let late = || "still waiting for a sink to exit after SIGTERM: Ctrl-C kills it";
-        let troubles = terminal::note_if_slow(PATIENCE, stops, late).await;
+        let troubles = terminal::note_if_slow(NOTE_AFTER, stops, late).await;
         troubles.into_iter().flatten().collect()
     }
 }

@@ -4,7 +4,7 @@ use std::{convert::Infallible, time::Duration};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::tally::Tally;
+use super::summary::Summary;
 
 const REDRAW: Duration = Duration::from_millis(500);
 
@@ -29,10 +29,10 @@ impl Progress {
         }
     }
 
-    pub(super) async fn show(&mut self, tally: &Tally) -> Infallible {
+    pub(super) async fn show(&mut self, summary: &Summary) -> Infallible {
         loop {
             self.ticks.tick().await;
-            self.bar.set_message(tally.progress());
+            self.bar.set_message(summary.progress());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A sink behind a socket, as a `Sinker` that mends nothing.
+//! A sink behind a socket, as a `Sinker` that corrects nothing.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Stream};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
-use crate::peer::{self, PATIENCE};
+use crate::peer::{self, NOTE_AFTER};
 use crate::terminal;
 
 const SHOWN_IDS: usize = 10;
@@ -67,7 +67,7 @@ impl Remote {
         let mut stream = self.stream.lock().await;
         let exchange = stream.exchange(datums.into_iter().map(request).collect());
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
-        let results = match terminal::note_if_slow(PATIENCE, exchange, late).await {
+        let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
             // Reading says why the sink stopped listening.
             Err(Breach::Closed) => Err(stream.recv().await.err().unwrap_or(Breach::Closed)),
             exchanged => exchanged,

@@ -1,6 +1,6 @@
 //! Which cases run, with what, and which failures count.
 
-use crate::{Desk, has};
+use crate::{Scratch, has};
 
 fn ids(list: &str) -> Vec<&str> {
     list.lines()
@@ -10,14 +10,14 @@ fn ids(list: &str) -> Vec<&str> {
 
 #[test]
 fn the_list_needs_no_sink_and_follows_the_patterns() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     let (sink, sdk) = (
-        desk.check("--list", 0),
-        desk.check("--list --profile sdk", 0),
+        scratch.check("--list", 0),
+        scratch.check("--list --profile sdk", 0),
     );
     assert!(sink.lines().all(|line| sdk.contains(line)));
     assert!(ids(&sdk).len() >= 50 && ids(&sdk).len() > ids(&sink).len());
-    let some = desk.check(
+    let some = scratch.check(
         "--list --only 'batch/5*,eot/' --only batch/1 --skip 'eot/o*'",
         0,
     );
@@ -32,17 +32,17 @@ fn the_list_needs_no_sink_and_follows_the_patterns() {
         ]
     );
     assert_eq!(
-        ids(&desk.check("--list --only batch/500", 0)),
+        ids(&scratch.check("--list --only batch/500", 0)),
         ["batch/500"]
     );
 }
 
 #[test]
 fn what_cannot_be_checked_is_refused_with_its_cause() {
-    let desk = Desk::new();
-    desk.write("empty", "\n");
-    desk.write("bad", "{\"value\":1}\n{\"valeu\":2}\n");
-    desk.write("known", "# Old.\nbatch/1\nbatch/2\n");
+    let scratch = Scratch::new();
+    scratch.write("empty", "\n");
+    scratch.write("bad", "{\"value\":1}\n{\"valeu\":2}\n");
+    scratch.write("known", "# Old.\nbatch/1\nbatch/2\n");
     for (words, cause) in [
         (
             "--only bacth -- ./sink",
@@ -77,18 +77,18 @@ fn what_cannot_be_checked_is_refused_with_its_cause() {
         ("-- ./none", "cannot run `./none`"),
         ("--strict", "<COMMAND>"),
     ] {
-        has(&desk.check(words, 2), &[cause]);
+        has(&scratch.check(words, 2), &[cause]);
     }
-    has(&desk.read("bad"), &["valeu"]);
+    has(&scratch.read("bad"), &["valeu"]);
 }
 
 #[test]
 fn an_image_with_no_docker_says_so() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     let mut check = std::process::Command::new(env!("CARGO_BIN_EXE_udsink"));
     let check = check
         .args(["check", "--image", "my-sink"])
-        .env("PATH", desk.path(""));
+        .env("PATH", scratch.path(""));
     let output = check.output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     has(
@@ -99,12 +99,12 @@ fn an_image_with_no_docker_says_so() {
 
 #[test]
 fn a_should_fails_only_a_strict_check() {
-    let (desk, words) = (Desk::new(), "--only info -- ./sink info/complete");
+    let (scratch, words) = (Scratch::new(), "--only info -- ./sink info/complete");
     has(
-        &desk.check(words, 0),
+        &scratch.check(words, 0),
         &["warn  SHOULD info/complete", "PASSED: 4 passed, 1 warned"],
     );
-    let strict = desk.check(&format!("--strict {words}"), 1);
+    let strict = scratch.check(&format!("--strict {words}"), 1);
     has(
         &strict,
         &["FAIL  SHOULD info/complete", "FAILED: 4 passed, 1 failed"],
@@ -112,33 +112,36 @@ fn a_should_fails_only_a_strict_check() {
 }
 
 #[test]
-fn a_known_failure_passes_until_it_is_mended() {
-    let desk = Desk::new();
-    desk.write(
+fn a_known_failure_passes_until_it_is_fixed() {
+    let scratch = Scratch::new();
+    scratch.write(
         "known",
         "\u{feff}# Loses one.\r\n\r\n# Old.\r  batch/1  # the last\r\nvalue/*",
     );
     let words = "--known-failing known --only batch/1,batch/500 -- ./sink";
     has(
-        &desk.check(&format!("{words} batch/1"), 0),
+        &scratch.check(&format!("{words} batch/1"), 0),
         &["known MUST   batch/1: "],
     );
-    has(&desk.check(words, 1), &["batch/1: it passes: take it out"]);
     has(
-        &desk.check(&format!("{words} batch/500"), 1),
+        &scratch.check(words, 1),
+        &["batch/1: it passes: take it out"],
+    );
+    has(
+        &scratch.check(&format!("{words} batch/500"), 1),
         &["FAIL  MUST   batch/500"],
     );
 }
 
 #[test]
 fn the_input_reaches_the_sink_and_its_statuses_become_advice() {
-    let desk = Desk::new();
-    desk.write(
+    let scratch = Scratch::new();
+    scratch.write(
         "records",
         "{\"value\":{\"do\":\"fallback\"}}\n{\"value\":\"fine\"}\n",
     );
     let words = "--only batch/500 --input records";
-    let text = desk.check(&format!("{words} --format records -- ./sink"), 0);
+    let text = scratch.check(&format!("{words} --format records -- ./sink"), 0);
     has(
         &text,
         &["real destination", "the first 2 messages of records"],
@@ -148,28 +151,28 @@ fn the_input_reaches_the_sink_and_its_statuses_become_advice() {
         &["FALLBACK for 250 of 500 messages", "sink.fallback"],
     );
     has(
-        &desk.check(&format!("{words} -- ./sink"), 0),
+        &scratch.check(&format!("{words} -- ./sink"), 0),
         &["looks like a record"],
     );
 
-    desk.write("lines", "{\"do\":\"failure\",\"text\":\"down\"}\n");
-    let text = desk.check("--only batch/1 --input - -- ./sink <lines", 0);
+    scratch.write("lines", "{\"do\":\"failure\",\"text\":\"down\"}\n");
+    let text = scratch.check("--only batch/1 --input - -- ./sink <lines", 0);
     has(&text, &["The first error: `down`", "No message was stored"]);
 }
 
 #[test]
 fn a_sink_that_hands_everything_back_has_stored_nothing() {
-    let desk = Desk::new();
-    desk.write("input", r#"{"do":"nack"}"#);
-    let text = desk.check("--only batch/1 --input input -- ./sink", 0);
+    let scratch = Scratch::new();
+    scratch.write("input", r#"{"do":"nack"}"#);
+    let text = scratch.check("--only batch/1 --input input -- ./sink", 0);
     has(&text, &["NACK for 1 of 1", "No message was stored"]);
 }
 
 #[test]
 fn a_batch_over_the_budget_is_skipped_and_skips_alone_do_not_pass() {
-    let desk = Desk::new();
-    desk.write("input", "x".repeat(2 << 20));
-    let text = desk.check("--only 'batch/1,batch/5*' --input input -- ./sink", 0);
+    let scratch = Scratch::new();
+    scratch.write("input", "x".repeat(2 << 20));
+    let text = scratch.check("--only 'batch/1,batch/5*' --input input -- ./sink", 0);
     has(
         &text,
         &[
@@ -177,7 +180,7 @@ fn a_batch_over_the_budget_is_skipped_and_skips_alone_do_not_pass() {
             "1 passed, 2 skipped",
         ],
     );
-    let text = desk.check("--only batch/5000 --input input -- ./sink", 2);
+    let text = scratch.check("--only batch/5000 --input input -- ./sink", 2);
     has(&text, &["no case is left to run: 5000 messages"]);
     assert!(!text.contains("PASSED"), "{text}");
 }

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command, process::Stdio};
 
 use udsink_testkit::wait_for;
 
-use crate::{Desk, has};
+use crate::{Scratch, has};
 
 fn is_alive(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output();
@@ -14,7 +14,7 @@ fn is_alive(pid: &str) -> bool {
 
 #[test]
 fn a_sink_that_exits_is_reported_once() {
-    let text = Desk::new().check("-- sh -c 'echo no DATABASE_URL >&2; exit 3'", 1);
+    let text = Scratch::new().check("-- sh -c 'echo no DATABASE_URL >&2; exit 3'", 1);
     has(
         &text,
         &[
@@ -30,8 +30,8 @@ fn a_sink_that_exits_is_reported_once() {
 
 #[test]
 fn a_sink_that_is_never_up_fails_whatever_the_case() {
-    let desk = Desk::new();
-    let text = desk.check("--timeout 200ms --only stop --junit r.xml -- sleep 1000", 1);
+    let scratch = Scratch::new();
+    let text = scratch.check("--timeout 200ms --only stop --junit r.xml -- sleep 1000", 1);
     has(
         &text,
         &[
@@ -40,8 +40,8 @@ fn a_sink_that_is_never_up_fails_whatever_the_case() {
             "--socket-dir /var/run/numaflow",
         ],
     );
-    has(&desk.read("r.xml"), &[r#"errors="1""#]);
-    desk.check(
+    has(&scratch.read("r.xml"), &[r#"errors="1""#]);
+    scratch.check(
         "--timeout 200ms --only role/primary/by-default -- sleep 1000",
         1,
     );
@@ -49,7 +49,7 @@ fn a_sink_that_is_never_up_fails_whatever_the_case() {
 
 #[test]
 fn a_sink_that_ends_no_batch_costs_one_time_out() {
-    let text = Desk::new().check("--timeout 5s --only eot,batch -- ./sink eot/sent", 1);
+    let text = Scratch::new().check("--timeout 5s --only eot,batch -- ./sink eot/sent", 1);
     has(
         &text,
         &[
@@ -63,22 +63,22 @@ fn a_sink_that_ends_no_batch_costs_one_time_out() {
 #[test]
 fn nothing_outlives_a_check_that_is_interrupted_or_killed() {
     for signal in ["INT", "TERM", "KILL"] {
-        let desk = Desk::new();
+        let scratch = Scratch::new();
         let sink = r#"sleep 1000 & echo "$$ $! $UDSINK_SOCKET_DIR" >draft; mv draft left; wait"#;
-        let mut check = desk.command(&format!("udsink check --timeout 1h -- sh -c '{sink}'"));
+        let mut check = scratch.command(&format!("udsink check --timeout 1h -- sh -c '{sink}'"));
         let mut check = check
             .stdout(Stdio::null())
             .process_group(0)
             .spawn()
             .unwrap();
-        let left = wait_for("the sink", || fs::read_to_string(desk.path("left")).ok());
+        let left = wait_for("the sink", || fs::read_to_string(scratch.path("left")).ok());
         let [shell, sleeper, dir] = left.trim().splitn(3, ' ').collect::<Vec<_>>()[..] else {
             panic!("{left}");
         };
         assert!(is_alive(shell) && is_alive(sleeper) && Path::new(dir).exists());
 
         // To the whole group, as a terminal sends it.
-        desk.run(&format!("sh -c 'kill -s {signal} -- -{}'", check.id()), 0);
+        scratch.run(&format!("sh -c 'kill -s {signal} -- -{}'", check.id()), 0);
         assert_eq!(
             check.wait().unwrap().code(),
             (signal != "KILL").then_some(1)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Desk, has};
+use crate::{Scratch, has};
 
 fn repeat_line(text: &str) -> &str {
     let line = text
@@ -13,7 +13,7 @@ fn repeat_line(text: &str) -> &str {
 
 #[test]
 fn a_failure_tells_the_whole_story() {
-    let text = Desk::new().check("--only batch -- ./sink batch/500", 1);
+    let text = Scratch::new().check("--only batch -- ./sink batch/500", 1);
     has(
         &text,
         &[
@@ -30,13 +30,13 @@ fn a_failure_tells_the_whole_story() {
 
 #[test]
 fn the_command_in_a_failure_repeats_it() {
-    let desk = Desk::new();
-    desk.write("my input", "{\"value\":\"it's\"}");
+    let scratch = Scratch::new();
+    scratch.write("my input", "{\"value\":\"it's\"}");
     let sink = r#"sh -c 'exec ./sink "$FAULT"'"#;
     let flags = "--input 'my input' --format records --roles 'fallback, on-success' \
         --timeout 1m --socket-dir 'a dir' --env FAULT=stop/exit-status --only stop,eot/sent";
-    let text = desk.check(&format!("{flags} -- {sink}"), 0);
-    let again = desk.run(repeat_line(&text), 1);
+    let text = scratch.check(&format!("{flags} -- {sink}"), 0);
+    let again = scratch.run(repeat_line(&text), 1);
     has(
         &again,
         &["exit status: 143", "`it's`", "FAILED: 0 passed, 1 failed"],
@@ -47,7 +47,7 @@ fn the_command_in_a_failure_repeats_it() {
 #[test]
 fn a_variable_that_was_passed_on_is_not_shown() {
     let line = "env TOKEN=hunter2 udsink check --env TOKEN --only batch/1 -- ./sink batch/1";
-    let text = Desk::new().run(line, 1);
+    let text = Scratch::new().run(line, 1);
     assert!(
         text.contains("--env TOKEN ") && !text.contains("hunter2"),
         "{text}"
@@ -56,10 +56,10 @@ fn a_variable_that_was_passed_on_is_not_shown() {
 
 #[test]
 fn a_sink_s_text_cannot_drive_the_terminal() {
-    let desk = Desk::new();
-    desk.write("input", r#"{"do":"failure","text":"\u001b[2J\u202e"}"#);
+    let scratch = Scratch::new();
+    scratch.write("input", r#"{"do":"failure","text":"\u001b[2J\u202e"}"#);
     let sink = r#"sh -c 'printf "a\rb\033]0;title\007\n" >&2; exec ./sink batch/500'"#;
-    let text = desk.check(
+    let text = scratch.check(
         &format!("--input input --only batch/1,batch/500 -- {sink}"),
         1,
     );
@@ -69,11 +69,11 @@ fn a_sink_s_text_cannot_drive_the_terminal() {
 
 #[test]
 fn the_files_hold_every_verdict() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     let words = "--only 'batch/1,batch/5*' --skip batch/5000 --json r.json --junit r.xml";
-    desk.check(&format!("{words} -- ./sink batch/500"), 1);
+    scratch.check(&format!("{words} -- ./sink batch/500"), 1);
 
-    let report: Value = serde_json::from_str(&desk.read("r.json")).unwrap();
+    let report: Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
     assert_eq!(
         (&report["passed"], &report["profile"]),
         (&json!(false), &json!("sink"))
@@ -94,7 +94,7 @@ fn the_files_hold_every_verdict() {
     assert_eq!(cases[2]["skipped"], "left out by --skip");
 
     has(
-        &desk.read("r.xml"),
+        &scratch.read("r.xml"),
         &[
             r#"tests="3" failures="1" errors="0" skipped="1""#,
             r#"<failure type="MUST" message="a batch needs one result for each id; missing: [&quot;"#,

@@ -9,9 +9,9 @@ use std::{fs, path::PathBuf, process::Command};
 use udsink_testkit::binary;
 
 /// A scratch directory in which `udsink check` runs.
-struct Desk(tempfile::TempDir);
+struct Scratch(tempfile::TempDir);
 
-impl Desk {
+impl Scratch {
     fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink(binary("broken-sink"), dir.path().join("sink")).unwrap();

@@ -3,18 +3,20 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use udsink_testkit::wait_for;
 
-use crate::stage::{Exits, Running, Stage};
+use crate::scratch::{Exits, Running, Scratch};
 
 /// One batch to warm up, and one to measure.
 const BRIEF: &str = "bench --duration 0 --warm-up 0";
 
 #[test]
 fn messages_look_like_the_engines_and_never_repeat() {
-    let stage = Stage::new();
+    let scratch = Scratch::new();
     let load = "--rounds 2 --streams 2 --batch-size 150 --value-size 300 --keys 7";
-    stage.udsink(&format!("{BRIEF} {load} -- PUPPET")).exits(0);
+    scratch
+        .udsink(&format!("{BRIEF} {load} -- SCRIPTED"))
+        .exits(0);
 
-    let batches = stage.batches("primary");
+    let batches = scratch.batches("primary");
     assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [150; 8]);
     let messages = batches.concat();
     let distinct = |field| {
@@ -33,41 +35,43 @@ fn messages_look_like_the_engines_and_never_repeat() {
         assert!(message["watermark"].as_str() > Some("2025"));
         assert!(message["watermark"].as_str() < message["event_time"].as_str());
     }
-    assert_eq!((stage.departed(), stage.closed()), (2, 4));
+    assert_eq!((scratch.departed(), scratch.closed()), (2, 4));
 }
 
 #[test]
 fn values_have_the_size_that_was_asked_for() {
     for (size, bytes) in [("10", 10), ("64KiB", 65536)] {
-        let stage = Stage::new();
+        let scratch = Scratch::new();
         let load = format!("--rounds 1 --batch-size 1 --keys 1 --value-size {size}");
-        stage.udsink(&format!("{BRIEF} {load} -- PUPPET")).exits(0);
-        assert_eq!(stage.batches("primary")[1][0]["size"], bytes);
+        scratch
+            .udsink(&format!("{BRIEF} {load} -- SCRIPTED"))
+            .exits(0);
+        assert_eq!(scratch.batches("primary")[1][0]["size"], bytes);
     }
 }
 
 #[test]
 fn two_sinks_are_compared_in_a_table_and_as_json() {
-    let stage = Stage::new();
-    let words = format!("{BRIEF} --rounds 1 --against PUPPET --json out.json -- PUPPET");
-    let table = stage.udsink(&words).exits(0).out;
+    let scratch = Scratch::new();
+    let words = format!("{BRIEF} --rounds 1 --against SCRIPTED --json out.json -- SCRIPTED");
+    let table = scratch.udsink(&words).exits(0).out;
     for row in ["ratio", "messages/s", "MB/s", "p50", "p99", "CPU", "memory"] {
         assert!(table.contains(row), "{table}");
     }
 
-    let report: Value = serde_json::from_str(&stage.read("out.json")).unwrap();
+    let report: Value = serde_json::from_str(&scratch.read("out.json")).unwrap();
     let rate = |of: &str| report[of]["messages_per_second"].as_f64().unwrap();
     assert!((rate("ratios") - rate("sink") / rate("against")).abs() < 1e-6);
-    assert_eq!(stage.departed(), 2);
+    assert_eq!(scratch.departed(), 2);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_running_sink_is_measured_and_left_running() {
-    let stage = Stage::new();
-    let mut sink = stage.running_puppet();
+    let scratch = Scratch::new();
+    let mut sink = scratch.running_sink();
     let words = format!("{BRIEF} --rounds 1 --socket-dir . --json");
-    let report: Value = serde_json::from_str(&stage.udsink(&words).exits(0).out).unwrap();
+    let report: Value = serde_json::from_str(&scratch.udsink(&words).exits(0).out).unwrap();
     assert_eq!(report["against"], json!(null));
     assert!(report["sink"]["cpu_us_per_message"].as_f64() > Some(0.0));
     assert!(report["sink"]["peak_memory_bytes"].as_f64() > Some(1e6));
@@ -82,13 +86,13 @@ fn a_sink_that_does_not_store_everything_gets_no_figures() {
         ("status 9", "the unknown status 9"),
         ("forget", "missing: [\"bench-"),
         ("twice", "repeated: [\"bench-"),
-        ("exit", "the puppet's last words"),
+        ("exit", "the scripted sink's last words"),
     ] {
-        let stage = Stage::new();
-        let mut bench = stage.udsink(&format!("{BRIEF} -- PUPPET"));
-        let printed = bench.env("PUPPET_SCRIPT", script).exits(1);
+        let scratch = Scratch::new();
+        let mut bench = scratch.udsink(&format!("{BRIEF} -- SCRIPTED"));
+        let printed = bench.env("SCRIPTED_SCRIPT", script).exits(1);
         assert_eq!(printed.says(complaint).out, "");
-        assert_eq!(stage.departed(), 1);
+        assert_eq!(scratch.departed(), 1);
     }
 }
 
@@ -101,7 +105,7 @@ fn a_load_past_the_limits_is_refused() {
         ("--batch-size 0", "--batch-size"),
         ("--duration soon", "such as 500ms"),
     ] {
-        let mut bench = Stage::new().udsink(&format!("bench {flags} -- PUPPET"));
+        let mut bench = Scratch::new().udsink(&format!("bench {flags} -- SCRIPTED"));
         bench.current_dir("/").exits(2).says(complaint);
     }
 }
@@ -118,14 +122,14 @@ fn results_may_leave_the_order_at_any_point_but_each_id_needs_one() {
         ("0,1,1,2,3", Some(("repeated", 1))),
         ("0,2,1,2,3", Some(("repeated", 2))),
     ] {
-        let stage = Stage::new();
-        let mut bench = stage.udsink(&format!("{BRIEF} --rounds 1 --batch-size 4 -- PUPPET"));
+        let scratch = Scratch::new();
+        let mut bench = scratch.udsink(&format!("{BRIEF} --rounds 1 --batch-size 4 -- SCRIPTED"));
         let printed = bench
-            .env("PUPPET_ORDER", order)
+            .env("SCRIPTED_ORDER", order)
             .exits(complaint.is_some().into());
         match complaint {
-            Some((kind, place)) => {
-                let id = &stage.batches("primary")[0][place]["id"];
+            Some((kind, index)) => {
+                let id = &scratch.batches("primary")[0][index]["id"];
                 printed.says(&format!("each id; {kind}: [{id}]"));
             }
             None => assert!(printed.out.contains("messages/s"), "{order}"),
@@ -135,17 +139,19 @@ fn results_may_leave_the_order_at_any_point_but_each_id_needs_one() {
 
 #[test]
 fn a_bad_path_for_the_json_costs_no_round() {
-    let stage = Stage::new();
-    let mut bench = stage.udsink(&format!("{BRIEF} --json no/such -- PUPPET"));
+    let scratch = Scratch::new();
+    let mut bench = scratch.udsink(&format!("{BRIEF} --json no/such -- SCRIPTED"));
     bench.exits(2).says("cannot write no/such");
-    assert_eq!(stage.departed(), 0);
+    assert_eq!(scratch.departed(), 0);
 }
 
 #[test]
 fn a_late_handshake_draws_a_note() {
-    let stage = Stage::new();
-    let mut bench = stage.udsink("bench --env PUPPET_MUTE=1 -- PUPPET");
-    bench.stderr(std::fs::File::create(stage.path("stderr")).unwrap());
+    let scratch = Scratch::new();
+    let mut bench = scratch.udsink("bench --env SCRIPTED_MUTE=1 -- SCRIPTED");
+    bench.stderr(std::fs::File::create(scratch.path("stderr")).unwrap());
     let _bench = Running(bench.spawn().unwrap());
-    wait_for("the note", || stage.read("stderr").find("sink's handshake"));
+    wait_for("the note", || {
+        scratch.read("stderr").find("sink's handshake")
+    });
 }

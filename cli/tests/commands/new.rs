@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use crate::stage::{Exits, Stage};
+use crate::scratch::{Exits, Scratch};
 
 #[test]
 fn the_name_reaches_each_file_in_the_form_that_it_needs() {
-    let stage = Stage::new();
-    stage.udsink("new sinks/my_orders-2/").exits(0);
+    let scratch = Scratch::new();
+    scratch.udsink("new sinks/my_orders-2/").exits(0);
     for (file, text) in [
         ("Cargo.toml", "name = \"my_orders-2\""),
         (
@@ -20,34 +20,34 @@ fn the_name_reaches_each_file_in_the_form_that_it_needs() {
         ("README.md", "docker build -t my_orders-2:dev ."),
         (".gitignore", "/target"),
     ] {
-        let written = stage.read(&format!("sinks/my_orders-2/{file}"));
+        let written = scratch.read(&format!("sinks/my_orders-2/{file}"));
         assert!(written.contains(text), "{file}:\n{written}");
     }
 }
 
 #[test]
 fn it_fills_an_empty_directory_and_never_overwrites() {
-    let stage = Stage::new();
-    fs::create_dir(stage.path("mine")).unwrap();
-    stage
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("mine")).unwrap();
+    scratch
         .udsink("new .")
-        .current_dir(stage.path("mine"))
+        .current_dir(scratch.path("mine"))
         .exits(0);
-    assert!(stage.read("mine/Cargo.toml").contains("name = \"mine\""));
+    assert!(scratch.read("mine/Cargo.toml").contains("name = \"mine\""));
 
     for (taken, file) in [("mine", "mine/src/lib.rs"), ("file", "file")] {
-        fs::write(stage.path(file), "my work").unwrap();
-        stage
+        fs::write(scratch.path(file), "my work").unwrap();
+        scratch
             .udsink(&format!("new {taken}"))
             .exits(2)
             .says("is not an empty directory");
-        assert_eq!(stage.read(file), "my work");
+        assert_eq!(scratch.read(file), "my work");
     }
 }
 
 #[test]
 fn a_bad_name_or_sdk_writes_nothing() {
-    let stage = Stage::new();
+    let scratch = Scratch::new();
     let long = "a".repeat(41);
     for (words, complaint) in [
         ("MySink", "lower-case letters"),
@@ -62,36 +62,36 @@ fn a_bad_name_or_sdk_writes_nothing() {
         ("a --sdk-git git@host:udsink", "ssh://"),
         ("a --sdk-path . --sdk-git file:///a", "cannot be used with"),
     ] {
-        stage
+        scratch
             .udsink(&format!("new {words}"))
             .exits(2)
             .says(complaint);
     }
-    assert_eq!(fs::read_dir(stage.path("")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }
 
 #[test]
-fn the_sdks_place_stays_text() {
-    let stage = Stage::new();
+fn the_sdks_path_stays_text() {
+    let scratch = Scratch::new();
     let checkout = r#"it's"$HOME{{name}}"#;
     for member in ["sdk", "proto"] {
-        let dir = stage.path(checkout).join(member);
+        let dir = scratch.path(checkout).join(member);
         fs::create_dir_all(&dir).unwrap();
         fs::write(dir.join("Cargo.toml"), "").unwrap();
     }
     for (name, path) in [("a", checkout), ("b", &format!("{checkout}/sdk"))] {
-        stage
+        scratch
             .udsink(&format!("new {name} --sdk-path {path}"))
             .exits(0);
-        let read = |file| stage.read(&format!("{name}/{file}"));
+        let read = |file| scratch.read(&format!("{name}/{file}"));
         assert!(read("Cargo.toml").contains(r#"/it's\"$HOME{{name}}/sdk" }"#));
         assert!(read("Dockerfile").contains(r#"/it\\'s\\\"\\$HOME{{name}}"]"#));
         assert!(read("README.md").contains(r#"/it'\''s"$HOME{{name}}' -t"#));
     }
 
-    stage.udsink("new c --sdk-git file:///a\"b").exits(0);
+    scratch.udsink("new c --sdk-git file:///a\"b").exits(0);
     assert!(
-        stage
+        scratch
             .read("c/Cargo.toml")
             .contains(r#"git = "file:///a\"b" }"#)
     );

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use crate::stage::{Exits, Stage, json_lines};
+use crate::scratch::{Exits, Scratch, json_lines};
 
-const ALL_ROLES: &str = "--fallback PUPPET --on-success PUPPET -- PUPPET";
+const ALL_ROLES: &str = "--fallback SCRIPTED --on-success SCRIPTED -- SCRIPTED";
 
 #[test]
 fn each_status_takes_its_route() {
-    let stage = Stage::new();
+    let scratch = Scratch::new();
     let input = "ok\nconfirm\nconfirm paid\nfallback\nserve\nnack\n";
-    let printed = stage.run(ALL_ROLES, input).exits(0);
+    let printed = scratch.run(ALL_ROLES, input).exits(0);
     let statuses = [
         "success",
         "on_success",
@@ -20,29 +20,29 @@ fn each_status_takes_its_route() {
         "nack",
     ];
     assert_eq!(
-        stage.results(),
+        scratch.results(),
         statuses.map(|status| format!("{status}/1"))
     );
     assert_eq!(
-        stage.got("on-success", "value"),
+        scratch.got("on-success", "value"),
         json!([["confirm", "paid"]])
     );
-    assert_eq!(stage.got("fallback", "id"), json!([["input-4-0"]]));
+    assert_eq!(scratch.got("fallback", "id"), json!([["input-4-0"]]));
     printed
         .says("6 messages in")
         .says("1 success stored 2 on_success")
         .says("1 fallback sent to the fallback sink")
         .says("1 nack not stored");
     assert!(!printed.out.contains("fallback:"));
-    assert_eq!((stage.departed(), stage.closed()), (3, 3));
+    assert_eq!((scratch.departed(), scratch.closed()), (3, 3));
 }
 
 #[test]
 fn a_new_message_replaces_the_value_and_the_keys_alone() {
-    let stage = Stage::new();
+    let scratch = Scratch::new();
     let record = r#"{"id": "a", "keys": ["eu"], "value": "confirm paid", "headers": {"h": "1"},
         "event_time": 1000, "watermark": 500, "user_metadata": {"audit": {"user": "ann"}}}"#;
-    stage
+    scratch
         .run(&format!("--format records {ALL_ROLES}"), record)
         .exits(0);
     let mut message = json!({
@@ -50,16 +50,16 @@ fn a_new_message_replaces_the_value_and_the_keys_alone() {
         "event_time": "1970-01-01T00:00:01Z", "watermark": "1970-01-01T00:00:00.500Z",
         "user_metadata": {"audit.user": "ann"}, "retry_count": 0,
     });
-    assert_eq!(stage.batches("primary"), [[message.clone()]]);
+    assert_eq!(scratch.batches("primary"), [[message.clone()]]);
     (message["value"], message["size"], message["keys"]) = (json!("paid"), json!(4), json!([]));
-    assert_eq!(stage.batches("on-success"), [[message]]);
+    assert_eq!(scratch.batches("on-success"), [[message]]);
 }
 
 #[test]
 fn only_failed_messages_are_sent_again_and_before_the_next_batch() {
-    let stage = Stage::new();
-    let printed = stage
-        .run("--batch-size 3 -- PUPPET", "flaky 2\nok\n\nflaky 1\nok\n")
+    let scratch = Scratch::new();
+    let printed = scratch
+        .run("--batch-size 3 -- SCRIPTED", "flaky 2\nok\n\nflaky 1\nok\n")
         .exits(0);
     let values = json!([
         ["flaky 2", "ok", "flaky 1"],
@@ -67,13 +67,13 @@ fn only_failed_messages_are_sent_again_and_before_the_next_batch() {
         ["flaky 2"],
         ["ok"]
     ]);
-    assert_eq!(stage.got("primary", "value"), values);
+    assert_eq!(scratch.got("primary", "value"), values);
     assert_eq!(
-        stage.got("primary", "retry_count"),
+        scratch.got("primary", "retry_count"),
         json!([[0, 0, 0], [1, 1], [2], [0]])
     );
     let row = json!({"id": "input-3-0", "line": 4, "status": "success", "attempts": 2, "error": "down: 1"});
-    assert_eq!(json_lines(&stage.read("results"))[2], row);
+    assert_eq!(json_lines(&scratch.read("results"))[2], row);
     printed.says("2 retried");
 }
 
@@ -86,10 +86,10 @@ fn on_failure_decides_when_the_retries_run_out() {
         ("fallback", "fail|fail\nok", 1, &["failed/3"]),
         ("stop", "confirm|fail", 1, &["failed/1"]),
     ] {
-        let stage = Stage::new();
+        let scratch = Scratch::new();
         let words = format!("--batch-size 1 --retries 2 --on-failure {action} {ALL_ROLES}");
-        let printed = stage.run(&words, input).exits(status);
-        assert_eq!(stage.results(), results, "{action} {input}");
+        let printed = scratch.run(&words, input).exits(status);
+        assert_eq!(scratch.results(), results, "{action} {input}");
         assert_eq!(
             printed.err.contains("line 1 ran out of retries"),
             status == 1
@@ -99,10 +99,10 @@ fn on_failure_decides_when_the_retries_run_out() {
 
 #[test]
 fn the_summary_has_the_commonest_errors() {
-    let stage = Stage::new();
+    let scratch = Scratch::new();
     let input = "fail a\nfail \x1b[2J\nfail \x1b[2J\nfail c\nfail d\nfail e\n";
-    stage
-        .run("--on-failure drop -- PUPPET", input)
+    scratch
+        .run("--on-failure drop -- SCRIPTED", input)
         .exits(0)
         .says(
             "errors 2 down: \\u{1b}[2J (first on line 2) 1 down: a (first on line 1) \
@@ -112,9 +112,9 @@ fn the_summary_has_the_commonest_errors() {
 
 #[test]
 fn messages_with_no_sink_to_go_to_are_printed_as_text() {
-    let stage = Stage::new();
-    let printed = stage
-        .run("-- PUPPET", "fallback \x1b[2J\nconfirm paid\nfallback\n")
+    let scratch = Scratch::new();
+    let printed = scratch
+        .run("-- SCRIPTED", "fallback \x1b[2J\nconfirm paid\nfallback\n")
         .exits(0);
     let lines = "fallback: input-1-0 [] fallback \\u{1b}[2J\non-success: input-2-0 [] paid\n";
     assert!(printed.out.contains(lines), "{}", printed.out);
@@ -158,25 +158,25 @@ fn a_breach_is_named_with_its_ids_and_fails_its_batch() {
         ),
         ("confirm|forget", "on-success", r#"missing: ["input-4-0"]"#),
     ] {
-        let stage = Stage::new();
+        let scratch = Scratch::new();
         let input = format!("ok\nok\nok\n{script}\nok\n");
-        let printed = stage
+        let printed = scratch
             .run(&format!("--batch-size 2 {ALL_ROLES}"), &input)
             .exits(1);
         printed
             .says(&format!("the {role} sink broke the contract"))
             .says(breach);
         assert_eq!(
-            stage.results(),
+            scratch.results(),
             ["success/1", "success/1", "failed/1", "failed/1"]
         );
-        assert_eq!(stage.departed(), 3);
+        assert_eq!(scratch.departed(), 3);
     }
 }
 
 #[test]
 fn attempts_are_counted_in_a_batch_that_a_breach_ends() {
-    let stage = Stage::new();
-    stage.run(ALL_ROLES, "flaky 2\nconfirm|twice\n").exits(1);
-    assert_eq!(stage.results(), ["failed/3", "failed/1"]);
+    let scratch = Scratch::new();
+    scratch.run(ALL_ROLES, "flaky 2\nconfirm|twice\n").exits(1);
+    assert_eq!(scratch.results(), ["failed/3", "failed/1"]);
 }

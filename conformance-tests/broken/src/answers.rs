@@ -34,7 +34,7 @@ pub(crate) async fn answer(mut batch: Vec<Request>) -> Result<Vec<Answer>, tonic
         Err(_) if fault("panic/no-ack") => batch.iter().map(|m| of(m, Status::Success)).collect(),
         Err(crash) => return Err(crashed(&crash, batch.len())),
     };
-    let mut answers = mend(&batch, responses);
+    let mut answers = correct(&batch, responses);
     if answers
         .iter()
         .any(|answer| answer.status() == Status::Failure)
@@ -76,7 +76,7 @@ fn crashed(Crash(text): &Crash, batch: usize) -> tonic::Status {
 }
 
 /// One legal result for each message.
-fn mend(batch: &[Request], responses: Vec<Answer>) -> Vec<Answer> {
+fn correct(batch: &[Request], responses: Vec<Answer>) -> Vec<Answer> {
     if [
         "handler/repeated-id",
         "handler/unknown-id",

@@ -23,7 +23,7 @@ static ORPHANS: LazyLock<TaskTracker> = LazyLock::new(|| {
     orphans
 });
 static WEDGED: AtomicBool = AtomicBool::new(false);
-static TURN: Mutex<()> = Mutex::const_new(());
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 pub(crate) struct Conversation {
     frames: Streaming<SinkRequest>,
@@ -46,8 +46,8 @@ impl Conversation {
     }
 
     pub(crate) async fn run(mut self) {
-        let _turn = match fault("batch/several-streams") {
-            true => Some(TURN.lock().await),
+        let _lock = match fault("batch/several-streams") {
+            true => Some(ONE_AT_A_TIME.lock().await),
             false => None,
         };
         if WEDGED.load(SeqCst) {
@@ -132,11 +132,11 @@ impl Conversation {
             if limit.is_some_and(|limit| batch.len() as u64 > limit) {
                 return Err(Status::resource_exhausted("too many messages"));
             }
-            let patience = match fault("eot/awaited") {
+            let eot_wait = match fault("eot/awaited") {
                 true => Duration::from_millis(20),
                 false => Duration::MAX,
             };
-            frame = match timeout(patience, self.frames.message()).await {
+            frame = match timeout(eot_wait, self.frames.message()).await {
                 Ok(Ok(Some(frame))) => frame,
                 Ok(other) => return other.map(|_| None),
                 Err(_) => return Ok(Some(batch)),
@@ -151,8 +151,8 @@ impl Conversation {
         if fault("peer/half-close") && self.frames.message().await?.is_none() {
             return Err(Status::cancelled("the client has closed"));
         }
-        let _turn = match fault("client/side-by-side") || fault("quirk/one-batch-at-a-time") {
-            true => Some(TURN.lock().await),
+        let _lock = match fault("client/side-by-side") || fault("quirk/one-batch-at-a-time") {
+            true => Some(ONE_AT_A_TIME.lock().await),
             false => None,
         };
         let mut handler = std::pin::pin!(answer(batch));

@@ -45,9 +45,9 @@ async fn echoed<const N: usize>(
 ) -> Tried<[Value; N]> {
     let mut link = probe.open().await?;
     let mut echoes = [const { Value::Null }; N];
-    for (turn, echo) in echoes.iter_mut().enumerate() {
+    for (index, echo) in echoes.iter_mut().enumerate() {
         let mut request = probe.say("echo");
-        change(&mut request, turn);
+        change(&mut request, index);
         *echo = link
             .query(request)
             .await?
@@ -97,7 +97,7 @@ async fn event_time(probe: &mut Probe) -> Tried {
         seconds: -86_400,
         nanos: 500_000_000,
     };
-    let set = |m: &mut Request, turn: usize| m.event_time = Some([TIME, early][turn]);
+    let set = |m: &mut Request, index: usize| m.event_time = Some([TIME, early][index]);
     let got: [Value; 2] = echoed(probe, "event_time", set).await?;
     same(
         "event_time",
@@ -114,7 +114,7 @@ async fn watermark(probe: &mut Probe) -> Tried {
 }
 
 async fn no_watermark(probe: &mut Probe) -> Tried {
-    let set = |m: &mut Request, turn: usize| m.watermark = [None, Some(UNKNOWN_WATERMARK)][turn];
+    let set = |m: &mut Request, index: usize| m.watermark = [None, Some(UNKNOWN_WATERMARK)][index];
     for got in echoed::<2>(probe, "watermark", set).await? {
         let none = got.is_null() || got.as_i64().is_some_and(|micros| micros <= 0);
         ensure!(none, "the handler saw {got} as `watermark`, for none");
@@ -145,11 +145,11 @@ async fn system_metadata(probe: &mut Probe) -> Tried {
 async fn order(probe: &mut Probe) -> Tried {
     let batch: Vec<_> = (0..200).map(|_| probe.say("echo")).collect();
     let answers = probe.open().await?.exchange(batch).await?;
-    for (place, answer) in answers.iter().enumerate() {
+    for (index, answer) in answers.iter().enumerate() {
         same(
             "position",
             report(answer)?["position"].clone(),
-            json!(place),
+            json!(index),
         )?;
     }
     Ok(())

@@ -28,7 +28,7 @@ cases! {
         NEVER_STARTS;
     Sink Must "role/fallback/statuses" => statuses,
         "As the fallback sink, never give FALLBACK or SERVE, not even for a bad, large or retried message.", ILLEGAL;
-    Sdk Must "role/fallback/mended" => mended,
+    Sdk Must "role/fallback/mended" => enforced,
         "As the fallback sink, turn a handler's FALLBACK or SERVE into FAILURE.", STOPS;
     Sdk Should "role/fallback/dead-end" => dead_end,
         "As the fallback sink, turn a handler's ON_SUCCESS into SUCCESS.", DEAD_END;
@@ -40,7 +40,7 @@ cases! {
         NEVER_STARTS;
     Sink Must "role/on-success/statuses" => statuses,
         "As the on-success sink, never give FALLBACK or SERVE, not even for a bad, large or retried message.", ILLEGAL;
-    Sdk Must "role/on-success/mended" => mended,
+    Sdk Must "role/on-success/mended" => enforced,
         "As the on-success sink, turn a handler's FALLBACK or SERVE into FAILURE.", STOPS;
     Sdk Should "role/on-success/dead-end" => dead_end,
         "As the on-success sink, turn a handler's ON_SUCCESS into SUCCESS.", DEAD_END;
@@ -90,7 +90,7 @@ async fn statuses(probe: &mut Probe) -> Tried {
     Ok(())
 }
 
-async fn mended(probe: &mut Probe) -> Tried {
+async fn enforced(probe: &mut Probe) -> Tried {
     let mut link = probe.open().await?;
     let batch = [
         probe.say("fallback"),

@@ -15,9 +15,9 @@ pub(super) enum Cause {
     Read { path: PathBuf, cause: input::Error },
     #[error("{} has no messages", .0.display())]
     EmptyInput(PathBuf),
-    #[error("{place}: {pattern:?} matches no case; {hint}")]
+    #[error("{origin}: {pattern:?} matches no case; {hint}")]
     NoMatch {
-        place: String,
+        origin: String,
         pattern: String,
         hint: &'static str,
     },

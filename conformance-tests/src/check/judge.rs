@@ -7,7 +7,7 @@ use udsink_proto::{Role, engine::Breach};
 
 use super::{Check, Plan, error::Cause, select::Choice};
 use crate::launch::SOCKET_DIR_HINT;
-use crate::probe::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Probe, Stop, Tally};
+use crate::probe::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Probe, StatusCounts, Stop};
 use crate::{Failure, Level, Outcome, Verdict, report::plain};
 
 /// What one case leaves behind.
@@ -15,7 +15,7 @@ pub(super) struct Ran {
     pub(super) outcome: Outcome,
     pub(super) came_up: Option<bool>,
     /// The statuses seen, if the sink was the primary one.
-    pub(super) tally: Tally,
+    pub(super) statuses: StatusCounts,
 }
 
 pub(super) async fn one(
@@ -83,9 +83,9 @@ pub(super) async fn one(
             failure,
         },
         came_up,
-        tally: match role {
-            Role::Primary => log.take_tally(),
-            _ => Tally::default(),
+        statuses: match role {
+            Role::Primary => log.take_statuses(),
+            _ => StatusCounts::default(),
         },
     })
 }

@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 
 use super::judge::{Ran, one};
 use super::{Check, Plan, error::Cause};
-use crate::{Profile, Report, cases::GATES, probe::Tally, report::advice, report::plain};
+use crate::{Profile, Report, cases::GATES, probe::StatusCounts, report::advice, report::plain};
 
 /// How many sinks run at once, where they cannot get in each other's way.
 const AT_ONCE: usize = 4;
@@ -22,11 +22,11 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
     let note = |text: String| print(&format!("note: {}\n", plain(&text)));
     check.subject.pull(note).await.map_err(Cause::Launch)?;
     print(&report.head());
-    let (started, mut tally) = (Instant::now(), Tally::default());
+    let (started, mut statuses) = (Instant::now(), StatusCounts::default());
     let mut record = |report: &mut Report, ran: Ran| {
         print(&ran.outcome.to_string());
         report.outcomes.push(ran.outcome);
-        tally.add(ran.tally);
+        statuses.add(ran.statuses);
     };
 
     // One at a time, until it is clear that the rest will not all wait in vain.
@@ -72,7 +72,7 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
             .map(|outcome| outcome.skipped.clone()),
     )?;
     if check.profile == Profile::Sink {
-        report.advice = advice(&tally);
+        report.advice = advice(&statuses);
     }
     report.time = started.elapsed();
     print(&report.foot());

@@ -16,10 +16,10 @@ pub(super) struct Choice {
 impl Check {
     pub(super) fn select(&self) -> Result<Vec<Choice>, Cause> {
         let flag = |name: &str, patterns: &[String]| {
-            let placed = patterns
+            let given = patterns
                 .iter()
                 .map(|pattern| (name.to_owned(), pattern.clone()));
-            self.matches(placed.collect())
+            self.matches(given.collect())
         };
         let only = flag("--only", &self.only)?;
         let skip = flag("--skip", &self.skip)?;
@@ -51,7 +51,7 @@ impl Check {
     /// The ids that the patterns match. Each comes with where it was given.
     fn matches(&self, patterns: Vec<(String, String)>) -> Result<Vec<&'static str>, Cause> {
         let mut ids = Vec::new();
-        for (place, pattern) in patterns {
+        for (origin, pattern) in patterns {
             let stem = pattern.trim().trim_end_matches('/');
             let globs = [stem, &format!("{stem}/*")].map(WildMatch::new);
             let (ours, others): (Vec<_>, Vec<_>) = cases::all()
@@ -63,7 +63,7 @@ impl Check {
                     _ => "it needs `--profile sdk`",
                 };
                 return Err(Cause::NoMatch {
-                    place,
+                    origin,
                     pattern,
                     hint,
                 });
@@ -81,11 +81,11 @@ fn patterns_in(file: &Path) -> Result<Vec<(String, String)>, Cause> {
     for entry in entries(file, Format::Lines)? {
         let entry = entry?;
         let line = String::from_utf8_lossy(&entry.request.value);
-        let place = format!("{}, line {}", file.display(), entry.line);
+        let origin = format!("{}, line {}", file.display(), entry.line);
         // With bare CRs for line ends, a comment would otherwise hide the rest of the file.
         let bare = line.split('\r').filter_map(|line| line.split('#').next());
         let given = bare.map(str::trim).filter(|pattern| !pattern.is_empty());
-        patterns.extend(given.map(|pattern| (place.clone(), pattern.to_owned())));
+        patterns.extend(given.map(|pattern| (origin.clone(), pattern.to_owned())));
     }
     Ok(patterns)
 }

@@ -81,7 +81,7 @@ impl Endpoint {
         loop {
             match Connection::open(self.socket()).await {
                 Ok(connection) if connection.is_ready().await.is_ok() => return Ok(connection),
-                // No wait mends a path that is forbidden, or too long for a socket.
+                // No wait fixes a path that is forbidden, or too long for a socket.
                 Err(cause)
                     if matches!(
                         cause.kind(),
@@ -98,15 +98,15 @@ impl Endpoint {
     /// The server-info file, unchecked. The engine gives a begun file a second to be finished.
     pub(crate) async fn info(&self) -> Result<ServerInfo, Error> {
         let path = self.server_info();
-        let mut patience = Duration::from_secs(1);
+        let mut time_left = Duration::from_secs(1);
         loop {
             match std::fs::read(&path) {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
                 Err(cause) => return Err(Error::path(path)(cause)),
                 Ok(contents) if contents.is_empty() => {}
                 Ok(contents) => match ServerInfo::parse(&contents) {
-                    Err(ServerInfoError::Unterminated) if !patience.is_zero() => {
-                        patience = patience.saturating_sub(POLL);
+                    Err(ServerInfoError::Unterminated) if !time_left.is_zero() => {
+                        time_left = time_left.saturating_sub(POLL);
                     }
                     parsed => return parsed.map_err(|cause| self.refused(cause)),
                 },

@@ -10,7 +10,7 @@ use super::{Endpoint, Error, docker, group, guard::Guard, tail::Tail};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long the last output of a dead sink is awaited when a child of it keeps the pipe open.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const STDERR_WAIT: Duration = Duration::from_millis(500);
 
 /// A signal that a sink may get.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl Process {
     pub async fn wait(&mut self) -> Result<ExitStatus, Error> {
         let status = self.child.wait().await.map_err(Error::Wait)?;
         self.group_is_empty();
-        let _ = timeout(LAST_WORDS, self.stderr.closed()).await;
+        let _ = timeout(STDERR_WAIT, self.stderr.closed()).await;
         Ok(status)
     }
 

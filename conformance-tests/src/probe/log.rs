@@ -16,17 +16,17 @@ struct Entries {
     earlier: usize,
     awaiting: String,
     blocks_engine: bool,
-    tally: Tally,
+    statuses: StatusCounts,
 }
 
 /// The statuses that a sink gave.
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct StatusCounts {
     pub(crate) counts: BTreeMap<i32, usize>,
     pub(crate) first_error: Option<String>,
 }
 
-impl Tally {
+impl StatusCounts {
     pub(crate) fn add(&mut self, other: Self) {
         for (status, count) in other.counts {
             *self.counts.entry(status).or_default() += count;
@@ -61,11 +61,11 @@ impl Log {
     }
 
     pub(super) fn count(&self, answers: &[Answer]) {
-        let tally = &mut self.lock().tally;
+        let statuses = &mut self.lock().statuses;
         for answer in answers {
-            *tally.counts.entry(answer.status).or_default() += 1;
-            if tally.first_error.is_none() && !answer.err_msg.is_empty() {
-                tally.first_error = Some(quote(&answer.err_msg));
+            *statuses.counts.entry(answer.status).or_default() += 1;
+            if statuses.first_error.is_none() && !answer.err_msg.is_empty() {
+                statuses.first_error = Some(quote(&answer.err_msg));
             }
         }
     }
@@ -82,8 +82,8 @@ impl Log {
         self.lock().awaiting.clone()
     }
 
-    pub(crate) fn take_tally(&self) -> Tally {
-        std::mem::take(&mut self.lock().tally)
+    pub(crate) fn take_statuses(&self) -> StatusCounts {
+        std::mem::take(&mut self.lock().statuses)
     }
 
     fn lock(&self) -> MutexGuard<'_, Entries> {

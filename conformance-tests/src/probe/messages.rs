@@ -28,11 +28,11 @@ impl Iterator for Messages {
     type Item = Request;
 
     fn next(&mut self) -> Option<Request> {
-        let place = self.left.next()?;
+        let index = self.left.next()?;
         let payloads = &self.plan.payloads;
-        let mut request = payloads[place % payloads.len()].clone();
+        let mut request = payloads[index % payloads.len()].clone();
         // New for each run, so that a sink which remembers ids still does its work.
-        request.id = format!("check-{}{:06}-0", self.plan.started, self.first_id + place);
+        request.id = format!("check-{}{:06}-0", self.plan.started, self.first_id + index);
         request.watermark = request.watermark.or(request.event_time);
         Some(request)
     }

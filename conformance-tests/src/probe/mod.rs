@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use udsink_proto::{Role, ServerInfo, engine::Connection};
 
 pub(crate) use self::link::{Answer, Link};
-pub(crate) use self::log::{Log, Tally, quote};
+pub(crate) use self::log::{Log, StatusCounts, quote};
 pub(crate) use self::messages::{Messages, default_payload, group, set_retry_count};
 pub(crate) use self::stop::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Stop, Tried, ensure};
 use crate::check::Plan;

@@ -1,7 +1,7 @@
 use udsink_proto::sink::v1::Status;
 
 use super::plain;
-use crate::probe::Tally;
+use crate::probe::StatusCounts;
 
 const NEEDS: [(Status, &str); 4] = [
     (
@@ -23,13 +23,13 @@ const NEEDS: [(Status, &str); 4] = [
 ];
 
 /// What follows for the manifest from the statuses of the primary sink.
-pub(crate) fn advice(tally: &Tally) -> Vec<String> {
-    let all: usize = tally.counts.values().sum();
+pub(crate) fn advice(statuses: &StatusCounts) -> Vec<String> {
+    let all: usize = statuses.counts.values().sum();
     if all == 0 {
         return Vec::new();
     }
     let count = |status: Status| {
-        tally
+        statuses
             .counts
             .get(&status.into())
             .copied()
@@ -54,7 +54,7 @@ pub(crate) fn advice(tally: &Tally) -> Vec<String> {
         );
     }
     if count(Status::Failure) > 0 {
-        let first = tally
+        let first = statuses
             .first_error
             .as_ref()
             .map(|text| format!(" The first error: {}", plain(text)));

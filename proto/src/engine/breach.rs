@@ -49,12 +49,12 @@ pub fn align(
     ids: &[impl AsRef<str>],
     results: Vec<sink_response::Result>,
 ) -> Result<Vec<sink_response::Result>, Breach> {
-    let places: HashMap<&str, usize> = ids.iter().map(AsRef::as_ref).zip(0..).collect();
+    let indexes: HashMap<&str, usize> = ids.iter().map(AsRef::as_ref).zip(0..).collect();
     let mut aligned = vec![None; ids.len()];
     let (mut repeated, mut unknown) = (Vec::new(), Vec::new());
     for result in results {
-        match places.get(result.id.as_str()) {
-            Some(&place) if aligned[place].is_none() => aligned[place] = Some(result),
+        match indexes.get(result.id.as_str()) {
+            Some(&index) if aligned[index].is_none() => aligned[index] = Some(result),
             Some(_) => repeated.push(result.id),
             None => unknown.push(result.id),
         }

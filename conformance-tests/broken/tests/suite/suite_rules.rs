@@ -20,8 +20,8 @@ fn the_contract_has_one_rule_for_each_case_and_no_other() {
     let is_rule = |line: &&str| line.contains("` | MUST |") || line.contains("` | SHOULD |");
     let mut written: Vec<&str> = CONTRACT.lines().filter(is_rule).collect();
     written.retain(|row| {
-        let place = due.iter().position(|rule| rule == row);
-        place.map(|place| due.remove(place)).is_none()
+        let index = due.iter().position(|rule| rule == row);
+        index.map(|index| due.remove(index)).is_none()
     });
     assert!(
         written.is_empty() && due.is_empty(),

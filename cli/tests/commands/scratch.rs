@@ -1,4 +1,4 @@
-//! A scratch directory in which `udsink` runs with the puppet.
+//! A scratch directory in which `udsink` runs with the scripted sink.
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
@@ -7,11 +7,11 @@ use std::{fs, io::Write};
 use serde_json::Value;
 use udsink_testkit::wait_for;
 
-use crate::puppet;
+use crate::scripted;
 
-pub(crate) struct Stage(tempfile::TempDir);
+pub(crate) struct Scratch(tempfile::TempDir);
 
-impl Stage {
+impl Scratch {
     pub(crate) fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -24,22 +24,22 @@ impl Stage {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// `udsink` with these words. `PUPPET` stands for the puppet's command: as it is after `--`,
+    /// `udsink` with these words. `SCRIPTED` stands for the scripted sink's command: as it is after `--`,
     /// and as one word before.
     pub(crate) fn udsink(&self, words: &str) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_udsink").into());
         let (flags, sink) = words.split_once(" -- ").unwrap_or((words, ""));
         let this = std::env::current_exe().unwrap();
-        let line = format!("exec '{}' {}", this.display(), puppet::ARGS.join(" "));
+        let line = format!("exec '{}' {}", this.display(), scripted::ARGS.join(" "));
         command.args(
             flags
                 .split(' ')
-                .map(|word| if word == "PUPPET" { &line } else { word }),
+                .map(|word| if word == "SCRIPTED" { &line } else { word }),
         );
         match sink {
             "" => &mut command,
-            "PUPPET" => command.arg("--").arg(this).args(puppet::ARGS),
-            script => command.args(["--", "sh", "-c", &script.replace("PUPPET", &line)]),
+            "SCRIPTED" => command.arg("--").arg(this).args(scripted::ARGS),
+            script => command.args(["--", "sh", "-c", &script.replace("SCRIPTED", &line)]),
         };
         command
     }
@@ -83,7 +83,7 @@ impl Stage {
             .collect()
     }
 
-    /// One field of the messages that the puppets of `role` have got, batch by batch.
+    /// One field of the messages that the scripted sinks of `role` have got, batch by batch.
     pub(crate) fn got(&self, role: &str, field: &str) -> Value {
         (self.batches(role).iter())
             .map(|batch| {
@@ -95,18 +95,18 @@ impl Stage {
             .collect()
     }
 
-    /// Starts the puppet with its socket in this directory.
-    pub(crate) fn running_puppet(&self) -> Running {
+    /// Starts the scripted sink with its socket in this directory.
+    pub(crate) fn running_sink(&self) -> Running {
         let mut command = self.command(std::env::current_exe().unwrap());
         command.env("UDSINK_SOCKET_DIR", self.0.path());
-        Running(command.args(puppet::ARGS).spawn().unwrap())
+        Running(command.args(scripted::ARGS).spawn().unwrap())
     }
 
     fn command(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.0).stdin(Stdio::null());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.env("PUPPET_JOURNAL", self.path("journal"));
+        command.env("SCRIPTED_JOURNAL", self.path("journal"));
         command
     }
 
@@ -115,7 +115,7 @@ impl Stage {
         json_lines(&journal[..journal.rfind('\n').unwrap_or(0)])
     }
 
-    /// The batches that the puppets of `role` have got.
+    /// The batches that the scripted sinks of `role` have got.
     pub(crate) fn batches(&self, role: &str) -> Vec<Vec<Value>> {
         (self.journal().iter())
             .filter(|entry| entry["role"] == role)
@@ -123,7 +123,7 @@ impl Stage {
             .collect()
     }
 
-    /// How many streams the puppets have seen closed, and not broken.
+    /// How many streams the scripted sinks have seen closed, and not broken.
     pub(crate) fn closed(&self) -> usize {
         self.journal()
             .iter()
@@ -131,13 +131,13 @@ impl Stage {
             .count()
     }
 
-    /// How many puppets were started. It waits until they and their directories have gone.
+    /// How many scripted sinks were started. It waits until they and their directories have gone.
     pub(crate) fn departed(&self) -> usize {
         let mut starts = self.journal();
         starts.retain(|entry| entry["pid"].is_number());
         for start in &starts {
             let dir = PathBuf::from(start["dir"].as_str().unwrap());
-            wait_for("a puppet to go", || {
+            wait_for("a scripted sink to go", || {
                 let pid = start["pid"].to_string();
                 // One that nobody has reaped has no command line.
                 let alive =

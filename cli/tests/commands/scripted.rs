@@ -2,7 +2,7 @@
 //! started again.
 //!
 //! A value is a script: the primary sink's word, then `|` and the word for any other role.
-//! `PUPPET_SCRIPT` stands in for every value, and `PUPPET_ORDER` lists the places of the results
+//! `SCRIPTED_SCRIPT` stands in for every value, and `SCRIPTED_ORDER` lists the indexes of the results
 //! to send, a frame each.
 
 use std::{env, fs, io::Write, path::PathBuf};
@@ -18,7 +18,7 @@ use udsink_proto::{MAX_FRAME_SIZE, Role, SOCKET_DIR_VAR};
 
 pub(crate) const ARGS: [&str; 5] = [
     "--exact",
-    "puppet::serve",
+    "scripted::serve",
     "--ignored",
     "--nocapture",
     "--format=terse",
@@ -27,7 +27,7 @@ pub(crate) const ARGS: [&str; 5] = [
 #[tokio::test]
 #[ignore = "the sink that the other tests start"]
 async fn serve() {
-    let (Some(dir), Ok(_)) = (env::var_os(SOCKET_DIR_VAR), env::var("PUPPET_JOURNAL")) else {
+    let (Some(dir), Ok(_)) = (env::var_os(SOCKET_DIR_VAR), env::var("SCRIPTED_JOURNAL")) else {
         return;
     };
     let (dir, role) = (PathBuf::from(dir), Role::from_env());
@@ -36,12 +36,12 @@ async fn serve() {
     let info = json!({
         "protocol": "uds",
         "language": "rust",
-        "version": env::var("PUPPET_VERSION").unwrap_or("0.6.0".into()),
+        "version": env::var("SCRIPTED_VERSION").unwrap_or("0.6.0".into()),
         "minimum_numaflow_version": "1.4.0-z",
     });
     let info = format!("{info}U+005C__END__");
     fs::write(dir.join(role.server_info_name()), info).unwrap();
-    let service = SinkServer::new(Puppet).max_decoding_message_size(MAX_FRAME_SIZE);
+    let service = SinkServer::new(ScriptedSink).max_decoding_message_size(MAX_FRAME_SIZE);
     tonic::transport::Server::builder()
         .serve_with_incoming(service, UnixListenerStream::new(listener))
         .await
@@ -50,16 +50,16 @@ async fn serve() {
 
 fn note(mut entry: Value) {
     entry["role"] = Role::from_env().to_string().into();
-    let path = env::var("PUPPET_JOURNAL").unwrap();
+    let path = env::var("SCRIPTED_JOURNAL").unwrap();
     let journal = fs::File::options().append(true).create(true).open(path);
     let line = format!("{entry}\n");
     journal.unwrap().write_all(line.as_bytes()).unwrap();
 }
 
-struct Puppet;
+struct ScriptedSink;
 
 #[tonic::async_trait]
-impl Sink for Puppet {
+impl Sink for ScriptedSink {
     type SinkFnStream = ReceiverStream<tonic::Result<SinkResponse>>;
 
     async fn is_ready(&self, _: tonic::Request<()>) -> tonic::Result<Response<ReadyResponse>> {
@@ -77,7 +77,7 @@ impl Sink for Puppet {
                 let Some(frame) = frame else {
                     return note(json!({ "closed": true }));
                 };
-                if env::var_os("PUPPET_MUTE").is_some() {
+                if env::var_os("SCRIPTED_MUTE").is_some() {
                     continue;
                 }
                 if let Some(request) = frame.request {
@@ -111,12 +111,12 @@ impl Sink for Puppet {
 }
 
 fn framed(mut results: Vec<sink_response::Result>) -> Vec<Vec<sink_response::Result>> {
-    let Ok(order) = env::var("PUPPET_ORDER") else {
+    let Ok(order) = env::var("SCRIPTED_ORDER") else {
         // The order is free.
         results.reverse();
         return vec![results];
     };
-    let frame = |place: &str| vec![results[place.parse::<usize>().unwrap()].clone()];
+    let frame = |index: &str| vec![results[index.parse::<usize>().unwrap()].clone()];
     order.split(',').map(frame).collect()
 }
 
@@ -146,7 +146,7 @@ fn describe(request: &Request) -> Value {
 }
 
 async fn answer(request: Request) -> Vec<sink_response::Result> {
-    let script = env::var("PUPPET_SCRIPT");
+    let script = env::var("SCRIPTED_SCRIPT");
     let script = script.unwrap_or_else(|_| String::from_utf8_lossy(&request.value).into());
     let (first, rest) = script.split_once('|').unwrap_or((&script, ""));
     let primary = Role::from_env() == Role::Primary;
@@ -179,7 +179,7 @@ async fn answer(request: Request) -> Vec<sink_response::Result> {
         "misname" => result.id = argument.into(),
         "hang" => std::future::pending().await,
         "exit" => {
-            eprintln!("the puppet's last words");
+            eprintln!("the scripted sink's last words");
             std::process::exit(3);
         }
         _ => {}

@@ -71,7 +71,7 @@ pub(super) struct Row {
     pub(super) error: Option<String>,
 }
 
-pub(super) struct Tally {
+pub(super) struct Summary {
     results: Option<(String, BufWriter<File>)>,
     has_fallback: bool,
     has_on_success: bool,
@@ -83,7 +83,7 @@ pub(super) struct Tally {
     with_error: u64,
 }
 
-impl Tally {
+impl Summary {
     pub(super) fn new(args: &Args) -> anyhow::Result<Self> {
         let create = |path: &Path| {
             let failure = format!("cannot write {}", path.display());
@@ -149,7 +149,7 @@ impl Tally {
 }
 
 /// The summary.
-impl fmt::Display for Tally {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
         if self.retried > 0 {
