@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod error;
 mod flags;
 mod new;
 mod peer;
@@ -13,6 +14,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+
+use crate::error::Failed;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,11 +55,6 @@ enum Command {
         shell: Shell,
     },
 }
-
-/// An error that is the sink's fault, for which the exit status is 1. For any other it is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Failed(String);
 
 // One thread, which leaves the other cores to the sink.
 #[tokio::main(flavor = "current_thread")]

@@ -9,7 +9,7 @@ use udsink_conformance::launch::{self, Endpoint, Launch, Process, SOCKET_DIR_HIN
 use udsink_proto::engine::{Breach, Connection, Stream};
 use udsink_proto::{DEFAULT_SOCKET_DIR, Role};
 
-use crate::{Failed, terminal};
+use crate::{error::Failed, terminal};
 
 /// How long anything may take before the user is told what is awaited.
 pub(crate) const NOTE_AFTER: Duration = Duration::from_secs(10);

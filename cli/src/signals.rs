@@ -2,7 +2,7 @@
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::Failed;
+use crate::error::Failed;
 
 pub(crate) struct Signals {
     interrupt: Signal,

@@ -22,12 +22,13 @@ mod cases;
 mod check;
 pub mod input;
 pub mod launch;
+mod plain;
 mod probe;
 mod report;
 
 pub use case::{Case, Level, Profile, UnknownProfile};
 pub use check::{Check, Error};
 #[doc(hidden)]
-pub use report::plain;
+pub use plain::plain;
 pub use report::{Failure, Outcome, Report, Verdict};
 pub use udsink_proto::Role;

@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use crate::CONTAINER_TYPE_VAR;
+use crate::contract::CONTAINER_TYPE_VAR;
 use crate::sink::v1::Status;
 
 /// The part that a sink container plays in its pod.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 
-use crate::Role;
+use crate::role::Role;
 
 const END: &str = "U+005C__END__";
 

@@ -11,10 +11,7 @@ use udsink_proto::engine::frame;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::{SinkResponse, sink_request::Request, sink_response};
 
-use super::Load;
-
-/// The size of `{"pad":""}`.
-pub(super) const LEAST_VALUE: u32 = 10;
+use super::args::Load;
 
 /// Stands where each sending's serial number goes.
 const SERIAL: &str = "################";

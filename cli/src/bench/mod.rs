@@ -1,90 +1,24 @@
 //! `udsink bench`: loads a sink as the engine does, and measures what it costs.
 
+mod args;
 mod frames;
 mod report;
 mod round;
 mod usage;
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
-use clap::{ValueHint, value_parser};
 use indicatif::HumanCount;
-use serde::Serialize;
 
+pub(crate) use self::args::Args;
 use self::report::Report;
 use crate::peer::Target;
 use crate::{flags, terminal};
 
-const EXAMPLES: &str = "\
-The messages reach the sink's real destination.
-
-Examples:
-  udsink bench -- target/release/my-sink
-  udsink bench --batch-size 100 --value-size 64KiB --image my-sink:dev
-  udsink bench --against ./old-sink --rounds 5 --json -- ./new-sink
-  udsink bench --socket-dir /tmp/sockets      # a sink that is running";
-
 /// The most that the prepared frames of all streams may take.
 const MAX_PREPARED: u64 = 4 << 30;
-
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = flags::usage("bench"))]
-pub(crate) struct Args {
-    #[command(flatten)]
-    load: Load,
-
-    /// How long a round is measured
-    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = flags::duration)]
-    duration: Duration,
-
-    /// How long a round runs before it is measured
-    #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = flags::duration)]
-    warm_up: Duration,
-
-    /// How many rounds, each on a fresh process. The figures are their medians
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
-    rounds: u32,
-
-    /// Run this second sink in turns with the first, and print the ratios
-    #[arg(long, value_name = "CMD", value_hint = ValueHint::CommandString)]
-    against: Option<String>,
-
-    /// Write the figures as JSON: to FILE, or in place of the table
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
-    json: Option<Option<PathBuf>>,
-
-    #[command(flatten)]
-    sink: flags::Sink,
-}
-
-/// What is sent.
-#[derive(Clone, Copy, clap::Args, Serialize)]
-struct Load {
-    /// Messages in a batch
-    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=1_000_000))]
-    batch_size: u32,
-
-    /// Bytes in a value, such as 256 or 64KiB. A value is a JSON object on one line
-    #[arg(long, value_name = "SIZE", default_value = "256", value_parser = value_size)]
-    value_size: u32,
-
-    /// Distinct keys, which the messages take in turn
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..))]
-    keys: u32,
-
-    /// Streams side by side, each with one batch in flight
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
-    streams: u32,
-}
-
-fn value_size(text: &str) -> Result<u32, &'static str> {
-    let size = text.parse::<ByteSize>().ok();
-    size.and_then(|size| u32::try_from(size.as_u64()).ok())
-        .filter(|size| (frames::LEAST_VALUE..=63 << 20).contains(size))
-        .ok_or("expected a size from 10 bytes to 63MiB, such as 256 or 64KiB")
-}
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let load = args.load;

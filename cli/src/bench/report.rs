@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::{Args, Load};
+use super::args::{Args, Load};
 use crate::peer::Target;
 use crate::terminal::plain;
 

@@ -11,9 +11,9 @@ use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Connection, Stream, align};
 use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
-use super::{Args, frames::Frames, report::Figures, usage};
+use super::{args::Args, frames::Frames, report::Figures, usage};
 use crate::peer::{self, NOTE_AFTER, Output, Peer, Target};
-use crate::{Failed, terminal};
+use crate::{error::Failed, terminal};
 
 pub(super) async fn run(
     target: &Target,

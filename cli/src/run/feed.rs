@@ -10,8 +10,8 @@ use udsink_conformance::input::Entry;
 
 use super::pod::{Pod, Remotes};
 use super::summary::{Row, Status, Summary};
-use super::{Args, batches::Batches, progress::Progress};
-use crate::{Failed, signals::Signals, terminal};
+use super::{args::Args, batches::Batches, progress::Progress};
+use crate::{error::Failed, signals::Signals, terminal};
 
 pub(super) struct Feed<'a> {
     pub(super) args: &'a Args,

@@ -4,10 +4,10 @@ use futures_util::future::{join_all, select_all, try_join_all};
 use tokio::sync::mpsc;
 use udsink_proto::Role;
 
-use super::Args;
+use super::args::Args;
 use super::remote::{Fault, Remote};
 use crate::peer::{self, NOTE_AFTER, Output, Peer};
-use crate::{Failed, terminal};
+use crate::{error::Failed, terminal};
 
 pub(super) struct Pod {
     peers: Vec<Peer>,

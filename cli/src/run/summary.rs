@@ -9,7 +9,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use udsink::testing::Fate;
 
-use super::Args;
+use super::args::Args;
 use crate::terminal::plain;
 
 /// Distinct errors that are counted. Many sinks put the id in each, so there may be no end to them.

@@ -1,6 +1,6 @@
 //! Which cases run, with what, and which failures count.
 
-use crate::{Scratch, has};
+use crate::support::{Scratch, has};
 
 fn ids(list: &str) -> Vec<&str> {
     list.lines()

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command, process::Stdio};
 
 use udsink_testkit::wait_for;
 
-use crate::{Scratch, has};
+use crate::support::{Scratch, has};
 
 fn is_alive(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Scratch, has};
+use crate::support::{Scratch, has};
 
 fn repeat_line(text: &str) -> &str {
     let line = text

@@ -6,14 +6,12 @@ use std::sync::{Mutex, atomic::Ordering::SeqCst};
 use prost::Message;
 use tonic::Code;
 use tonic_types::{ErrorDetails, StatusExt};
-use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
+use udsink_proto::sink::v1::{Status, sink_request::Request};
 use udsink_proto::{MAX_FRAME_SIZE, Role};
 
-use crate::script::{Crash, handle, of};
-use crate::service::{CRASHED, HAS_FAILED};
-use crate::{fault, role_fault};
-
-pub(crate) type Answer = sink_response::Result;
+use crate::fault::{fault, role_fault};
+use crate::script::{Answer, Crash, failure, handle, of};
+use crate::state::{CRASHED, HAS_FAILED};
 
 pub(crate) async fn answer(mut batch: Vec<Request>) -> Result<Vec<Answer>, tonic::Status> {
     if batch.iter().any(chokes) {
@@ -146,13 +144,6 @@ fn legal(request: &Request, mut response: Answer) -> Answer {
         response = failure(request, "the result is too large");
     }
     response
-}
-
-pub(crate) fn failure(request: &Request, text: impl ToString) -> Answer {
-    Answer {
-        err_msg: text.to_string(),
-        ..of(request, Status::Failure)
-    }
 }
 
 /// Spoils results that were right.

@@ -6,7 +6,7 @@ use std::{env, fs, io, path::PathBuf, time::Duration};
 use tokio::{net::UnixListener, time::sleep};
 use udsink_proto::{CONTAINER_TYPE_VAR, DEFAULT_SOCKET_DIR, Role, SOCKET_DIR_VAR, ServerInfo};
 
-use crate::{fault, role_fault};
+use crate::fault::{fault, role_fault};
 
 /// Long enough for a suite on a loaded machine to see what is there meanwhile.
 const A_WHILE: Duration = Duration::from_secs(5);

@@ -4,35 +4,24 @@
 //! starts with `quirk/` makes it do something odd that the engine accepts.
 
 mod answers;
+mod fault;
 mod files;
 mod script;
 mod service;
+mod state;
 mod stream;
 
-use std::{process::exit, sync::LazyLock, time::Duration};
+use std::{process::exit, time::Duration};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::UnixListenerStream;
+use udsink_proto::MAX_FRAME_SIZE;
 use udsink_proto::sink::v1::sink_server::SinkServer;
-use udsink_proto::{MAX_FRAME_SIZE, Role};
 
-use crate::service::{BATCHES, CRASHED, STOPPING, Service};
-
-/// Whether this is the rule to break.
-fn fault(id: &str) -> bool {
-    static FAULT: LazyLock<Option<String>> = LazyLock::new(|| std::env::args().nth(1));
-    FAULT.as_deref() == Some(id)
-}
-
-/// The same, for the rule of this name in this process's role.
-fn role_fault(name: &str) -> bool {
-    fault(&format!("role/{}/{name}", Role::from_env()))
-}
-
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok()?.parse().ok()
-}
+use crate::fault::{fault, setting};
+use crate::service::Service;
+use crate::state::{BATCHES, CRASHED, STOPPING};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> std::io::Result<()> {

@@ -5,12 +5,14 @@ use std::{collections::HashMap, sync::atomic::Ordering::SeqCst, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, from_value, json};
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
-use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response::result::Message};
+use udsink_proto::sink::v1::sink_response::result::Message;
+use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 use udsink_proto::{Timestamp, nack_options::NackOptions};
 
-use crate::answers::{Answer, failure};
-use crate::fault;
-use crate::service::{BATCHES, CALLS};
+use crate::fault::fault;
+use crate::state::{BATCHES, CALLS};
+
+pub(crate) type Answer = sink_response::Result;
 
 pub(crate) struct Crash(pub(crate) String);
 
@@ -19,6 +21,13 @@ pub(crate) fn of(request: &Request, status: Status) -> Answer {
         id: request.id.clone(),
         status: status.into(),
         ..Answer::default()
+    }
+}
+
+pub(crate) fn failure(request: &Request, text: impl ToString) -> Answer {
+    Answer {
+        err_msg: text.to_string(),
+        ..of(request, Status::Failure)
     }
 }
 

@@ -1,24 +1,16 @@
-//! The two calls, and what the streams of a process share.
+//! The two calls.
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Request, Response, Status, Streaming, body::Body};
 use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, sink_server::Sink};
 
-use crate::{fault, stream::Conversation};
-
-pub(crate) static STOPPING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
-pub(crate) static CRASHED: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
-/// Has a token for each batch under way.
-pub(crate) static BATCHES: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
-pub(crate) static CALLS: AtomicUsize = AtomicUsize::new(0);
-pub(crate) static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+use crate::state::{BATCHES, HAS_FAILED};
+use crate::{fault::fault, stream::Conversation};
 
 /// prost passes over unknown fields, so this fault spoils a frame that has the suite's field 100.
 pub(crate) fn strict_decoder(request: http::Request<Body>) -> http::Request<Body> {

@@ -12,9 +12,9 @@ use tonic::{Status, Streaming};
 use udsink_proto::sink::v1::sink_request::Request;
 use udsink_proto::sink::v1::{Handshake, SinkRequest, SinkResponse, TransmissionStatus};
 
-use crate::answers::{Answer, answer};
-use crate::service::{BATCHES, CALLS, STOPPING};
-use crate::{fault, setting};
+use crate::fault::{fault, setting};
+use crate::state::{BATCHES, CALLS, STOPPING};
+use crate::{answers::answer, script::Answer};
 
 /// Has a token for each handler whose client has gone.
 static ORPHANS: LazyLock<TaskTracker> = LazyLock::new(|| {

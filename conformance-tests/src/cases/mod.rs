@@ -16,7 +16,7 @@ mod start;
 mod status;
 mod stop;
 
-use crate::Case;
+use crate::case::Case;
 
 /// When one of these times out, so would nearly every case after it.
 pub(crate) const GATES: [&str; 2] = ["handshake/reply", "eot/sent"];

@@ -117,8 +117,7 @@ async fn regular_file(probe: &mut Probe) -> Tried {
 
 /// How to start a sink in a directory of this name, below that of a sink that has gone.
 async fn moved(probe: &mut Probe, name: &str) -> Tried<(Launch, PathBuf)> {
-    let check = &probe.plan.check;
-    if check.socket_dir.is_some() || check.subject.is_image() {
+    if probe.plan.socket_dir.is_some() || probe.plan.subject.is_image() {
         return Err(Stop::skip(
             "it needs a command that follows UDSINK_SOCKET_DIR",
         ));

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Instant};
 use tokio::time::timeout;
 use udsink_proto::{Role, engine::Breach};
 
-use super::{Check, Plan, error::Cause, select::Choice};
-use crate::launch::SOCKET_DIR_HINT;
-use crate::probe::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Probe, StatusCounts, Stop};
-use crate::{Failure, Level, Outcome, Verdict, report::plain};
+use super::{error::Cause, options::Check, select::Choice};
+use crate::probe::{BROKEN, CUT_SHORT, HANGS, IDS, NEVER_STARTS, Plan, Probe, StatusCounts, Stop};
+use crate::report::{Failure, Outcome, Verdict};
+use crate::{case::Level, launch::SOCKET_DIR_HINT, plain::plain};
 
 /// What one case leaves behind.
 pub(super) struct Ran {
@@ -19,11 +19,12 @@ pub(super) struct Ran {
 }
 
 pub(super) async fn one(
+    check: &Check,
     plan: &Arc<Plan>,
     choice: &Choice,
     halted: Option<&str>,
 ) -> Result<Ran, Cause> {
-    let (check, case, started) = (&plan.check, choice.case, Instant::now());
+    let (case, started) = (choice.case, Instant::now());
     let role = case.role().unwrap_or(check.checked_roles()[0]);
     let mut probe = Probe::new(plan.clone(), role);
     let ended = match check.reason_to_skip(choice).or(halted.map(String::from)) {

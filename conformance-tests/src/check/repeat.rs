@@ -1,5 +1,6 @@
-use super::{Check, DEFAULT_TIMEOUT};
-use crate::{Case, Level, Profile, launch::Program};
+use super::options::{Check, DEFAULT_TIMEOUT};
+use crate::case::{Case, Level, Profile};
+use crate::launch::Program;
 
 impl Check {
     /// The command that runs this one case as this check did.

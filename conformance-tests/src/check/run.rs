@@ -4,19 +4,40 @@ use std::{sync::Arc, time::Instant};
 
 use futures_util::{FutureExt, StreamExt, stream};
 
+use super::error::{Cause, Error};
 use super::judge::{Ran, one};
-use super::{Check, Plan, error::Cause};
-use crate::{Profile, Report, cases::GATES, probe::StatusCounts, report::advice, report::plain};
+use super::{options::Check, payloads::payloads};
+use crate::probe::{Plan, StatusCounts};
+use crate::report::{Report, advice};
+use crate::{case::Profile, cases::GATES, plain::plain};
 
 /// How many sinks run at once, where they cannot get in each other's way.
 const AT_ONCE: usize = 4;
 
-pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause> {
+impl Check {
+    /// Runs the cases. It is an error only if none could be run: a sink's faults are in the
+    /// report. Dropping the future kills the sink.
+    pub async fn run(&self) -> Result<Report, Error> {
+        self.run_printing(|_| {}).await
+    }
+
+    /// The same, and hands over the report's text piece by piece, as the cases end.
+    pub async fn run_printing(&self, print: impl FnMut(&str)) -> Result<Report, Error> {
+        run(self, print).await.map_err(Error)
+    }
+}
+
+async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause> {
     let choices = check.select()?;
     let reasons = choices.iter().map(|choice| check.reason_to_skip(choice));
     unless_all_skipped(reasons)?;
-    let plan = Arc::new(Plan::new(check)?);
-    let mut report = Report::new(&check.subject, check.profile, check.strict, &plan.preface);
+    let (payloads, preface) = payloads(check)?;
+    let plan = Arc::new(Plan::new(
+        check.subject.clone(),
+        check.socket_dir.clone(),
+        payloads,
+    ));
+    let mut report = Report::new(&check.subject, check.profile, check.strict, &preface);
     // A caller that left Ctrl-C alone while the input was read can take it over before a sink starts.
     tokio::task::yield_now().await;
     let note = |text: String| print(&format!("note: {}\n", plain(&text)));
@@ -34,7 +55,7 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
     while let [choice, rest @ ..] = left
         && (!has_come_up || left.iter().any(|choice| GATES.contains(&choice.case.id)))
     {
-        let ran = one(&plan, choice, report.halted.as_deref()).await?;
+        let ran = one(check, &plan, choice, report.halted.as_deref()).await?;
         let (case, failure) = (choice.case, ran.outcome.failure.as_ref());
         has_come_up |= ran.came_up == Some(true);
         // A sink may well come up in one role and not in another.
@@ -59,7 +80,7 @@ pub(super) async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Re
     let halted = report.halted.clone();
     let cases = left
         .iter()
-        .map(|choice| one(&plan, choice, halted.as_deref()).boxed());
+        .map(|choice| one(check, &plan, choice, halted.as_deref()).boxed());
     let mut cases = stream::iter(cases.collect::<Vec<_>>()).buffered(at_once);
     while let Some(ran) = cases.next().await {
         record(&mut report, ran?);

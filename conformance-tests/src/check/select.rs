@@ -4,8 +4,10 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
-use super::{Check, error::Cause, plan::entries};
-use crate::{Case, Profile, cases, input::Format};
+use super::error::{Cause, Error};
+use super::{options::Check, payloads::entries};
+use crate::case::{Case, Profile};
+use crate::{cases, input::Format};
 
 pub(super) struct Choice {
     pub(super) case: &'static Case,
@@ -14,6 +16,13 @@ pub(super) struct Choice {
 }
 
 impl Check {
+    /// The cases that the profile and the patterns select, in order. It starts nothing.
+    pub fn cases(&self) -> Result<Vec<&'static Case>, Error> {
+        let selected = self.select().map_err(Error)?.into_iter();
+        let kept = selected.filter(|choice| !choice.skipped_by_name);
+        Ok(kept.map(|choice| choice.case).collect())
+    }
+
     pub(super) fn select(&self) -> Result<Vec<Choice>, Cause> {
         let flag = |name: &str, patterns: &[String]| {
             let given = patterns

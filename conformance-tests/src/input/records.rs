@@ -82,3 +82,20 @@ fn explain(error: serde_json::Error, first_line: u64) -> Cause {
         },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn an_endless_record_is_refused() {
+        let endless = br#"{"value": ""#.chain(io::repeat(b'x'));
+        let refusal = Records::default().next(&mut Source::new(endless, 1 << 20));
+        assert_eq!(
+            refusal.unwrap_err().to_string(),
+            "a line or record can be 1 MiB long at most"
+        );
+    }
+}

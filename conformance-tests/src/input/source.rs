@@ -98,18 +98,3 @@ impl Read for Source {
         Ok(1)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::{super::records::Records, *};
-
-    #[test]
-    fn an_endless_record_is_refused() {
-        let endless = br#"{"value": ""#.chain(io::repeat(b'x'));
-        let refusal = Records::default().next(&mut Source::new(endless, 1 << 20));
-        assert_eq!(
-            refusal.unwrap_err().to_string(),
-            "a line or record can be 1 MiB long at most"
-        );
-    }
-}

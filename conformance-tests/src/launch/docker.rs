@@ -7,7 +7,7 @@ use nix::unistd::{getegid, geteuid};
 use tokio::process::Command;
 use udsink_proto::DEFAULT_SOCKET_DIR;
 
-use super::Error;
+use super::error::Error;
 
 /// Creates the container `name`, with `dir` where a pod has its shared directory.
 pub(super) async fn create(

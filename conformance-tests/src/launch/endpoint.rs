@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::{net::UnixStream, time::sleep};
 use udsink_proto::{Role, ServerInfo, ServerInfoError, engine::Connection};
 
-use super::Error;
+use super::error::Error;
 
 const POLL: Duration = Duration::from_millis(10);
 

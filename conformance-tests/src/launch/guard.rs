@@ -3,7 +3,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use super::Error;
+use super::error::Error;
 
 /// Cleans up once its input closes. The last line that it read names the process group.
 const SCRIPT: &str = r#"

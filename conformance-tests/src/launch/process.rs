@@ -6,7 +6,7 @@ use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 use udsink_proto::engine::Connection;
 
-use super::{Endpoint, Error, docker, group, guard::Guard, tail::Tail};
+use super::{docker, endpoint::Endpoint, error::Error, group, guard::Guard, tail::Tail};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long the last output of a dead sink is awaited when a child of it keeps the pipe open.

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use udsink_proto::{CONTAINER_TYPE_VAR, Role, SOCKET_DIR_VAR};
 
-use super::{Endpoint, Error, Process, Subject, docker, guard::Guard, subject::Program};
+use super::subject::{Program, Subject};
+use super::{docker, endpoint::Endpoint, error::Error, guard::Guard, process::Process};
 
 /// What a pod tells its sink, for a sink that is in none. A variable that is set is kept.
 const POD: [(&str, &str); 4] = [

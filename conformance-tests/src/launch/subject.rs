@@ -1,6 +1,6 @@
 use std::{ffi::OsString, fmt};
 
-use super::{Error, docker};
+use super::{docker, error::Error};
 
 /// A sink to start: a command or a container image.
 #[derive(Debug, Clone)]

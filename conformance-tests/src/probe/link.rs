@@ -1,10 +1,10 @@
 use bytes::Bytes;
 use udsink_proto::engine::{Breach, Connection, Stream, align, frame};
-use udsink_proto::sink::v1::{sink_request::Request, sink_response};
+use udsink_proto::sink::v1::sink_request::Request;
 
-use super::{Log, Stop, Tried, pause, quote};
-
-pub(crate) type Answer = sink_response::Result;
+use super::log::{Answer, Log, quote};
+use super::stop::{Stop, Tried};
+use super::wait::pause;
 
 /// How many results too many are read before a sink is taken to be sending them without end.
 const SURPLUS: usize = 100_000;

@@ -1,7 +1,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::Answer;
+use udsink_proto::sink::v1::sink_response;
+
+pub(crate) type Answer = sink_response::Result;
 
 const SHOWN_STEPS: usize = 6;
 const SHOWN_BYTES: usize = 100;

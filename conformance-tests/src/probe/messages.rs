@@ -3,7 +3,7 @@ use std::{collections::HashMap, ops::Range, sync::Arc, sync::atomic::Ordering, t
 use udsink_proto::metadata::KeyValueGroup;
 use udsink_proto::sink::v1::sink_request::Request;
 
-use crate::check::Plan;
+use super::plan::Plan;
 
 /// Messages that are made as they are sent, so that a large payload is not held 5,000 times.
 /// A clone yields the same messages again.

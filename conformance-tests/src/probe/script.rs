@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use udsink_proto::sink::v1::{Status, sink_request::Request};
 
-use super::{Answer, Link, Probe, Stop, Tried, ensure, quote};
+use super::log::{Answer, quote};
+use super::stop::{Stop, Tried, ensure};
+use super::{link::Link, probe::Probe};
 
 /// What the scripted sink writes to stderr when it starts to `hold`.
 const HOLDING: &str = "scripted: holding";

@@ -1,7 +1,6 @@
 use udsink_proto::sink::v1::Status;
 
-use super::plain;
-use crate::probe::StatusCounts;
+use crate::{plain::plain, probe::StatusCounts};
 
 const NEEDS: [(Status, &str); 4] = [
     (

@@ -1,6 +1,7 @@
 use quick_xml::escape::escape;
 
-use super::{Outcome, Report, Verdict, text::UNEXPECTED};
+use super::report::{Outcome, Report, Verdict};
+use super::text::UNEXPECTED;
 
 impl Report {
     /// What `--junit` writes. A known failure counts as skipped, and a warning as passed.

@@ -2,7 +2,7 @@ use std::io::{self, Read, Write};
 
 use udsink_conformance::input::{Format, Format::Lines, Reader};
 
-use crate::{read, savings, values};
+use crate::support::{read, savings, values};
 
 #[test]
 fn however_a_file_was_saved_its_values_are_the_same() {

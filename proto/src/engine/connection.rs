@@ -4,10 +4,10 @@ use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tonic::body::Body;
 
-use super::stream::Call;
-use super::{Breach, Stream, frame};
+use super::stream::{Call, Stream};
+use super::{breach::Breach, frame};
+use crate::contract::{IS_READY_PATH, SINK_FN_PATH};
 use crate::sink::v1::ReadyResponse;
-use crate::{IS_READY_PATH, SINK_FN_PATH};
 
 /// One HTTP/2 connection to a sink. It never reconnects, and its streams outlive it.
 #[derive(Debug)]

@@ -9,8 +9,9 @@ use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::codec::{DecodeBuf, Decoder, Streaming};
 use tonic::{Code, Status, body::Body};
 
-use super::{Breach, align, frame};
-use crate::MAX_FRAME_SIZE;
+use super::breach::{Breach, align};
+use super::frame;
+use crate::contract::MAX_FRAME_SIZE;
 use crate::sink::v1::{SinkResponse, sink_request::Request, sink_response};
 
 /// One `SinkFn` call.

@@ -2,7 +2,7 @@
 
 use udsink_conformance::{Check, Report, Role, Verdict};
 
-use crate::{sdk, sink};
+use crate::support::{sdk, sink};
 
 fn with(report: &Report, verdict: Verdict) -> Vec<&'static str> {
     let outcomes = report.outcomes.iter();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use udsink_conformance::{Role, Verdict};
 
-use crate::sdk;
+use crate::support::sdk;
 
 /// Each case, with a part of what it has to report.
 const CAUGHT: &[(&str, &str)] = &[

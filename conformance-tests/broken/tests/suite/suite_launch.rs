@@ -7,7 +7,7 @@ use udsink_conformance::Role;
 use udsink_conformance::launch::{Error, Launch, Subject};
 use udsink_testkit::wait_for;
 
-use crate::{SINK, sink};
+use crate::support::{SINK, sink};
 
 const GRACE: Duration = Duration::from_secs(60);
 

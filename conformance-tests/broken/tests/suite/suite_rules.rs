@@ -2,7 +2,7 @@
 
 use udsink_conformance::Profile;
 
-use crate::sdk;
+use crate::support::sdk;
 
 const CONTRACT: &str = include_str!("../../../../docs/protocol.md");
 

@@ -1,54 +1,35 @@
-use std::{fs::File, io, path::Path, sync::atomic::AtomicUsize};
+use std::{fs::File, io, path::Path};
 
 use prost::Message;
 use udsink_proto::{MAX_FRAME_SIZE, Role, sink::v1::sink_request::Request};
 
-use super::{Check, error::Cause};
+use super::{error::Cause, options::Check};
 use crate::input::{Entry, Format, Reader};
-use crate::{Profile, probe::default_payload};
+use crate::{case::Profile, probe::default_payload};
 
 /// The largest batch of the `sink` profile: more payloads would never be sent.
 const MAX_PAYLOADS: usize = 5000;
 
-/// What the cases of one run share.
-pub(crate) struct Plan {
-    pub(crate) check: Check,
-    /// Never empty.
-    pub(crate) payloads: Vec<Request>,
-    /// Milliseconds since the epoch.
-    pub(crate) started: i64,
-    pub(crate) ids_used: AtomicUsize,
-    /// What the user should know before anything is sent.
-    pub(super) preface: String,
-}
-
-impl Plan {
-    pub(super) fn new(check: &Check) -> Result<Self, Cause> {
-        let (payloads, preface) = match (check.profile, &check.input) {
-            (Profile::Sdk, Some(_)) => {
-                return Err(Cause::NotForSdk("sends scripts, and takes no --input"));
-            }
-            (Profile::Sdk, None) if !check.checked_roles().contains(&Role::Primary) => {
-                return Err(Cause::NotForSdk("needs primary among its --roles"));
-            }
-            (Profile::Sdk, None) => {
-                let scripted = "It has to be a scripted sink, as docs/conformance.md specifies.\n";
-                (vec![default_payload()], scripted.to_owned())
-            }
-            (Profile::Sink, None) => {
-                let source = r#"{"source":"udsink check"} (--input gives it yours)"#;
-                (vec![default_payload()], warning(source))
-            }
-            (Profile::Sink, Some(file)) => read(file, check.format)?,
-        };
-        Ok(Self {
-            check: check.clone(),
-            payloads,
-            started: chrono::Utc::now().timestamp_millis(),
-            ids_used: AtomicUsize::new(0),
-            preface,
-        })
-    }
+/// The messages to send, and what the user should know before any is sent.
+pub(super) fn payloads(check: &Check) -> Result<(Vec<Request>, String), Cause> {
+    let (payloads, preface) = match (check.profile, &check.input) {
+        (Profile::Sdk, Some(_)) => {
+            return Err(Cause::NotForSdk("sends scripts, and takes no --input"));
+        }
+        (Profile::Sdk, None) if !check.checked_roles().contains(&Role::Primary) => {
+            return Err(Cause::NotForSdk("needs primary among its --roles"));
+        }
+        (Profile::Sdk, None) => {
+            let scripted = "It has to be a scripted sink, as docs/conformance.md specifies.\n";
+            (vec![default_payload()], scripted.to_owned())
+        }
+        (Profile::Sink, None) => {
+            let source = r#"{"source":"udsink check"} (--input gives it yours)"#;
+            (vec![default_payload()], warning(source))
+        }
+        (Profile::Sink, Some(file)) => read(file, check.format)?,
+    };
+    Ok((payloads, preface))
 }
 
 fn warning(source: &str) -> String {

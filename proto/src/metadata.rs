@@ -1,0 +1,3 @@
+//! The protobuf package `metadata`.
+
+include!("generated/metadata.rs");

@@ -1,0 +1,3 @@
+//! The protobuf package `nack_options`.
+
+include!("generated/nack_options.rs");
