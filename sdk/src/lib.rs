@@ -48,6 +48,7 @@
 
 mod adapter;
 mod compose;
+pub mod connector;
 pub mod convert;
 mod datum;
 mod delivery;
@@ -76,5 +77,15 @@ pub use official::{shared, sink};
 pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;
 pub use server::{Server, ServerError, ServerExtras};
-pub use sinker::{Context, Datums, Lost, Sinker, via_datums};
+pub use sinker::{
+    BoxSinker, Context, Datums, FnSink, Lost, Sinker, StopHandle, from_fn, via_datums,
+};
 pub use udsink_proto::Role;
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use tracing::warn;
+
+    pub use crate::telemetry::Throttle;
+}

@@ -125,7 +125,7 @@ where
         let mut indices = Vec::with_capacity(datums.len());
         let convert = |datum: &_| self.on_poison.convert(&self.convert, datum);
         let mut order = KeyOrder::converting(datums, convert, |index, datum, value| {
-            items.push(Item { value, datum });
+            items.push(Item::within(context.clone(), value, datum));
             indices.push(index);
         });
 
@@ -140,7 +140,7 @@ where
             start = chunk.end;
             self.write(&whole, chunk, &mut order).await;
         }
-        order.finish().into()
+        order.finish()
     }
 }
 
@@ -173,10 +173,10 @@ where
             };
             match self.service.call(batch).await {
                 Ok(reply) => {
-                    let outcomes = reply.into_outcomes(len).exactly(len, &whole.context);
+                    let outcomes = whole.context.exactly(reply.into_outcomes(len), len);
                     for (&item_index, outcome) in subset.iter().zip(outcomes) {
                         let (index, datum) = message(item_index);
-                        order.settle_sent(index, datum, outcome);
+                        order.settle(index, datum, outcome);
                     }
                 }
                 Err(error) if !Poison::is_in(&*error) => {
@@ -188,7 +188,7 @@ where
                     settle(
                         order,
                         first,
-                        self.on_poison.classify(message(first).1, &error),
+                        self.on_poison.classify(message(first).1, &*error),
                     );
                 }
                 Err(_) => due.extend([subset[len / 2]..range.end, first..subset[len / 2]]),

@@ -97,21 +97,18 @@ impl<T, S> EachSink<T, S> {
         }
     }
 
-    async fn write(&self, datum: &Datum) -> Outcome
+    async fn write(&self, context: &crate::Context, datum: &Datum) -> Outcome
     where
         S: Service<Item<T>, Response: Into<Outcome>, Error: Into<BoxError>>,
     {
         let _slot = self.slots.acquire().await;
         let item = match self.on_poison.convert(&self.convert, datum) {
-            Ok(value) => Item {
-                value,
-                datum: datum.clone(),
-            },
+            Ok(value) => Item::within(context.clone(), value, datum.clone()),
             Err(outcome) => return outcome,
         };
         match self.service.call(item).await {
             Ok(reply) => reply.into(),
-            Err(error) => self.on_poison.classify(datum, &error),
+            Err(error) => self.on_poison.classify(datum, &*error),
         }
     }
 }
@@ -127,7 +124,7 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
+        let context = &datums.context().clone();
         let Ok(datums) = &datums.collect().await else {
             return Outcomes::default();
         };
@@ -139,10 +136,10 @@ where
                 && !context.is_lost()
                 && let Some(index) = turns.next()
             {
-                running.push(async move { (index, self.write(&datums[index]).await) });
+                running.push(async move { (index, self.write(context, &datums[index]).await) });
             }
             let Some((index, outcome)) = running.next().await else {
-                return order.finish().into();
+                return order.finish();
             };
             if !outcome.is_failure() {
                 turns.pass_on(index);
@@ -165,7 +162,10 @@ impl Turns {
         let mut successors = vec![None; datums.len()];
         let mut latest = HashMap::new();
         for (index, datum) in datums.iter().enumerate() {
-            match datum.key().and_then(|key| latest.insert(key, index)) {
+            match datum
+                .ordering_key()
+                .and_then(|key| latest.insert(key, index))
+            {
                 Some(earlier) => successors[earlier] = Some(index),
                 None => ready.push(Reverse(index)),
             }

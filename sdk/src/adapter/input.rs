@@ -10,6 +10,46 @@ pub struct Item<T> {
     pub value: T,
     /// The message itself, for its keys, headers, times and fingerprint.
     pub datum: Datum,
+    context: Context,
+}
+
+impl<T> Item<T> {
+    /// An item with which to test a handler alone. Its context never stops.
+    ///
+    /// ```
+    /// use udsink::{BoxError, Item, Poison, testing};
+    ///
+    /// async fn store(price: Item<i64>) -> Result<(), BoxError> {
+    ///     if price.value < 0 { Err(Poison::new("negative").into()) } else { Ok(()) }
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// assert!(store(Item::new(-1, testing::request("-1"))).await.is_err());
+    /// # }
+    /// ```
+    pub fn new(value: T, datum: impl Into<Datum>) -> Self {
+        Self::within(Context::default(), value, datum.into())
+    }
+
+    /// Puts it in a context, such as a [stoppable](Context::stoppable) one.
+    #[must_use]
+    pub fn with_context(self, context: Context) -> Self {
+        Self { context, ..self }
+    }
+
+    /// What surrounds the item's batch. [`Context::stoppable`] has an example.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    #[inline]
+    pub(super) fn within(context: Context, value: T, datum: Datum) -> Self {
+        Self {
+            value,
+            datum,
+            context,
+        }
+    }
 }
 
 /// The messages that a [`batch`](crate::batch()) handler gets in one call, in order. It is never

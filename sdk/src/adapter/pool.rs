@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::worker::{Factory, Worker, WorkerSlot};
-use crate::compose::{retry_together, share};
+use crate::compose::share;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
@@ -98,7 +98,7 @@ impl<W> Pool<W> {
         let mut dealt = HashMap::new();
         let mut shares = vec![Vec::new(); size];
         for (index, datum) in datums.iter().enumerate() {
-            let number = match datum.key() {
+            let number = match datum.ordering_key() {
                 None => next(),
                 Some(key) if self.grouping == Grouping::Key => home(&key, size),
                 Some(key) => *dealt.entry(key).or_insert_with(next),
@@ -136,13 +136,13 @@ impl<W: Worker> Sinker for Pool<W> {
         }
         let mut outcomes = vec![Outcome::success(); datums.len()];
         for (indices, task) in tasks {
-            let failed = |error| vec![Outcome::failure(error); indices.len()];
+            let failed = |error| vec![Outcome::failure(error); indices.len()].into();
             let answers = task.await.unwrap_or_else(failed);
             for (index, outcome) in indices.into_iter().zip(answers) {
                 outcomes[index].merge(outcome);
             }
         }
-        retry_together(&datums, outcomes).into()
+        crate::delivery::KeyOrder::apply(&datums, outcomes)
     }
 }
 

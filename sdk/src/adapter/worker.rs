@@ -42,7 +42,7 @@ impl<W: Worker> WorkerSlot<W> {
     }
 
     /// Writes and flushes a share of a batch.
-    pub(super) async fn serve(&self, datums: &[Datum], on_poison: OnPoison) -> Vec<Outcome> {
+    pub(super) async fn serve(&self, datums: &[Datum], on_poison: OnPoison) -> crate::Outcomes {
         let mut worker = self.worker.lock().await;
         let mut order = KeyOrder::new(datums.len());
         let mut rest = 0..datums.len();
@@ -97,7 +97,7 @@ impl<W: Worker> WorkerSlot<W> {
             }
             match panic::catch(async { worker.write(datum).await }).await {
                 Ok(Ok(())) => written.push(index),
-                Ok(Err(error)) => order.settle(index, datum, on_poison.classify(datum, &error)),
+                Ok(Err(error)) => order.settle(index, datum, on_poison.classify(datum, &*error)),
                 Err(panic) => {
                     order.settle(index, datum, Outcome::failure(panic));
                     return written;

@@ -3,9 +3,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
+use crate::connector::{self, guarded, warn_throttled};
 use crate::sinker::DynSinker;
-use crate::sinker::guarded;
-use crate::telemetry::{self, warn_throttled};
 use crate::{Context, Datum, ResponseType, Sinker};
 
 const QUEUE_BYTES: u32 = 16 << 20;
@@ -57,7 +56,7 @@ impl BestEffort {
         let (sinker, missed) = (self.sinker.clone(), self.missed.clone());
         tokio::spawn(async move {
             while let Some((context, datums, _room)) = batches.recv().await {
-                let mut outcomes = guarded(&*sinker, &context, datums).await;
+                let mut outcomes = guarded(&*sinker, &context, datums).await.to_vec();
                 outcomes.retain(|outcome| {
                     use ResponseType::{Failure, FallBack, Nack};
                     matches!(outcome.response_type(), Failure | FallBack | Nack)
@@ -73,8 +72,8 @@ impl BestEffort {
 fn miss(missed: &AtomicU64, count: usize, reason: &str) {
     if count > 0 {
         let total = missed.fetch_add(count as u64, Ordering::Relaxed) + count as u64;
-        let reason = telemetry::shorten(reason, 500);
+        let reason = connector::truncate(reason, 500);
         warn_throttled!(count, total, reason, "a best-effort branch missed messages");
-        telemetry::count("udsink_best_effort_missed_total", &[], count);
+        connector::count("udsink_best_effort_missed_total", &[], count);
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::best_effort::BestEffort;
 use super::memory::{Memory, Partial};
-use super::{retry_together, scatter, share};
+use super::{scatter, share};
 use crate::sinker::DynSinker;
 use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
 
@@ -74,7 +74,7 @@ impl FanOut {
         let mut forgotten = HashSet::new();
         let recall = |datum: &Datum| {
             let fingerprint = (datum.retry_count()? > 0).then(|| datum.fingerprint())?;
-            let key = datum.key();
+            let key = datum.ordering_key();
             let partial = self.remembering(|memory| memory.take(&fingerprint));
             let partial = partial.filter(|_| key.is_none() || !forgotten.contains(&key));
             if partial.is_none() {
@@ -131,14 +131,14 @@ impl Sinker for FanOut {
                 outcomes[index].merge(outcome);
             }
         }
-        let outcomes = retry_together(&datums, outcomes);
-        for ((datum, outcome), partial) in datums.iter().zip(&outcomes).zip(partials) {
+        let outcomes = crate::connector::KeyOrder::apply(&datums, outcomes);
+        for ((datum, outcome), partial) in datums.iter().zip(outcomes.iter()).zip(partials) {
             if outcome.is_failure() {
                 let fingerprint = datum.fingerprint();
                 self.remembering(|memory| memory.keep(fingerprint, partial));
             }
         }
-        outcomes.into()
+        outcomes
     }
 }
 

@@ -10,9 +10,8 @@ pub use router::{InvalidGlob, Router, Subscription, Unmatched};
 
 use futures_util::future::join_all;
 
-use crate::delivery::KeyOrder;
+use crate::connector::{KeyOrder, guarded};
 use crate::sinker::DynSinker;
-use crate::sinker::guarded;
 use crate::{Context, Datum, Outcome};
 
 /// Calls sinkers side by side, each with the datums at some indices of a batch.
@@ -25,7 +24,7 @@ async fn scatter<'a>(
         let mut outcomes = guarded(sinker, context, share(datums, &indices)).await;
         // A bare sinker may have written a key's later message after an earlier one failed.
         if outcomes.iter().any(Outcome::is_failure) {
-            outcomes = retry_together(&share(datums, &indices), outcomes);
+            outcomes = KeyOrder::apply(&share(datums, &indices), outcomes);
         }
         indices.into_iter().zip(outcomes)
     };
@@ -38,14 +37,4 @@ async fn scatter<'a>(
 
 pub(crate) fn share(datums: &[Datum], indices: &[usize]) -> Vec<Datum> {
     indices.iter().map(|&index| datums[index].clone()).collect()
-}
-
-/// Fails a key's messages after its first failure. The retry may reach a destination that has them
-/// all, and that must then get the later ones again too, after the earlier.
-pub(crate) fn retry_together(datums: &[Datum], outcomes: Vec<Outcome>) -> Vec<Outcome> {
-    let mut order = KeyOrder::new(datums.len());
-    for (index, outcome) in outcomes.into_iter().enumerate() {
-        order.settle_sent(index, &datums[index], outcome);
-    }
-    order.finish()
 }

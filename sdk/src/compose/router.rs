@@ -7,10 +7,8 @@ use glob::{MatchOptions, Pattern};
 use tokio::sync::mpsc;
 
 use super::scatter;
-use crate::delivery::KeyOrder;
-use crate::error::panic;
+use crate::connector::{self, KeyOrder, catch_panic_in, warn_throttled};
 use crate::sinker::DynSinker;
-use crate::telemetry::{self, warn_throttled};
 use crate::{Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// Sends each message to the first of its routes that matches. The sinks run side by side.
@@ -152,12 +150,15 @@ impl Router {
 
     fn unmatched(&self, datum: &Datum) -> Outcome {
         let (action, outcome) = match self.unmatched {
-            Unmatched::Fallback => ("fallback", Outcome::fallback()),
+            Unmatched::Fallback => (
+                "fallback",
+                Outcome::fallback_because("no route matches this message"),
+            ),
             Unmatched::Retry => ("retry", Outcome::failure("no route matches this message")),
             Unmatched::Drop => ("drop", Outcome::success()),
         };
         warn_throttled!(id = datum.id(), action, "no route matches a message");
-        telemetry::count("udsink_unmatched_total", &[("action", action)], 1);
+        connector::count("udsink_unmatched_total", &[("action", action)], 1);
         outcome
     }
 }
@@ -199,7 +200,7 @@ impl Sinker for Router {
             if order.holds_back(index, datum) {
                 continue;
             }
-            match panic::catch_fn(|| first_match(&routes, datum)) {
+            match catch_panic_in(|| first_match(&routes, datum)) {
                 Ok(Some(route)) => shares[route].1.push(index),
                 Ok(None) => order.settle(index, datum, self.unmatched(datum)),
                 Err(panic) => order.settle(index, datum, Outcome::failure(panic)),
@@ -212,7 +213,7 @@ impl Sinker for Router {
         {
             order.settle(index, &datums[index], outcome);
         }
-        order.finish().into()
+        order.finish()
     }
 }
 

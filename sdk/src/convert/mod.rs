@@ -90,10 +90,18 @@ pub trait Convert<T, E: Into<BoxError>>: Fn(&Datum) -> Result<T, E> + Sized {
 
 impl<C: Fn(&Datum) -> Result<T, E>, T, E: Into<BoxError>> Convert<T, E> for C {}
 
-/// A converter whose type nobody needs to name.
-pub(crate) type Boxed<T> = Box<dyn Fn(&Datum) -> Result<T, BoxError> + Send + Sync>;
+/// A converter of any type, for a sink to keep in a field.
+pub type Boxed<T> = Box<dyn Fn(&Datum) -> Result<T, BoxError> + Send + Sync>;
 
-pub(crate) fn boxed<T, E: Into<BoxError>>(
+/// Boxes a converter.
+///
+/// ```
+/// use udsink::convert;
+///
+/// let convert: convert::Boxed<i64> = convert::boxed(convert::i64);
+/// assert_eq!(convert(&udsink::testing::request("7").into()).unwrap(), 7);
+/// ```
+pub fn boxed<T, E: Into<BoxError>>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
 ) -> Boxed<T> {
     Box::new(move |datum| convert(datum).map_err(Into::into))

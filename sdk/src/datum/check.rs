@@ -15,12 +15,14 @@ const UNKNOWN: u32 = METADATA + 1;
 pub(super) struct Layout {
     pub(super) id: Range<usize>,
     pub(super) value: Range<usize>,
+    /// Where the last key ends. Senders write the keys first.
+    pub(super) keys_end: usize,
     pub(super) retry_count: Option<u32>,
 }
 
 #[inline(always)]
 pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
-    let place = |part: &[u8]| {
+    let range = |part: &[u8]| {
         let start = part.as_ptr().addr() - request.as_ptr().addr();
         start..start + part.len()
     };
@@ -36,10 +38,10 @@ pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
         };
     }
     while ahead.is_some() {
-        each!(KEYS, field => field.string()?);
-        each!(VALUE, field => layout.value = place(field.bytes()?));
+        each!(KEYS, field => layout.keys_end = range(field.string()?).end);
+        each!(VALUE, field => layout.value = range(field.bytes()?));
         each!(EVENT_TIME | WATERMARK, field => timestamp(field.bytes()?)?);
-        each!(ID, field => layout.id = place(field.string()?));
+        each!(ID, field => layout.id = range(field.string()?));
         each!(HEADERS, field => entry(field.bytes()?, Value::string)?);
         each!(METADATA, field => metadata(field.bytes()?, &mut layout.retry_count)?);
         each!(0 | UNKNOWN.., _ => {});

@@ -63,7 +63,27 @@ impl Datum {
 
     /// The keys, in order.
     pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
-        all(&self.encoded, KEYS).map(text)
+        keys(self.encoded_keys())
+    }
+
+    /// The keys as one value that differs whenever they do, or `None` if there are none. Messages
+    /// with the same one are kept in order.
+    ///
+    /// ```
+    /// # use udsink::{Datum, testing::request};
+    /// let key = |keys: &[&str]| Datum::from(request("").keys(keys.to_vec())).ordering_key();
+    /// assert_ne!(key(&["a", "b"]), key(&["a/b"]));
+    /// assert_eq!(key(&[]), None);
+    /// ```
+    pub fn ordering_key(&self) -> Option<Vec<u8>> {
+        let encoded = self.encoded_keys();
+        let mut joined = Vec::with_capacity(encoded.len());
+        for key in all(encoded, KEYS) {
+            joined.extend_from_slice(key);
+            // No UTF-8 text holds this byte.
+            joined.push(0xff);
+        }
+        (!joined.is_empty()).then_some(joined)
     }
 
     /// The keys joined with `/`, which is what a [`Router`](crate::Router)'s globs match.
@@ -146,17 +166,15 @@ impl Datum {
         self.encoded.slice(self.layout.value.clone())
     }
 
-    /// The keys as one value that differs whenever they do, or `None` if there are none.
-    pub(crate) fn key(&self) -> Option<Vec<u8>> {
-        let mut joined = Vec::new();
-        for key in all(&self.encoded, KEYS) {
-            joined.reserve(key.len() + 1);
-            joined.extend_from_slice(key);
-            // No UTF-8 text holds this byte.
-            joined.push(0xff);
-        }
-        (!joined.is_empty()).then_some(joined)
+    /// The start of the message, as far as it has keys, for [`keys`].
+    #[inline]
+    pub(crate) fn encoded_keys(&self) -> &[u8] {
+        &self.encoded[..self.layout.keys_end]
     }
+}
+
+pub(crate) fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
+    all(encoded, KEYS).map(text)
 }
 
 /// Leaves the payload out, so that a log line cannot leak it.

@@ -1,20 +1,43 @@
 use std::collections::HashMap;
 
-use crate::{Datum, Outcome};
+use crate::{Datum, Outcome, Outcomes};
 
 /// The outcomes of a batch so far, and the rule that keeps a key's order across retries.
 ///
-/// The engine sends only the failed messages again. If a key's second message were written after
-/// its first had failed, the retry would reorder them. So the second is held back, and fails.
+/// The engine sends only the failed messages again. If a key's second message were acknowledged
+/// after its first had failed, the retry would reorder them. So the second is held back, and fails.
+/// Messages with no keys hold nothing back.
+///
+/// ```
+/// use udsink::ResponseType::{Failure, Success};
+/// use udsink::connector::KeyOrder;
+/// use udsink::{Datum, Outcome, testing};
+///
+/// let message = |key, value| Datum::from(testing::request(value).keys([key]));
+/// let batch = [message("a", "too hot"), message("b", "fine"), message("a", "fine")];
+///
+/// let mut order = KeyOrder::new(batch.len());
+/// for (index, datum) in batch.iter().enumerate() {
+///     if !order.holds_back(index, datum) {
+///         let is_stored = datum.value() == b"fine";
+///         let outcome = if is_stored { Outcome::success() } else { Outcome::failure("refused") };
+///         order.settle(index, datum, outcome);
+///     }
+/// }
+/// assert_eq!(order.finish().types(), [Failure, Success, Failure]);
+/// ```
+///
+/// An `index` is a message's position in the batch. One past the batch's end panics, as in a slice.
 #[derive(Debug)]
-pub(crate) struct KeyOrder {
+pub struct KeyOrder {
     outcomes: Vec<Option<Outcome>>,
     /// The index of each key's first failure.
     failures: HashMap<Vec<u8>, usize>,
 }
 
 impl KeyOrder {
-    pub(crate) fn new(len: usize) -> Self {
+    /// Starts a batch of `len` messages, of which none is settled.
+    pub fn new(len: usize) -> Self {
         Self {
             outcomes: vec![None; len],
             failures: HashMap::new(),
@@ -22,9 +45,10 @@ impl KeyOrder {
     }
 
     /// Starts a batch by converting it. A message that does not convert is settled, and `keep` gets
-    /// the index and the value of each that may be written.
+    /// the index and the value of each that may be written. [`connector`](crate::connector) has an
+    /// example.
     #[inline]
-    pub(crate) fn converting<T>(
+    pub fn converting<T>(
         datums: Vec<Datum>,
         convert: impl Fn(&Datum) -> Result<T, Outcome>,
         mut keep: impl FnMut(usize, Datum, T),
@@ -41,39 +65,61 @@ impl KeyOrder {
         order
     }
 
-    #[inline(always)]
-    pub(crate) fn settle(&mut self, index: usize, datum: &Datum, outcome: Outcome) {
-        if outcome.is_failure() {
-            self.note_failure(index, datum);
+    /// Applies the rule to messages that were all sent: after a key's first failure, the rest fail.
+    ///
+    /// ```
+    /// # use udsink::{Datum, Outcome, ResponseType::Failure, connector::KeyOrder, testing};
+    /// let batch = ["1", "2"].map(|value| Datum::from(testing::request(value).keys(["a"])));
+    /// let answers = [Outcome::failure("refused"), Outcome::success()];
+    /// assert_eq!(KeyOrder::apply(&batch, answers).types(), [Failure, Failure]);
+    /// ```
+    pub fn apply<'a>(
+        datums: impl IntoIterator<Item = &'a Datum, IntoIter: ExactSizeIterator>,
+        outcomes: impl IntoIterator<Item = Outcome>,
+    ) -> Outcomes {
+        let datums = datums.into_iter();
+        let mut order = Self::new(datums.len());
+        for (index, (datum, outcome)) in datums.zip(outcomes).enumerate() {
+            order.settle(index, datum, outcome);
         }
-        self.outcomes[index] = Some(outcome.keeping_keys(datum));
+        order.finish()
     }
 
-    /// For a message that was sent along with its key's earlier ones. If one of those failed, it
-    /// fails too, so that the retry writes it again after that one.
-    #[inline]
-    pub(crate) fn settle_sent(&mut self, index: usize, datum: &Datum, outcome: Outcome) {
-        if outcome.is_failure() || !self.holds_back(index, datum) {
-            self.settle(index, datum, outcome);
+    /// Gives a message its outcome. Settle a key's messages in their order.
+    ///
+    /// A message that [is held back](Self::holds_back) fails even if it was written, so that the
+    /// retry writes it again after the one that failed.
+    #[inline(always)]
+    pub fn settle(&mut self, index: usize, datum: &Datum, mut outcome: Outcome) {
+        if outcome.is_failure() {
+            self.note_failure(index, datum);
+        } else if self.holds_back(index, datum) {
+            return;
         }
+        // Here and not only at the server, because a wrapper may have changed the keys on the way.
+        outcome.keep_keys(|| datum.keys());
+        self.outcomes[index] = Some(outcome);
     }
 
     fn note_failure(&mut self, index: usize, datum: &Datum) {
-        if let Some(key) = datum.key() {
+        if let Some(key) = datum.ordering_key() {
             let first = self.failures.entry(key).or_insert(index);
             *first = index.min(*first);
         }
     }
 
+    /// Whether an earlier message with the same keys has failed, so that this one should not be sent.
     #[inline]
-    pub(crate) fn holds_back(&self, index: usize, datum: &Datum) -> bool {
-        let first = || self.failures.get(&datum.key()?);
+    pub fn holds_back(&self, index: usize, datum: &Datum) -> bool {
+        let first = || self.failures.get(&datum.ordering_key()?);
         !self.failures.is_empty() && first().is_some_and(|&first| first < index)
     }
 
-    /// Whatever was not settled fails.
-    pub(crate) fn finish(self) -> Vec<Outcome> {
-        let unsent = Outcome::failure("held back, because an earlier message with its keys failed");
+    /// The batch's outcomes. Whatever was not settled fails.
+    pub fn finish(self) -> Outcomes {
+        let unsent = std::cell::LazyCell::new(|| {
+            Outcome::failure("held back, because an earlier message with its keys failed")
+        });
         let or_unsent = |outcome: Option<_>| outcome.unwrap_or_else(|| unsent.clone());
         self.outcomes.into_iter().map(or_unsent).collect()
     }

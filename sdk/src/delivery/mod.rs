@@ -2,4 +2,4 @@
 
 mod key_order;
 
-pub(crate) use key_order::KeyOrder;
+pub use key_order::KeyOrder;

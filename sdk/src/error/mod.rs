@@ -5,5 +5,4 @@ pub(crate) mod panic;
 mod poison;
 
 pub use on_poison::OnPoison;
-pub(crate) use poison::describe;
-pub use poison::{BoxError, Poison};
+pub use poison::{BoxError, Poison, describe};

@@ -5,18 +5,32 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 
+/// A panic that was caught. It displays as the text for a failure.
 #[derive(Debug, thiserror::Error)]
 #[error("the handler panicked: {text}")]
-pub(crate) struct Panic {
+pub struct Panic {
     pub(crate) text: String,
 }
 
-pub(crate) fn catch<F: Future>(future: F) -> impl Future<Output = Result<F::Output, Panic>> {
+/// Runs a user's future, so that its panic fails some messages and does not stop the server.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let panic = udsink::connector::catch_panic(async { panic!("boom") }).await.unwrap_err();
+/// assert_eq!(panic.to_string(), "the handler panicked: boom");
+/// # }
+/// ```
+pub fn catch<F: Future>(future: F) -> impl Future<Output = Result<F::Output, Panic>> {
     let caught = AssertUnwindSafe(future).catch_unwind();
     caught.map(|result| result.map_err(panic))
 }
 
-pub(crate) fn catch_fn<T>(call: impl FnOnce() -> T) -> Result<T, Panic> {
+/// Like [`catch_panic`](crate::connector::catch_panic), for a closure.
+///
+/// ```
+/// assert!(udsink::connector::catch_panic_in(|| "seven".parse::<u8>().unwrap()).is_err());
+/// ```
+pub fn catch_fn<T>(call: impl FnOnce() -> T) -> Result<T, Panic> {
     std::panic::catch_unwind(AssertUnwindSafe(call)).map_err(panic)
 }
 

@@ -62,7 +62,12 @@ impl Error for Marker {
 }
 
 /// An error with its causes, on one line: the top error alone is often just "db error".
-pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
+///
+/// ```
+/// let error = anyhow::anyhow!("connection refused").context("db error");
+/// assert_eq!(udsink::connector::describe(&*error), "db error: connection refused");
+/// ```
+pub fn describe(error: &(dyn Error + 'static)) -> String {
     let mut text = error.to_string();
     for cause in chain(error).skip(1).filter(|cause| !cause.is::<Marker>()) {
         let cause = cause.to_string();

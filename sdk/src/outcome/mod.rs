@@ -1,6 +1,7 @@
 //! What became of a message, and which outcomes a role may give.
 
 mod message;
+mod original_keys;
 #[expect(clippy::module_inception, reason = "one type a file")]
 mod outcome;
 mod outcomes;
@@ -8,6 +9,7 @@ mod response;
 mod role;
 
 pub use message::{KeyValueGroup, Message};
+pub(crate) use original_keys::OriginalKeys;
 pub(crate) use outcome::Kind;
 pub use outcome::Outcome;
 pub use outcomes::Outcomes;

@@ -2,8 +2,7 @@ use std::collections::HashMap;
 use std::{fmt, sync::Arc};
 
 use super::{Message, NackOptions, Response, ResponseType};
-use crate::datum::Datum;
-use crate::telemetry::shorten;
+use crate::telemetry::truncate;
 
 /// One error often goes out with every message of a batch, and may itself quote them all.
 const ERROR_LEN: usize = 4096;
@@ -21,9 +20,23 @@ pub(crate) enum Kind {
     Success,
     OnSuccess(Option<Box<Message>>),
     Serve(Option<Box<[u8]>>),
-    Fallback,
+    Fallback(Reason),
     Nack(Box<(Option<NackOptions>, HashMap<String, String>)>),
     Failure(Arc<str>),
+}
+
+/// Why a message goes to the fallback sink. Equality ignores it.
+#[derive(Debug, Clone, Eq)]
+pub(crate) struct Reason(Option<Arc<str>>);
+
+impl PartialEq for Reason {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+fn text(error: impl fmt::Display) -> Arc<str> {
+    truncate(&error.to_string(), ERROR_LEN).into()
 }
 
 impl Outcome {
@@ -34,12 +47,27 @@ impl Outcome {
 
     /// See [`Response::failure`]. The text is cut at 4 KiB.
     pub fn failure(error: impl fmt::Display) -> Self {
-        Self(Kind::Failure(shorten(&error.to_string(), ERROR_LEN).into()))
+        Self(Kind::Failure(text(error)))
     }
 
     /// See [`Response::fallback`].
     pub fn fallback() -> Self {
-        Self(Kind::Fallback)
+        Self(Kind::Fallback(Reason(None)))
+    }
+
+    /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the reason, which
+    /// is cut at 4 KiB here, and shorter on its way there.
+    ///
+    /// ```
+    /// use udsink::Outcome;
+    ///
+    /// let outcome = Outcome::fallback_because("the price is negative");
+    /// assert_eq!(outcome.reason(), Some("the price is negative"));
+    /// assert_eq!(outcome, Outcome::fallback());
+    /// assert_eq!(outcome.error(), None);
+    /// ```
+    pub fn fallback_because(reason: impl fmt::Display) -> Self {
+        Self(Kind::Fallback(Reason(Some(text(reason)))))
     }
 
     /// See [`Response::serve`]. With `None`, the original value is served.
@@ -52,7 +80,8 @@ impl Outcome {
         Self(Kind::OnSuccess(message.map(Box::new)))
     }
 
-    /// See [`Response::nack`], also for the engine version that it needs.
+    /// See [`Response::nack`], also for the engines and the sources with which it **loses the
+    /// message**.
     pub fn nack(options: Option<NackOptions>) -> Self {
         Self::nack_with_map(options, HashMap::new())
     }
@@ -68,7 +97,7 @@ impl Outcome {
             Kind::Success => ResponseType::Success,
             Kind::OnSuccess(_) => ResponseType::OnSuccess,
             Kind::Serve(_) => ResponseType::Serve,
-            Kind::Fallback => ResponseType::FallBack,
+            Kind::Fallback(_) => ResponseType::FallBack,
             Kind::Nack(_) => ResponseType::Nack,
             Kind::Failure(_) => ResponseType::Failure,
         }
@@ -78,6 +107,14 @@ impl Outcome {
     pub fn error(&self) -> Option<&str> {
         match &self.0 {
             Kind::Failure(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A fallback's reason, if it was given one.
+    pub fn reason(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Fallback(reason) => reason.0.as_deref(),
             _ => None,
         }
     }
@@ -114,19 +151,34 @@ impl Outcome {
         }
     }
 
-    pub(crate) fn is_failure(&self) -> bool {
+    /// Whether the engine will send the message again.
+    #[inline]
+    pub fn is_failure(&self) -> bool {
         matches!(self.0, Kind::Failure(_))
     }
 
-    /// Keeps whichever of the two is further from success, and the earlier of equals.
-    pub(crate) fn merge(&mut self, other: Self) {
+    /// Adds another sink's outcome for the same message, as a [`FanOut`](crate::FanOut) does.
+    ///
+    /// The order of precedence is failure, nack, fallback, serve, on-success, success. Of equals
+    /// the earlier stays, unless only the later has a reason.
+    ///
+    /// ```
+    /// use udsink::Outcome;
+    ///
+    /// let mut outcome = Outcome::fallback();
+    /// outcome.merge(Outcome::success());
+    /// outcome.merge(Outcome::fallback_because("too long"));
+    /// assert_eq!(outcome.reason(), Some("too long"));
+    /// ```
+    pub fn merge(&mut self, other: Self) {
         let rank = |outcome: &Self| match outcome.0 {
             Kind::Success => 0,
             Kind::OnSuccess(_) => 1,
             Kind::Serve(_) => 2,
-            Kind::Fallback => 3,
-            Kind::Nack(_) => 4,
-            Kind::Failure(_) => 5,
+            Kind::Fallback(Reason(None)) => 3,
+            Kind::Fallback(_) => 4,
+            Kind::Nack(_) => 5,
+            Kind::Failure(_) => 6,
         };
         if rank(&other) > rank(self) {
             *self = other;
@@ -135,18 +187,20 @@ impl Outcome {
 
     /// The engine erases the keys of a new message that has none, which nobody expects.
     #[inline]
-    pub(crate) fn keeping_keys(mut self, datum: &Datum) -> Self {
+    pub(crate) fn keep_keys<'a, I>(&mut self, original: impl FnOnce() -> I)
+    where
+        I: Iterator<Item = &'a str>,
+    {
         if let Kind::OnSuccess(Some(message)) = &mut self.0 {
-            let original = || datum.keys().map(str::to_owned).collect();
+            let original = || original().map(str::to_owned).collect();
             message.keys.get_or_insert_with(original);
         }
-        self
     }
 
     pub(crate) fn into_response(self, id: String) -> Response {
         let mut response = Response::of(id, self.response_type());
         match self.0 {
-            Kind::Success | Kind::Fallback => {}
+            Kind::Success | Kind::Fallback(_) => {}
             Kind::OnSuccess(message) => response.on_success_msg = message.map(|message| *message),
             Kind::Serve(payload) => response.serve_response = payload.map(Vec::from),
             Kind::Nack(nack) => response.nack_options = nack.0,

@@ -1,7 +1,6 @@
 use std::ops::Deref;
 
 use super::{Outcome, ResponseType};
-use crate::Context;
 
 /// One [`Outcome`] for each message of a batch, in the batch's order. Make it with `collect`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -11,22 +10,6 @@ impl Outcomes {
     /// Each outcome's type, for an assertion.
     pub fn types(&self) -> Vec<ResponseType> {
         self.iter().map(Outcome::response_type).collect()
-    }
-
-    /// With a wrong count nobody knows which outcome is whose, so every message fails.
-    pub(crate) fn exactly(self, len: usize, context: &Context) -> Vec<Outcome> {
-        if self.len() == len {
-            return self.0;
-        }
-        let mistake = format!(
-            "a handler must give one outcome for each message, but gave {} for {len}",
-            self.len()
-        );
-        let outcomes = vec![Outcome::failure(&mistake); len];
-        if !context.is_lost() {
-            context.mistake(mistake);
-        }
-        outcomes
     }
 }
 

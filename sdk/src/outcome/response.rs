@@ -87,6 +87,9 @@ impl Response {
 
     /// The message is not stored, and goes back to the source.
     ///
+    /// **A MonoVertex on a Kafka, NATS or generator source ignores this, and loses the message.**
+    /// The sink is not told its source, so use a failure unless you know it.
+    ///
     /// **An engine before 1.8.2 takes this for success, and loses the message.** The server sends a
     /// failure instead to those that it can recognise, but 1.8.1 looks like 1.8.2. So also call
     /// [`with_minimum_numaflow_version("1.8.2")`](crate::Server::with_minimum_numaflow_version).

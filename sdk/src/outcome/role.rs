@@ -14,7 +14,7 @@ pub(crate) fn enforce_role(outcome: &mut Outcome, role: Role, retry_count: Optio
         _ if role == Role::Primary => return,
         // One image often serves in both roles.
         Kind::OnSuccess(_) => return *outcome = Outcome::success(),
-        Kind::Fallback => only_primary("FALLBACK", role),
+        Kind::Fallback(_) => only_primary("FALLBACK", role),
         Kind::Serve(_) => only_primary("SERVE", role),
         _ => return,
     };

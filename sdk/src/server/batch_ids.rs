@@ -5,7 +5,7 @@ use std::time::Instant;
 use foldhash::{HashMap, HashMapExt};
 use udsink_proto::Role;
 
-use crate::outcome::enforce_role;
+use crate::outcome::{OriginalKeys, enforce_role};
 use crate::sinker::Ids;
 use crate::telemetry::{self, warn_throttled};
 use crate::{Context, Datum, Outcome, Outcomes};
@@ -13,6 +13,7 @@ use crate::{Context, Datum, Outcome, Outcomes};
 pub(super) struct BatchIds {
     start: Instant,
     ids: Ids,
+    keys: OriginalKeys,
     retry_counts: Vec<Option<u32>>,
 }
 
@@ -21,6 +22,7 @@ impl BatchIds {
         Self {
             start: Instant::now(),
             ids: Ids::default(),
+            keys: OriginalKeys::default(),
             retry_counts: Vec::new(),
         }
     }
@@ -29,11 +31,13 @@ impl BatchIds {
     pub(super) fn restart(&mut self) {
         self.start = Instant::now();
         self.ids.clear();
+        self.keys.clear();
         self.retry_counts.clear();
     }
 
     pub(super) fn note(&mut self, datums: &[Datum]) {
         datums.iter().for_each(|datum| self.ids.push(datum));
+        self.keys.note(datums);
         self.retry_counts
             .extend(datums.iter().map(Datum::retry_count));
     }
@@ -45,7 +49,8 @@ impl BatchIds {
         context: &Context,
     ) -> Vec<(&[u8], Outcome)> {
         let len = self.ids.len();
-        let outcomes = outcomes.exactly(len, context);
+        let mut outcomes = context.exactly(outcomes, len);
+        self.keys.keep_in(&mut outcomes);
         let mut results: Vec<(&[u8], Outcome)> = Vec::with_capacity(len);
         let mut indices = HashMap::with_capacity(len);
         for ((id, mut outcome), &retries) in self.ids.iter().zip(outcomes).zip(&self.retry_counts) {

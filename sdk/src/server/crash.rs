@@ -10,7 +10,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use super::serve::Shared;
 use crate::error::panic;
-use crate::telemetry::shorten;
+use crate::telemetry::truncate;
 use crate::{Datums, Outcomes};
 
 // Percent-encoding can triple the text, and base64 then holds it again with the backtrace. These
@@ -45,7 +45,7 @@ pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcome
     let message = |text| format!("UDF_EXECUTION_ERROR({container}): {text}");
     // The program's own hook may print nothing.
     let _ = writeln!(std::io::stderr(), "{}", message(text.as_str()));
-    let message = message(shorten(&text, TEXT_LEN));
+    let message = message(truncate(&text, TEXT_LEN));
     shared.panic.get_or_init(|| text);
     shared.stopping.cancel();
 
@@ -53,7 +53,7 @@ pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcome
         .take()
         .map(|found| found.to_string())
         .unwrap_or_default();
-    let frames = shorten(below_the_panic(&backtrace), BACKTRACE_LEN);
+    let frames = truncate(below_the_panic(&backtrace), BACKTRACE_LEN);
     let details = ErrorDetails::with_debug_info(Vec::new(), frames);
     Err(Status::with_error_details(Code::Internal, message, details))
 }

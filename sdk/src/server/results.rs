@@ -144,7 +144,7 @@ fn wire(id: &[u8], outcome: Outcome) -> sink_response::Result {
     };
     let status = match outcome.0 {
         Kind::Success => Status::Success,
-        Kind::Fallback => Status::Fallback,
+        Kind::Fallback(_) => Status::Fallback,
         Kind::Failure(text) => {
             result.err_msg = text.to_string();
             Status::Failure

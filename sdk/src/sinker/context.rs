@@ -2,9 +2,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Datums;
-use crate::datum::Datum;
 use crate::telemetry::warn_throttled;
+use crate::{Outcome, Outcomes};
 
 /// What surrounds a batch. The default one, for calling a sinker directly, never stops.
 #[derive(Debug, Clone, Default)]
@@ -26,9 +25,38 @@ impl Context {
         self.0.stopping.clone().cancelled_owned()
     }
 
-    /// A whole batch in this context, for a combinator to hand to an inner sinker.
-    pub fn datums(&self, datums: Vec<Datum>) -> Datums {
-        Datums::whole(self.clone(), datums)
+    /// Whether [`stopping`](Self::stopping) has completed.
+    pub fn is_stopping(&self) -> bool {
+        self.0.stopping.is_cancelled()
+    }
+
+    /// Whether the engine has gone away. Nobody will read the outcomes, and the whole batch will
+    /// come again, so start no further write.
+    #[inline]
+    pub fn is_lost(&self) -> bool {
+        self.0.lost.get().is_some()
+    }
+
+    /// A context, and the handle that stops it: for a test, or for work that outlives a batch.
+    ///
+    /// ```
+    /// use udsink::{BoxError, Context, Item, testing};
+    ///
+    /// async fn wait_for_room(item: Item<i64>) -> Result<(), BoxError> {
+    ///     item.context().stopping().await;
+    ///     Err("the sink is stopping".into())
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let (context, handle) = Context::stoppable();
+    /// handle.stop();
+    /// let item = Item::new(7, testing::request("7")).with_context(context);
+    /// assert!(wait_for_room(item).await.is_err());
+    /// # }
+    /// ```
+    pub fn stoppable() -> (Self, StopHandle) {
+        let context = Self::default();
+        (context.clone(), StopHandle(context))
     }
 
     /// The context of one stream of a server that stops with `shutdown`.
@@ -45,8 +73,20 @@ impl Context {
         self.0.stopping.cancel();
     }
 
-    pub(crate) fn is_lost(&self) -> bool {
-        self.0.lost.get().is_some()
+    /// With a wrong count nobody knows which outcome is whose, so every message fails.
+    pub(crate) fn exactly(&self, outcomes: Outcomes, len: usize) -> Vec<Outcome> {
+        if outcomes.len() == len {
+            return outcomes.into_iter().collect();
+        }
+        let mistake = format!(
+            "a handler must give one outcome for each message, but gave {} for {len}",
+            outcomes.len()
+        );
+        let outcomes = vec![Outcome::failure(&mistake); len];
+        if !self.is_lost() {
+            self.mistake(mistake);
+        }
+        outcomes
     }
 
     /// Reports a breach of the contract that has been corrected. The text must hold no payload.
@@ -57,5 +97,21 @@ impl Context {
 
     pub(crate) fn first_mistake(&self) -> Option<&str> {
         self.0.first_mistake.get().map(String::as_str)
+    }
+}
+
+/// Stops the context that [`Context::stoppable`] made it with. Dropping it does nothing.
+#[derive(Debug, Clone)]
+pub struct StopHandle(Context);
+
+impl StopHandle {
+    /// Does what the server's stop does.
+    pub fn stop(&self) {
+        self.0.0.stopping.cancel();
+    }
+
+    /// Does what the engine's going away does: stops, and makes [`Context::is_lost`] true.
+    pub fn disconnect(&self) {
+        self.0.lose();
     }
 }

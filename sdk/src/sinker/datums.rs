@@ -4,7 +4,7 @@ use std::task::{self, Poll, ready};
 
 use tokio::sync::mpsc;
 
-use super::Context;
+use super::context::Context;
 use crate::datum::Datum;
 
 /// One batch, which may still be arriving.
@@ -45,6 +45,13 @@ impl Feed {
     }
 }
 
+impl Context {
+    /// A whole batch in this context, for a combinator to hand to an inner sinker.
+    pub fn datums(&self, datums: Vec<Datum>) -> Datums {
+        Datums::whole(self.clone(), datums)
+    }
+}
+
 impl Datums {
     /// The next datum, or `None` at the end of the batch. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
@@ -67,7 +74,17 @@ impl Datums {
         &self.context
     }
 
-    pub(super) fn whole(context: Context, datums: Vec<Datum>) -> Self {
+    /// Whether the end of the batch is known to have arrived.
+    pub(super) fn has_arrived(&self) -> bool {
+        self.coming.is_none()
+    }
+
+    /// Whether the whole batch has been read.
+    pub(super) fn is_drained(&self) -> bool {
+        self.has_arrived() && self.arrived.is_empty()
+    }
+
+    fn whole(context: Context, datums: Vec<Datum>) -> Self {
         Self {
             context,
             arrived: datums.into(),
@@ -82,10 +99,7 @@ impl Datums {
         (datums, Feed(feed))
     }
 
-    pub(super) fn poll_next(
-        &mut self,
-        cx: &mut task::Context<'_>,
-    ) -> Poll<Result<Option<Datum>, Lost>> {
+    fn poll_next(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Datum>, Lost>> {
         while self.arrived.is_empty()
             && let Some(chunk) = ready!(self.poll_chunk(cx))?
         {

@@ -1,16 +1,22 @@
 //! The trait, what it takes, and the bridge between its two methods.
 
-mod bridge;
 mod context;
 mod datums;
 mod feeder;
+mod from_fn;
+mod guarded;
 mod ids;
+mod on_close;
 #[expect(clippy::module_inception, reason = "one type a file")]
 mod sinker;
+mod via_datums;
+mod via_requests;
 
-pub use bridge::via_datums;
-pub use context::Context;
+pub use context::{Context, StopHandle};
 pub use datums::{Datums, Lost};
+pub use from_fn::{FnSink, from_fn};
+pub use guarded::guarded;
 pub(crate) use ids::Ids;
-pub use sinker::Sinker;
-pub(crate) use sinker::{DynSinker, guarded};
+pub(crate) use sinker::DynSinker;
+pub use sinker::{BoxSinker, Sinker};
+pub use via_datums::via_datums;

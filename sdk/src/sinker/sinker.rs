@@ -3,10 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use super::{Context, Datums, bridge};
-use crate::datum::{Datum, SinkRequest};
-use crate::error::panic;
-use crate::{Outcome, Outcomes, Response};
+use super::datums::Datums;
+use super::via_requests::via_requests;
+use crate::{Outcomes, Response, SinkRequest};
 
 /// A destination for messages. Every adapter and ready-made sink is one, so they all compose.
 ///
@@ -54,8 +53,37 @@ pub trait Sinker {
     /// A wrapper around another sinker should forward this method too. Through `sink`, the inner
     /// one cannot tell a batch that was cut short, and never hears that the server is stopping.
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        bridge::via_requests(self, datums).await
+        via_requests(datums, |input| self.sink(input)).await
     }
+
+    /// Cleans up: drains a queue, checkpoints a store, says goodbye. By default it does nothing.
+    ///
+    /// The server calls it after the last batch, and drops it at the stop deadline. It is no place
+    /// to store what was acknowledged, because a process can be killed without it. It may be called
+    /// twice, since a program can hold one sinker in two places, and the sinker should still work
+    /// after it. A wrapper must forward it.
+    ///
+    /// ```
+    /// # use tokio::sync::mpsc::Receiver;
+    /// # use udsink::{BoxSinker, Datums, Outcomes, Response, SinkRequest, Sinker};
+    /// struct Wrapper(BoxSinker);
+    ///
+    /// #[udsink::async_trait]
+    /// impl Sinker for Wrapper {
+    ///     async fn sink(&self, input: Receiver<SinkRequest>) -> Vec<Response> {
+    ///         self.0.sink(input).await
+    ///     }
+    ///
+    ///     async fn sink_datums(&self, datums: Datums) -> Outcomes {
+    ///         self.0.sink_datums(datums).await
+    ///     }
+    ///
+    ///     async fn close_sink(&self) {
+    ///         self.0.close_sink().await;
+    ///     }
+    /// }
+    /// ```
+    async fn close_sink(&self) {}
 }
 
 macro_rules! forward {
@@ -69,6 +97,10 @@ macro_rules! forward {
             async fn sink_datums(&self, datums: Datums) -> Outcomes {
                 (**self).sink_datums(datums).await
             }
+
+            async fn close_sink(&self) {
+                (**self).close_sink().await
+            }
         }
     )*};
 }
@@ -77,18 +109,16 @@ forward!(&S, Box<S>, Arc<S>);
 
 pub(crate) type DynSinker<'a> = dyn Sinker + Send + Sync + 'a;
 
-/// Calls a sinker inside a combinator: whatever it does, there is one outcome for each datum.
-pub(crate) async fn guarded(
-    sinker: &DynSinker<'_>,
-    context: &Context,
-    datums: Vec<Datum>,
-) -> Vec<Outcome> {
-    let len = datums.len();
-    if len == 0 {
-        return Vec::new();
-    }
-    match panic::catch(async { sinker.sink_datums(context.datums(datums)).await }).await {
-        Ok(outcomes) => outcomes.exactly(len, context),
-        Err(panic) => vec![Outcome::failure(panic); len],
-    }
-}
+/// A sinker of any type, for a choice made at run time or a field of a combinator.
+///
+/// ```
+/// use udsink::{BoxSinker, Outcome, convert};
+///
+/// fn sink(is_dry_run: bool) -> BoxSinker {
+///     match is_dry_run {
+///         true => Box::new(udsink::each(convert::utf8, async |_| Ok(()))),
+///         false => Box::new(udsink::batch(convert::i64, async |_| Ok(Outcome::fallback()))),
+///     }
+/// }
+/// ```
+pub type BoxSinker = Box<dyn Sinker + Send + Sync>;

@@ -1,7 +1,7 @@
 use bytes::Bytes;
 
+use crate::connector::KeyOrder;
 use crate::convert::{self, Boxed, Convert};
-use crate::delivery::KeyOrder;
 use crate::{BoxError, Datum, OnPoison};
 
 pub(super) type Encoder = Boxed<Bytes>;

@@ -72,7 +72,7 @@ impl Sinker for Stdout {
         for message in messages {
             order.settle(message.index, &message.datum, outcome.clone());
         }
-        order.finish().into()
+        order.finish()
     }
 }
 

@@ -177,7 +177,7 @@ impl<'a> Engine<'a> {
                         return true;
                     }
                     Kind::Nack(_) => (Fate::Nack, delivery.forwarded.take()),
-                    Kind::Fallback => (Fate::Fallback, Some(datum.clone())),
+                    Kind::Fallback(_) => (Fate::Fallback, Some(datum.clone())),
                     Kind::OnSuccess(new) => {
                         (Fate::OnSuccess, Some(replace(datum, new.map(|new| *new))))
                     }

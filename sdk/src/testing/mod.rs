@@ -23,7 +23,7 @@ pub use delivery::{Delivery, Fate, OnFailure};
 pub use engine::Engine;
 pub use request::{Request, request};
 
-use crate::outcome::enforce_role;
+use crate::outcome::{OriginalKeys, enforce_role};
 use crate::sinker::DynSinker;
 use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 
@@ -57,8 +57,11 @@ async fn exchange(
         return Vec::new();
     }
     let retry_counts: Vec<_> = datums.iter().map(Datum::retry_count).collect();
+    let mut keys = OriginalKeys::default();
+    keys.note(&datums);
     let outcomes = sinker.sink_datums(context.datums(datums)).await;
-    let mut outcomes = outcomes.exactly(retry_counts.len(), context);
+    let mut outcomes = context.exactly(outcomes, retry_counts.len());
+    keys.keep_in(&mut outcomes);
     for (outcome, retry_count) in outcomes.iter_mut().zip(retry_counts) {
         enforce_role(outcome, role, retry_count);
     }

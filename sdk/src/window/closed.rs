@@ -133,7 +133,7 @@ impl<T> Items<T> {
         };
         let datum = Datum::decode(encoded.into()).map_err(Poison::new)?;
         let value = (self.window.convert)(&datum).map_err(Poison::new)?;
-        Ok(Some(Item { value, datum }))
+        Ok(Some(Item::new(value, datum)))
     }
 
     async fn turn_page(&mut self) -> Result<(), BoxError> {

@@ -6,9 +6,7 @@ use tracing::Instrument;
 
 use super::store::{Due, Step, Store, Verdict};
 use super::{Closed, Error};
-use crate::error::describe;
-use crate::error::panic;
-use crate::telemetry::{self, shorten, warn_throttled};
+use crate::connector::{self, catch_panic, describe, truncate, warn_throttled};
 use crate::{BoxError, Poison, convert::Boxed};
 
 /// Runs until its `Windowed` aborts it, which is safe at any point.
@@ -53,7 +51,7 @@ async fn step<Fut: Future<Output = Result<(), BoxError>>>(
         Step::Deliver(due) => {
             let due = Arc::new(due);
             let span = tracing::info_span!("window", id = due.id, attempt = due.attempt);
-            let call = panic::catch(async { deliver(due.clone()).await });
+            let call = catch_panic(async { deliver(due.clone()).await });
             let result = call.instrument(span).await;
             let verdict = judge(&due, result.unwrap_or_else(|panic| Err(panic.into())));
             store.run(move |tx| tx.settle(&due, verdict)).await?;
@@ -64,14 +62,14 @@ async fn step<Fut: Future<Output = Result<(), BoxError>>>(
 }
 
 fn judge(due: &Due, result: Result<(), BoxError>) -> Verdict {
-    let count = |result| telemetry::count("udsink_windows_total", &[("result", result)], 1);
+    let count = |result| connector::count("udsink_windows_total", &[("result", result)], 1);
     let (id, messages, attempt) = (&due.id, due.len, due.attempt);
     let Err(cause) = result else {
         tracing::debug!(id, messages, "a window was delivered");
         count("delivered");
         return Verdict::Delivered;
     };
-    let error = shorten(&describe(&*cause), 2000).to_owned();
+    let error = truncate(&describe(&*cause), 2000).to_owned();
     if Poison::is_in(&*cause) {
         warn_throttled!(id, messages, error, "a poison window is set aside");
         count("set_aside");

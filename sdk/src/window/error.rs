@@ -1,7 +1,7 @@
 use std::{fmt, path::PathBuf};
 
 use crate::BoxError;
-use crate::error::describe;
+use crate::connector::describe;
 
 /// Why a [`Windowed`](super::Windowed) cannot be opened or used.
 #[derive(thiserror::Error)]

@@ -5,9 +5,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
 
 use super::clock::{Backoff, Clock};
-use crate::error::describe;
-use crate::error::panic;
-use crate::telemetry::warn_throttled;
+use crate::connector::{catch_panic, describe, warn_throttled};
 use crate::{BoxError, Poison};
 
 /// One try at one part of a window.
@@ -147,7 +145,7 @@ impl Runner {
         let job = move || {
             let _permit = permit;
             runtime.block_on(async {
-                let work = panic::catch(async { work().await }).instrument(span);
+                let work = catch_panic(async { work().await }).instrument(span);
                 tokio::select! {
                     biased;
                     () = reply.closed() => {}

@@ -6,10 +6,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::store::{Admission, Status, Store};
 use super::{Closed, Error, Late, Options, Window, delivery_task, rule::Kind};
+use crate::connector::{self, KeyOrder, describe, warn_throttled};
 use crate::convert::Boxed;
-use crate::delivery::KeyOrder;
-use crate::error::describe;
-use crate::telemetry::{self, warn_throttled};
 use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Poison};
 use crate::{Response, SinkRequest, Sinker};
 
@@ -112,7 +110,7 @@ impl Windowed {
         let check = move |datum: &Datum| {
             if needs_time && datum.event_time().is_none() {
                 let error = Poison::new("the message has no event time");
-                return Err(on_poison.classify(datum, &error.into()));
+                return Err(on_poison.classify(datum, &error));
             }
             on_poison.convert(&*convert, datum).map(drop)
         };
@@ -164,7 +162,7 @@ impl Sinker for Windowed {
             sound.push(datum);
         });
         if sound.is_empty() {
-            return order.finish().into();
+            return order.finish();
         }
         let sound: Arc<[Datum]> = sound.into();
         let outcome = |admission| match admission {
@@ -182,7 +180,7 @@ impl Sinker for Windowed {
         for ((index, datum), outcome) in indices.into_iter().zip(&*sound).zip(outcomes) {
             order.settle(index, datum, outcome);
         }
-        order.finish().into()
+        order.finish()
     }
 }
 
@@ -196,7 +194,7 @@ fn report(admissions: &[Admission]) {
     ] {
         let messages = admissions.iter().filter(|&&other| other == kind).count();
         let labels = [("result", result)];
-        telemetry::count("udsink_window_messages_total", &labels, messages);
+        connector::count("udsink_window_messages_total", &labels, messages);
         if messages > 0 && matches!(kind, Admission::Late(Late::Fallback | Late::Drop)) {
             warn_throttled!(
                 messages,

@@ -5,8 +5,8 @@ use std::io::{self, Seek};
 use indexmap::IndexSet;
 
 use crate::Poison;
+use crate::connector::truncate;
 use crate::convert::table::{MAX_CELLS, as_text};
-use crate::telemetry::shorten;
 
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
@@ -107,10 +107,10 @@ impl Columns {
     }
 
     fn no_column(&self, name: &str) -> Poison {
-        let some = self.names.iter().take(20).map(|name| shorten(name, 100));
+        let some = self.names.iter().take(20).map(|name| truncate(name, 100));
         Poison::new(format!(
             "the field {:?} has no column, so add it with `Csv::columns`; the header starts {:?}",
-            shorten(name, 100),
+            truncate(name, 100),
             some.collect::<Vec<_>>(),
         ))
     }

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, Written};
 use super::{Files, disk, name};
+use crate::connector::warn_throttled;
 use crate::sinks::encode;
-use crate::telemetry::warn_throttled;
 use crate::{Datum, Outcome, Outcomes};
 
 impl Files {
@@ -71,7 +71,7 @@ impl Files {
                 self.seen.insert(path, mark);
             }
         }
-        order.finish().into()
+        order.finish()
     }
 
     /// Those whose entries lead from the root to `file`.

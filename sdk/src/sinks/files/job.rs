@@ -12,7 +12,7 @@ use super::format::{Layout, Record};
 use super::seen::{Mark, Seen};
 use super::{Settings, disk, name};
 use crate::Outcome;
-use crate::delivery::KeyOrder;
+use crate::connector::KeyOrder;
 use crate::sinks::encode::Encoded;
 
 pub(super) struct Job {
@@ -61,7 +61,7 @@ impl Job {
             self.settle(&mut state, &failure("write to", &self.path, &error));
         }
         Written {
-            outcomes: state.order.finish(),
+            outcomes: state.order.finish().into_iter().collect(),
             mark: state.mark,
             has_new_entry: state.has_new_entry,
         }
@@ -117,7 +117,7 @@ impl Job {
                 let Err(poison) = layout.render(value, starts_file, bytes) else {
                     return true;
                 };
-                let outcome = self.settings.on_poison.classify(datum, &poison.into());
+                let outcome = self.settings.on_poison.classify(datum, &poison);
                 state.order.settle(state.next, datum, outcome);
             }
             state.next += 1;

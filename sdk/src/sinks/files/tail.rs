@@ -10,7 +10,7 @@ use csv_core::ReadFieldResult;
 use serde::de::IgnoredAny;
 
 use super::{Format, name};
-use crate::telemetry::{self, warn_throttled};
+use crate::connector::{self, warn_throttled};
 
 /// Where the last record with a line end stops. One is believed to stop at `checked`.
 pub(super) fn whole_len(format: &Format, file: &File, checked: u64, len: u64) -> io::Result<u64> {
@@ -53,7 +53,7 @@ pub(super) fn mend(
         bytes = torn.end - torn.start,
         "the file's last record had no end, as after a crash, and was moved out of it"
     );
-    telemetry::count("udsink_files_torn_total", &[], 1);
+    connector::count("udsink_files_torn_total", &[], 1);
     Ok(torn.start)
 }
 

@@ -12,8 +12,7 @@ use super::builder::Filter;
 use super::client::Pace;
 use super::events::{Buffer, Event, Start};
 use super::{Shared, SseClient};
-use crate::error::panic;
-use crate::telemetry::{self, warn_throttled};
+use crate::connector::{self, catch_panic_in, warn_throttled};
 
 /// Small events are copied together up to this size. A larger one is shared between the clients.
 const CHUNK: usize = 32 << 10;
@@ -105,12 +104,12 @@ impl Feed {
         if missed > 0 {
             self.position += missed;
             self.client.missed += missed;
-            telemetry::count("udsink_sse_missed_total", &[], missed as usize);
+            connector::count("udsink_sse_missed_total", &[], missed as usize);
             self.tell_missed(missed);
         }
         for event in events {
             self.position += 1;
-            let is_wanted = panic::catch_fn(|| (self.filter)(&event.datum));
+            let is_wanted = catch_panic_in(|| (self.filter)(&event.datum));
             let is_wanted = is_wanted.unwrap_or_else(|panic| {
                 warn_throttled!(panic = panic.text, "a client's filter panicked");
                 false
@@ -165,7 +164,7 @@ impl Drop for Feed {
     fn drop(&mut self) {
         self.shared.subscribers.send_modify(|count| *count -= 1);
         let hook = &self.shared.settings.on_disconnect;
-        if let Err(panic) = panic::catch_fn(|| hook(&self.client)) {
+        if let Err(panic) = catch_panic_in(|| hook(&self.client)) {
             warn_throttled!(panic = panic.text, "the disconnect hook panicked");
         }
     }

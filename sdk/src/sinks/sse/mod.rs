@@ -105,7 +105,7 @@ impl Sinker for Sse {
             let events = messages.into_iter().map(|message| message.value);
             self.shared.events.publish(events);
         }
-        order.finish().into()
+        order.finish()
     }
 }
 

@@ -24,8 +24,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::feed::Feed;
 use super::{Shared, SseClient};
-use crate::error::panic;
-use crate::telemetry::warn_throttled;
+use crate::connector::{catch_panic_in, warn_throttled};
 
 /// Connections beyond the clients, for the page and for refusals. More wait in the kernel's queue.
 const SPARE_CONNECTIONS: usize = 64;
@@ -132,7 +131,7 @@ async fn subscribe(
         )
     })?;
     // Last, so that each client that this hook admits comes to the other one.
-    let filter = panic::catch_fn(|| (shared.settings.on_connect)(&client))
+    let filter = catch_panic_in(|| (shared.settings.on_connect)(&client))
         .unwrap_or_else(|panic| {
             warn_throttled!(panic = panic.text, "the connect hook panicked");
             Err(StatusCode::INTERNAL_SERVER_ERROR)

@@ -1,60 +1,21 @@
-//! Each method of [`Sinker`] in terms of the other.
+//! [`sink_datums`](crate::Sinker::sink_datums) in terms of [`sink`](crate::Sinker::sink).
 
 use std::collections::HashMap;
 
 use tokio::sync::mpsc;
 
-use super::{Context, Datums, Ids, Lost, Sinker, feeder};
-use crate::datum::{Datum, SinkRequest};
-use crate::{Outcome, Outcomes, Response};
+use super::context::Context;
+use super::datums::{Datums, Lost};
+use super::feeder;
+use super::ids::Ids;
+use crate::{Outcome, Outcomes, Response, SinkRequest};
 
-/// Implements [`Sinker::sink`] for a sinker that overrides [`Sinker::sink_datums`].
-///
-/// ```
-/// use tokio::sync::mpsc::Receiver;
-/// use udsink::{Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
-///
-/// struct Refuse;
-///
-/// #[udsink::async_trait]
-/// impl Sinker for Refuse {
-///     async fn sink(&self, input: Receiver<SinkRequest>) -> Vec<Response> {
-///         udsink::via_datums(self, input).await
-///     }
-///
-///     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-///         let Ok(batch) = datums.collect().await else { return Outcomes::default() };
-///         batch.iter().map(|_| Outcome::fallback()).collect()
-///     }
-/// }
-/// ```
-pub async fn via_datums<S>(sinker: &S, mut input: mpsc::Receiver<SinkRequest>) -> Vec<Response>
-where
-    S: Sinker + Sync + ?Sized,
-{
-    let (mut ids, mut datums) = (Vec::new(), Vec::new());
-    while let Some(request) = input.recv().await {
-        ids.push(request.id.clone());
-        datums.push(Datum::from(request));
-    }
-    if ids.is_empty() {
-        return Vec::new();
-    }
-    let context = Context::default();
-    let outcomes = sinker.sink_datums(context.datums(datums)).await;
-    let outcomes = outcomes.exactly(ids.len(), &context).into_iter();
-    outcomes
-        .zip(ids)
-        .map(|(outcome, id)| outcome.into_response(id))
-        .collect()
-}
-
-pub(super) async fn via_requests<S>(sinker: &S, datums: Datums) -> Outcomes
-where
-    S: Sinker + Sync + ?Sized,
-{
+pub(super) async fn via_requests<F: Future<Output = Vec<Response>>>(
+    datums: Datums,
+    sink: impl FnOnce(mpsc::Receiver<SinkRequest>) -> F,
+) -> Outcomes {
     let context = datums.context().clone();
-    let (responses, ids) = feeder::feed(datums, |input| sinker.sink(input)).await;
+    let (responses, ids) = feeder::feed(datums, sink).await;
     match ids {
         Ok(ids) => align(&ids, responses, &context),
         Err(Lost) => Outcomes::default(),

@@ -1,0 +1,48 @@
+//! The parts for a sink that [`batch`](crate::batch()) and [`each`](crate::each()) do not fit.
+//!
+//! Those two convert, classify and keep order for their handler, and most connectors need nothing
+//! else. A sink that groups messages by file, or a combinator of other sinks, has to do that
+//! itself. The ready-made sinks and the combinators are built from this module and the rest of the
+//! public API, so a crate of your own can do all that they do.
+//!
+//! | To | Use |
+//! |---|---|
+//! | make a sinker of one function | [`from_fn`](crate::from_fn()) |
+//! | turn bad data into its outcome, log line and count | [`OnPoison::convert`](crate::OnPoison::convert), [`OnPoison::classify`](crate::OnPoison::classify) |
+//! | keep a key's order across the engine's retries | [`KeyOrder`] |
+//! | call another sinker, or a user's closure, that may misbehave | [`guarded`], [`catch_panic`], [`catch_panic_in`] |
+//! | report without flooding | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
+//! | clean up at the stop | [`Sinker::close_sink`](crate::Sinker::close_sink) |
+//!
+//! ```
+//! use std::sync::{Arc, Mutex};
+//! use udsink::ResponseType::{FallBack, Success};
+//! use udsink::connector::KeyOrder;
+//! use udsink::{Datum, Datums, OnPoison, Outcome, convert, testing};
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let table = Arc::new(Mutex::new(Vec::new()));
+//! let rows = table.clone();
+//! let sink = udsink::from_fn(async move |datums: Datums| {
+//!     let convert = |datum: &Datum| OnPoison::Fallback.convert(&convert::i64, datum);
+//!     let mut sound = Vec::new();
+//!     let keep = |index, datum, number| sound.push((index, datum, number));
+//!     let mut order = KeyOrder::converting(datums.collect().await?, convert, keep);
+//!     for (index, datum, number) in sound {
+//!         rows.lock().unwrap().push(number);
+//!         order.settle(index, &datum, Outcome::success());
+//!     }
+//!     Ok(order.finish())
+//! });
+//! assert_eq!(testing::send(&sink, ["7", "seven"]).await.types(), [Success, FallBack]);
+//! assert_eq!(*table.lock().unwrap(), [7]);
+//! # }
+//! ```
+
+#[doc(inline)]
+pub use crate::__warn_throttled as warn_throttled;
+pub use crate::delivery::KeyOrder;
+pub use crate::error::describe;
+pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
+pub use crate::sinker::guarded;
+pub use crate::telemetry::{count, gauge, truncate};

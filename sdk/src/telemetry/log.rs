@@ -1,0 +1,86 @@
+//! Log lines that cannot flood.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Like `tracing::warn!`, but each use logs at most ten lines in ten seconds.
+///
+/// A fault that hits every message of every retry would otherwise fill the log. The next line to
+/// get through says how many were `suppressed`.
+///
+/// ```
+/// udsink::connector::warn_throttled!(table = "orders", "a row was refused");
+/// ```
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __warn_throttled {
+    ($($line:tt)*) => {{
+        static THROTTLE: $crate::__private::Throttle = $crate::__private::Throttle::new();
+        if let Some(suppressed) = THROTTLE.admit(::std::time::Instant::now()) {
+            $crate::__private::warn!(suppressed = (suppressed > 0).then_some(suppressed), $($line)*);
+        }
+    }};
+}
+pub(crate) use __warn_throttled as warn_throttled;
+
+/// Admits ten lines in ten seconds.
+#[derive(Debug, Default)]
+pub struct Throttle(Mutex<Period>);
+
+#[derive(Debug, Default)]
+struct Period {
+    start: Option<Instant>,
+    lines: u64,
+}
+
+impl Throttle {
+    const LINES: u64 = 10;
+    const PERIOD: Duration = Duration::from_secs(10);
+
+    /// One that has admitted nothing yet.
+    pub const fn new() -> Self {
+        Self(Mutex::new(Period {
+            start: None,
+            lines: 0,
+        }))
+    }
+
+    /// If a line may be logged, how many were refused since the last.
+    pub fn admit(&self, now: Instant) -> Option<u64> {
+        let mut period = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut suppressed = 0;
+        if period.start.is_none_or(|start| now - start >= Self::PERIOD) {
+            suppressed = period.lines.saturating_sub(Self::LINES);
+            (period.start, period.lines) = (Some(now), 0);
+        }
+        period.lines += 1;
+        (period.lines <= Self::LINES).then_some(suppressed)
+    }
+}
+
+/// At most `len` bytes from the start of `text`, cut between characters.
+///
+/// ```
+/// assert_eq!(udsink::connector::truncate("aéb", 2), "a");
+/// assert_eq!(udsink::connector::truncate("aéb", 9), "aéb");
+/// ```
+pub fn truncate(text: &str, len: usize) -> &str {
+    (0..=len.min(text.len()))
+        .rev()
+        .find_map(|end| text.get(..end))
+        .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_is_cut_and_then_counted() {
+        let (throttle, start) = (Throttle::new(), Instant::now());
+        let admitted = (0..1000).filter_map(|_| throttle.admit(start));
+        assert_eq!(admitted.collect::<Vec<_>>(), [0; 10]);
+        assert_eq!(throttle.admit(start + Throttle::PERIOD), Some(990));
+        assert_eq!(throttle.admit(start + Throttle::PERIOD), Some(0));
+    }
+}
