@@ -21,6 +21,8 @@ mod case;
 mod cases;
 mod check;
 pub mod input;
+#[doc(hidden)]
+pub mod junit;
 pub mod launch;
 mod plain;
 mod probe;

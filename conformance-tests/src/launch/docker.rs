@@ -15,6 +15,7 @@ pub(super) async fn create(
     image: &str,
     dir: &Path,
     env: &[(OsString, OsString)],
+    options: &[OsString],
 ) -> Result<(), Error> {
     let dir = dir.canonicalize().map_err(Error::path(dir))?;
     // Docker reads this option as a line of CSV.
@@ -31,7 +32,7 @@ pub(super) async fn create(
         let pair = [name.as_os_str(), value].join("=".as_ref());
         command.arg("--env").arg(pair);
     }
-    run(&mut command, image).await
+    run(command.args(options), image).await
 }
 
 /// Pulls the image, after a call of `announce`, unless Docker has it.

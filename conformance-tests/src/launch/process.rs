@@ -151,7 +151,8 @@ impl Process {
     }
 
     /// Waits for its children too: a wrapper script may die while the sink is still draining.
-    pub(crate) async fn ended(&mut self) -> Result<ExitStatus, Error> {
+    #[doc(hidden)]
+    pub async fn ended(&mut self) -> Result<ExitStatus, Error> {
         self.child.wait().await.map_err(Error::Wait)?;
         while !self.group_is_empty() && !self.group.is_some_and(group::is_dead) {
             sleep(POLL).await;

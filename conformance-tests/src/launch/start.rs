@@ -26,6 +26,7 @@ pub struct Launch {
     role: Role,
     socket_dir: Option<PathBuf>,
     pass_output: bool,
+    docker_options: Vec<OsString>,
     pub(crate) keep_stale_files: bool,
     pub(crate) name_role: bool,
     pub(crate) create_dir: bool,
@@ -39,6 +40,7 @@ impl Launch {
             role: Role::Primary,
             socket_dir: None,
             pass_output: false,
+            docker_options: Vec::new(),
             keep_stale_files: false,
             name_role: true,
             create_dir: true,
@@ -63,6 +65,14 @@ impl Launch {
     #[must_use]
     pub fn pass_output(mut self, pass: bool) -> Self {
         self.pass_output = pass;
+        self
+    }
+
+    /// Adds a word to `docker create`, such as `--network=host`. A command ignores it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn docker_option(mut self, option: impl Into<OsString>) -> Self {
+        self.docker_options.push(option.into());
         self
     }
 
@@ -130,7 +140,7 @@ impl Launch {
         match &self.subject.program {
             Program::Image(image) => {
                 let name = container.unwrap_or_default();
-                docker::create(name, image, dir, &env).await?;
+                docker::create(name, image, dir, &env, &self.docker_options).await?;
                 Ok(docker::attach(name))
             }
             Program::Command(argv) => {
