@@ -12,6 +12,8 @@
 //! | keep a key's order across the engine's retries | [`KeyOrder`] |
 //! | call another sinker, or a user's closure, that may misbehave | [`guarded`], [`catch_panic`], [`catch_panic_in`] |
 //! | report without flooding | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
+//! | show a lasting fault in Numaflow's UI | [`report_fault`] |
+//! | pass a message's trace on to the destination | [`trace_headers`] |
 //! | clean up at the stop | [`Sinker::close_sink`](crate::Sinker::close_sink) |
 //!
 //! ```
@@ -45,4 +47,7 @@ pub use crate::delivery::KeyOrder;
 pub use crate::error::describe;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
 pub use crate::sinker::guarded;
-pub use crate::telemetry::{count, gauge, truncate};
+pub use crate::telemetry::fault::report_fault;
+pub use crate::telemetry::log::truncate;
+pub use crate::telemetry::metrics::{count, gauge};
+pub use crate::telemetry::propagation::trace_headers;

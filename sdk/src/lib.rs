@@ -87,5 +87,5 @@ pub use udsink_proto::Role;
 pub mod __private {
     pub use tracing::warn;
 
-    pub use crate::telemetry::Throttle;
+    pub use crate::telemetry::log::Throttle;
 }

@@ -1,9 +1,13 @@
 //! Logs and metrics.
 
-mod log;
-mod metrics;
+pub(crate) mod fault;
+pub(crate) mod log;
+pub(crate) mod metrics;
+pub(crate) mod propagation;
 
-pub(crate) use log::warn_throttled;
-pub use log::{Throttle, truncate};
-pub(crate) use metrics::sample;
-pub use metrics::{count, gauge};
+// Other modules use those that their features need.
+#[allow(unused_imports)]
+pub(crate) use {
+    log::{truncate, warn_throttled},
+    metrics::{count, gauge, sample},
+};

@@ -1,0 +1,48 @@
+//! Passes a message's trace on to the destination.
+
+use http::{HeaderMap, HeaderValue};
+
+use crate::datum::Datum;
+
+/// The W3C headers `traceparent` and `tracestate`, for a request that is made for this message.
+///
+/// They make the destination's span a child of the message's span if the sink exports traces, and
+/// of the engine's span if not. An unsampled message has them too, which tells the destination not
+/// to record it. The map is empty if the engine does not trace.
+///
+/// ```
+/// use udsink::{Datum, connector, testing};
+///
+/// let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+/// let request = testing::request("7").system_metadata("tracing", "traceparent", parent);
+/// let headers = connector::trace_headers(&Datum::from(request));
+/// assert_eq!(headers["traceparent"], parent);
+/// // With reqwest: client.post(url).headers(headers)
+/// ```
+///
+/// A request has one parent. For one that carries several messages, pick the first that is sampled.
+pub fn trace_headers(datum: &Datum) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    let Some(parent) = datum.trace_parent().map(str::as_bytes).and_then(value) else {
+        return headers;
+    };
+    headers.insert("traceparent", parent);
+    let metadata = datum.system_metadata();
+    let group = match metadata.value("tracing_udf", "traceparent").is_empty() {
+        true => "tracing",
+        false => "tracing_udf",
+    };
+    if let Some(state) = value(&metadata.value(group, "tracestate")) {
+        headers.insert("tracestate", state);
+    }
+    headers
+}
+
+/// A trace can start at a client of the source. What it sent must not make a destination refuse
+/// the message, so anything but a short line of text is left out.
+fn value(bytes: &[u8]) -> Option<HeaderValue> {
+    /// The length up to which W3C asks that `tracestate` be passed on.
+    const LEN: usize = 512;
+    let is_fit = (1..=LEN).contains(&bytes.len()) && bytes.is_ascii();
+    is_fit.then(|| HeaderValue::from_bytes(bytes).ok())?
+}
