@@ -12,6 +12,7 @@ mod contract;
 pub mod engine;
 pub mod metadata;
 pub mod nack_options;
+pub mod reasons;
 mod role;
 mod server_info;
 pub mod sink;
