@@ -6,7 +6,8 @@ use udsink_proto::Timestamp;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::sink_request::Request;
 
-use super::{Datum, SystemMetadata, UserMetadata, metadata::RETRY_COUNT};
+use super::metadata::{FALLBACK_REASON, RETRY_COUNT};
+use super::{Datum, SystemMetadata, UserMetadata};
 
 /// A datum that is being made or changed. Nothing on the server's path needs one.
 #[derive(Debug, Clone, Default)]
@@ -71,6 +72,12 @@ impl Draft {
         let (group, key) = RETRY_COUNT;
         let count = count.to_string().into_bytes();
         self.system_group(group.into()).insert(key.into(), count);
+    }
+
+    pub(crate) fn set_fallback_reason(&mut self, reason: String) {
+        let (group, key) = FALLBACK_REASON;
+        self.system_group(group.into())
+            .insert(key.into(), reason.into());
     }
 
     pub(super) fn set_metadata(&mut self, user: &UserMetadata, system: &SystemMetadata) {

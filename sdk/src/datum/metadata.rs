@@ -8,6 +8,8 @@ pub(super) const USER: u32 = 3;
 
 /// The group and key of the retry count.
 pub(super) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
+/// The group and key under which a fallback sink's server adds the reason.
+pub(super) const FALLBACK_REASON: (&str, &str) = ("udsink", "fallback_reason");
 
 /// The encoded `Metadata` message, which stays undecoded because few sinks read it.
 pub(super) type Encoded = Option<Arc<[u8]>>;
@@ -97,9 +99,30 @@ pub(super) fn parse_count(digits: &[u8]) -> Option<u32> {
     }
 }
 
+pub(super) fn fallback_reason<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<&'a str> {
+    str::from_utf8(find(parts, SYSTEM, FALLBACK_REASON)?).ok()
+}
+
 pub(super) fn trace_parent<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a str> {
-    let of = |group| find(parts.clone(), SYSTEM, (group, "traceparent"));
-    str::from_utf8(of("tracing_udf").or_else(|| of("tracing"))?).ok()
+    trace_header(parts, "traceparent")
+}
+
+pub(super) fn trace_state<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a str> {
+    trace_header(parts, "tracestate").filter(|state| !state.is_empty())
+}
+
+/// Both headers come from one group, since a state belongs to its parent.
+fn trace_header<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone, name: &str) -> Option<&'a str> {
+    let of = |group, name| find(parts.clone(), SYSTEM, (group, name));
+    let mut groups = ["tracing_udf", "tracing"].into_iter();
+    let group = groups.find(|group| of(group, "traceparent").is_some())?;
+    str::from_utf8(of(group, name)?).ok()
+}
+
+/// Reads the lowest bit of the flags, in `version-trace-parent-flags`.
+pub(super) fn is_sampled(trace_parent: &str) -> bool {
+    let flags = trace_parent.split('-').nth(3);
+    flags.is_some_and(|flags| u8::from_str_radix(flags, 16).is_ok_and(|flags| flags & 1 == 1))
 }
 
 /// Of two entries with one key, the later counts.

@@ -108,7 +108,10 @@ impl Datum {
         self.time(EVENT_TIME)
     }
 
-    /// The watermark, if the engine knows one. In a MonoVertex it never does.
+    /// The watermark, if the engine knows one.
+    ///
+    /// A MonoVertex has none, except that the SQS source puts each message's own event time here.
+    /// That does not promise that no older message will follow.
     pub fn watermark(&self) -> Option<DateTime<Utc>> {
         self.time(WATERMARK).filter(is_known)
     }
@@ -129,12 +132,40 @@ impl Datum {
         self.layout.retry_count
     }
 
-    /// The W3C `traceparent` for the sink's own spans, if the message is sampled.
+    /// In a fallback sink, why the message is here: the reason that the primary sink gave, or else
+    /// the text of its last failure, cut at 1 KiB.
+    ///
+    /// ```
+    /// use udsink::{Datum, testing};
+    ///
+    /// let datum = Datum::from(testing::request("seven").fallback_reason("not a number"));
+    /// assert_eq!(datum.fallback_reason(), Some("not a number"));
+    /// ```
+    ///
+    /// It is only a hint. There is none if the primary sink gave none or is not built on udsink, or
+    /// if the socket directory, through which reasons travel, is full or read-only.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        metadata::fallback_reason(all(&self.encoded, METADATA))
+    }
+
+    /// The W3C `traceparent` for the sink's own spans, if the engine traces. A message that is not
+    /// sampled has one too, so ask [`is_sampled`](Self::is_sampled) before you make a span.
     pub fn trace_parent(&self) -> Option<&str> {
         metadata::trace_parent(all(&self.encoded, METADATA))
     }
 
-    /// What identifies this message when it comes again.
+    /// The W3C `tracestate` that goes with [`trace_parent`](Self::trace_parent), unless it is empty.
+    pub fn trace_state(&self) -> Option<&str> {
+        metadata::trace_state(all(&self.encoded, METADATA))
+    }
+
+    /// Whether there is a [`trace_parent`](Self::trace_parent) whose sampled flag is set.
+    pub fn is_sampled(&self) -> bool {
+        self.trace_parent().is_some_and(metadata::is_sampled)
+    }
+
+    /// What identifies this message when the engine retries it. Some sources change it when they
+    /// redeliver: see [`Fingerprint`].
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
     }

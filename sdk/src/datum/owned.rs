@@ -47,6 +47,21 @@ impl SinkRequest {
         metadata::trace_parent(self.system_metadata.parts())
     }
 
+    /// See [`Datum::trace_state`].
+    pub fn trace_state(&self) -> Option<&str> {
+        metadata::trace_state(self.system_metadata.parts())
+    }
+
+    /// See [`Datum::is_sampled`].
+    pub fn is_sampled(&self) -> bool {
+        self.trace_parent().is_some_and(metadata::is_sampled)
+    }
+
+    /// See [`Datum::fallback_reason`].
+    pub fn fallback_reason(&self) -> Option<&str> {
+        metadata::fallback_reason(self.system_metadata.parts())
+    }
+
     /// See [`Datum::fingerprint`].
     pub fn fingerprint(&self) -> Fingerprint {
         let keys = self.keys.iter().map(String::as_str);

@@ -64,6 +64,12 @@ impl Request {
         self
     }
 
+    /// Sets why it was diverted, as a fallback sink sees it in [`Datum::fallback_reason`].
+    pub fn fallback_reason(mut self, reason: impl Into<String>) -> Self {
+        self.0.set_fallback_reason(reason.into());
+        self
+    }
+
     /// Adds a value to a group of the user metadata.
     pub fn user_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
         self.0

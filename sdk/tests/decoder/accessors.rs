@@ -58,3 +58,36 @@ fn an_unknown_watermark_is_none() {
         assert_eq!(SinkRequest::from(sample().watermark(time)).watermark, time);
     }
 }
+
+#[test]
+fn the_sampled_flag_and_the_state_are_those_of_the_parent_in_use() {
+    let parent = |flags| format!("00-{}-{}-{flags}", "a".repeat(32), "b".repeat(16));
+    let outer = sample()
+        .system_metadata("tracing", "traceparent", parent("01"))
+        .system_metadata("tracing", "tracestate", "vendor=1");
+    let inner = |flags| {
+        let request = outer.clone();
+        request.system_metadata("tracing_udf", "traceparent", parent(flags))
+    };
+    for (request, expected) in [
+        (sample(), (false, None)),
+        (outer.clone(), (true, Some("vendor=1"))),
+        (inner("00"), (false, None)),
+        (inner("02"), (false, None)),
+        (inner("03"), (true, None)),
+        (inner("zz"), (false, None)),
+    ] {
+        let (datum, owned) = (Datum::from(request.clone()), SinkRequest::from(request));
+        assert_eq!((datum.is_sampled(), datum.trace_state()), expected);
+        assert_eq!((owned.is_sampled(), owned.trace_state()), expected);
+    }
+}
+
+#[test]
+fn a_reason_survives_conversion_and_leaves_the_fingerprint_alone() {
+    let owned = SinkRequest::from(sample().fallback_reason("bad"));
+    assert_eq!(owned.fallback_reason(), Some("bad"));
+    assert_eq!(owned.fingerprint(), Datum::from(sample()).fingerprint());
+    assert_eq!(Datum::from(owned).fallback_reason(), Some("bad"));
+    assert_eq!(Datum::from(sample()).fallback_reason(), None);
+}
