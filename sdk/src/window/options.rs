@@ -12,6 +12,8 @@ pub struct Options {
     pub(super) backoff: Backoff,
     pub(super) on_poison: OnPoison,
     pub(super) clock: Clock,
+    pub(super) wait_for_lock: Duration,
+    pub(super) flush_on_stop: Option<Duration>,
 }
 
 impl Options {
@@ -24,6 +26,8 @@ impl Options {
             },
             on_poison: OnPoison::default(),
             clock: Clock::System,
+            wait_for_lock: Duration::from_millis(500),
+            flush_on_stop: None,
         }
     }
 
@@ -44,6 +48,26 @@ impl Options {
     /// Chooses what becomes of an arriving message that does not convert.
     pub fn on_poison(mut self, policy: OnPoison) -> Self {
         self.on_poison = policy;
+        self
+    }
+
+    /// Waits this long for another sink to free the directory, and only then fails with
+    /// [`Error::InUse`](super::Error::InUse): half a second by default.
+    ///
+    /// In a rolling update the new pod starts while the old one stops. Wait longer than the pod's
+    /// grace period, which is 30 s by default, and the new pod takes over without a crash.
+    pub fn wait_for_lock(mut self, limit: Duration) -> Self {
+        self.wait_for_lock = limit;
+        self
+    }
+
+    /// Makes the server's stop deliver all that is stored, for up to `limit`, and log what is left.
+    ///
+    /// This is for a replica that may not come back. Every other stop then cuts the open windows
+    /// short too. Keep `limit` under the server's stop deadline, which is 25 s by default. See
+    /// [`flush_within`](super::Windowed::flush_within), which it calls.
+    pub fn flush_on_stop(mut self, limit: Duration) -> Self {
+        self.flush_on_stop = Some(limit);
         self
     }
 

@@ -1,7 +1,8 @@
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::store::{Admission, Status, Store};
@@ -77,6 +78,24 @@ impl Windowed {
     pub async fn flush(&self) -> Result<(), Error> {
         self.store.run(|tx| tx.close_all()).await?;
         self.drain().await
+    }
+
+    /// Closes the open windows, delivers for up to `limit`, and returns what is left.
+    ///
+    /// A window that fails is tried again every second, whatever its backoff. Windows that were set
+    /// aside stay so. The store may be deleted if [`Status::messages`] is 0.
+    pub async fn flush_within(&self, limit: Duration) -> Result<Status, Error> {
+        self.store.run(|tx| tx.close_all()).await?;
+        let deliver = async {
+            loop {
+                self.store.run(|tx| tx.skip_backoff()).await?;
+                if let Ok(drained) = timeout(Duration::from_secs(1), self.drain()).await {
+                    return drained;
+                }
+            }
+        };
+        timeout(limit, deliver).await.unwrap_or(Ok(()))?;
+        self.status().await
     }
 
     /// Puts the windows that were set aside back in line, and returns how many there were.
@@ -181,6 +200,17 @@ impl Sinker for Windowed {
             order.settle(index, datum, outcome);
         }
         order.finish()
+    }
+
+    async fn close_sink(&self) {
+        let Some(limit) = self.store.options.flush_on_stop else {
+            return;
+        };
+        match self.flush_within(limit).await {
+            Ok(left) if left.messages == 0 => tracing::info!("every window has been delivered"),
+            Ok(left) => tracing::warn!(?left, "windows are left in the store: keep its volume"),
+            Err(error) => tracing::warn!(error = describe(&error), "cannot flush the windows"),
+        }
     }
 }
 

@@ -9,3 +9,4 @@ mod window_intake;
 mod window_jobs;
 mod window_rig;
 mod window_rules;
+mod window_stop;

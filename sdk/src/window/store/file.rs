@@ -46,7 +46,7 @@ fn lock(path: &Path) -> rusqlite::Result<Connection> {
     // Closing a file that is refused must neither fold its log in, nor leave a new log behind.
     let has_log = path.with_extension("sqlite-wal").exists();
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, has_log)?;
-    connection.busy_timeout(Duration::from_millis(500))?;
+    connection.busy_timeout(Duration::ZERO)?;
     connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
     Ok(connection)
 }

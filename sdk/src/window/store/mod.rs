@@ -7,12 +7,13 @@ mod queue;
 mod tidy;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Result};
 use tokio::sync::{Mutex, Notify};
 use tokio::task::{JoinError, spawn_blocking};
+use tokio::time::{Instant, sleep};
 
 pub(super) use intake::Admission;
 pub use queue::Status;
@@ -47,8 +48,16 @@ impl Store {
         window: Window,
         options: Options,
     ) -> Result<Arc<Self>, Error> {
-        let dir = dir.to_owned();
-        let (path, connection) = joined(spawn_blocking(move || file::open(&dir)).await)?;
+        let (start, limit) = (Instant::now(), options.wait_for_lock);
+        let (path, connection) = loop {
+            let dir = dir.to_owned();
+            match joined(spawn_blocking(move || file::open(&dir)).await) {
+                Err(Error::InUse { .. }) if start.elapsed() < limit => {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                opened => break opened?,
+            }
+        };
         let store = Arc::new(Self {
             path,
             window,

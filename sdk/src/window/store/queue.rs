@@ -120,6 +120,12 @@ impl Tx<'_> {
         Ok((page, last))
     }
 
+    /// Lets the first window in line be tried at once.
+    pub(in crate::window) fn skip_backoff(&self) -> Result<()> {
+        let sql = "UPDATE windows SET retry_ms = NULL WHERE state = 'closed' AND retry_ms NOT NULL";
+        self.change(sql, []).map(drop)
+    }
+
     pub(in crate::window) fn retry_set_aside(&self) -> Result<u64> {
         let sql = "UPDATE windows SET state = 'closed' WHERE state = 'set_aside'";
         Ok(self.change(sql, [])? as u64)
