@@ -119,8 +119,10 @@ pub(crate) fn format() -> impl TypedValueParser<Value = Format> {
         PossibleValue::new("lines").help("Each line is a value"),
         PossibleValue::new("records").help(
             "JSON Lines with `value` or `value_base64`, and optional `id`, `keys`, `headers`, \
-             `event_time`, `watermark` and `user_metadata`",
+             `event_time`, `watermark`, `user_metadata` and `system_metadata`. Dead letters too",
         ),
+        PossibleValue::new("json").help("Each JSON value is a message, on however many lines"),
+        PossibleValue::new("kcat").help("The output of `kcat -J`"),
     ])
     .try_map(|name| name.parse::<Format>())
 }

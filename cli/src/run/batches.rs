@@ -56,10 +56,7 @@ impl Batches {
             size,
             metadata,
             typed: file.is_terminal(),
-            entries: read_ahead(
-                Reader::new(file, format.unwrap_or_default()),
-                format.is_none(),
-            ),
+            entries: read_ahead(file, format),
         })
     }
 
@@ -109,13 +106,13 @@ impl Batches {
 }
 
 /// Reads on a thread that nobody waits for, since a read from a pipe cannot be cancelled.
-fn read_ahead(reader: Reader, mut doubt: bool) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
+fn read_ahead(file: File, format: Option<Format>) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
     let (sender, entries) = mpsc::channel(1024);
     let (runtime, budget) = (Handle::current(), Arc::new(Semaphore::new(MAX_BYTES)));
     std::thread::spawn(move || {
-        for read in reader {
-            if std::mem::take(&mut doubt)
-                && let Some(note) = read.as_ref().ok().and_then(Entry::doubt)
+        for (index, read) in Reader::new(file, format.unwrap_or_default()).enumerate() {
+            if let (0, Ok(entry)) = (index, &read)
+                && let Some(note) = entry.doubt_under(format)
             {
                 terminal::note(note);
             }

@@ -43,8 +43,8 @@ fn read(file: &Path, format: Option<Format>) -> Result<(Vec<Request>, String), C
     let (mut payloads, mut bytes, mut doubt) = (Vec::new(), 0, None);
     for entry in entries(file, format.unwrap_or_default())? {
         let entry = entry?;
-        if payloads.is_empty() && format.is_none() {
-            doubt = entry.doubt();
+        if payloads.is_empty() {
+            doubt = entry.doubt_under(format);
         }
         bytes += entry.request.encoded_len();
         payloads.push(entry.request);

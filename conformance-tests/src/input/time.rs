@@ -8,7 +8,7 @@ use super::error::Cause;
 
 /// The years 2001 to 2286 in seconds, but only part of 1970 in milliseconds.
 const LIKELY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
-/// The years 1 to 9999, which are all that a protobuf timestamp holds.
+/// The years 1 to 9999. A number past them is more likely in microseconds.
 const VALID_SECONDS: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
 
 pub(super) fn now() -> Timestamp {
@@ -33,7 +33,10 @@ pub(super) fn read(name: &str, json: Option<&RawValue>) -> Result<Option<Timesta
             _ => Err("is not a time"),
         };
     let fault = match time {
-        Ok(time) if VALID_SECONDS.contains(&time.timestamp()) => return Ok(Some(timestamp(time))),
+        // A year that is written out is meant: a dead letter keeps whatever time its message had.
+        Ok(time) if VALID_SECONDS.contains(&time.timestamp()) || whole_number(&value).is_none() => {
+            return Ok(Some(timestamp(time)));
+        }
         Ok(_) => "is out of range",
         Err(fault) => fault,
     };
@@ -41,6 +44,16 @@ pub(super) fn read(name: &str, json: Option<&RawValue>) -> Result<Option<Timesta
         "`{name}` {json:.60} {fault}: write it as \"2025-01-31T12:00:00Z\", \
          or as a whole number of milliseconds since 1970"
     )))
+}
+
+/// Kafka's times are milliseconds, whatever they look like, and -1 is none.
+pub(super) fn read_kafka(name: &str, json: Option<&RawValue>) -> Result<Option<Timestamp>, Cause> {
+    let value = json.and_then(|json| serde_json::from_str(json.get()).ok());
+    match value.as_ref().and_then(whole_number) {
+        Some(-1) => Ok(None),
+        Some(millis) => Ok(DateTime::from_timestamp_millis(millis).map(timestamp)),
+        None => read(name, json),
+    }
 }
 
 /// Exports also write one with `.0`, or as a string. A string of another length than today's

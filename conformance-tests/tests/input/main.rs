@@ -1,5 +1,8 @@
 //! The input formats, on files as users save them.
 
+mod dead_letters;
+mod json;
+mod kcat;
 mod lines;
 mod records;
 mod support;

@@ -137,3 +137,14 @@ fn a_bad_file_is_refused() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn system_metadata_is_sent_beside_the_retry_count() {
+    let record = r#"{"value": 1, "system_metadata":
+        {"tracing": {"traceparent": "00-ab"}, "sink": {"retry_count": 9, "other": "x"}}}"#;
+    let metadata = read(record, Records).remove(0).request.metadata.unwrap();
+    let groups = metadata.sys_metadata;
+    assert_eq!(groups["tracing"].key_value["traceparent"], b"00-ab");
+    assert_eq!(groups["sink"].key_value["retry_count"], b"0");
+    assert_eq!(groups["sink"].key_value["other"], b"x");
+}

@@ -37,3 +37,10 @@ pub(crate) fn savings(text: &str) -> Vec<Vec<u8>> {
         utf16(u16::to_be_bytes),
     ]
 }
+
+/// The error with which reading ends.
+#[track_caller]
+pub(crate) fn refusal(file: impl AsRef<[u8]>, format: Format) -> String {
+    let error = reader(file, format).find_map(Result::err);
+    error.expect("the input is refused").to_string()
+}

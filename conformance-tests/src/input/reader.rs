@@ -1,0 +1,104 @@
+use std::{fmt, io::Read};
+
+use prost::Message;
+use serde_json::value::RawValue;
+use udsink_proto::MAX_FRAME_SIZE;
+use udsink_proto::sink::v1::sink_request::Request;
+
+use super::error::{Cause, Error};
+use super::{entry::Entry, format::Format, json::compact, kcat, record};
+use super::{source::Source, time, values::Values};
+
+/// The longest line or record, in bytes: room for the largest message in base64.
+const MAX_TEXT: usize = 96 << 20;
+/// What a frame needs around its message, and for a retry count that grows.
+const FRAME_MARGIN: usize = 32;
+
+/// Reads messages one at a time, and ends after the first error.
+///
+/// It blocks only until a message is whole, so it suits a pipe. It holds one line or record of
+/// at most 96 MiB, whose message must fit the engine's 64 MiB frame.
+///
+/// Records may repeat an id. The engine never puts one id in a batch twice, so whoever makes
+/// batches of them must start a new one there.
+pub struct Reader {
+    source: Source,
+    format: Format,
+    values: Values,
+    count: u64,
+    ended: bool,
+}
+
+impl Reader {
+    /// Reads `input`, which needs no buffer of its own.
+    pub fn new(input: impl Read + Send + 'static, format: Format) -> Self {
+        Self {
+            source: Source::new(input, MAX_TEXT),
+            format,
+            values: Values::default(),
+            count: 0,
+            ended: false,
+        }
+    }
+
+    /// The next message, with only what the input gives.
+    fn given(&mut self) -> Result<Option<Request>, Cause> {
+        let bare = |value| Request {
+            value,
+            ..Request::default()
+        };
+        if self.format == Format::Lines {
+            return Ok(self.source.next_line()?.map(bare));
+        }
+        let Some(value) = self.values.next(&mut self.source, self.format)? else {
+            return Ok(None);
+        };
+        Ok(Some(match self.format {
+            Format::Records => record::read(&value)?,
+            Format::Kcat => kcat::read(&value)?,
+            _ => bare(compact(value.parse::<&RawValue>()?.get())),
+        }))
+    }
+
+    fn read(&mut self) -> Result<Option<Request>, Cause> {
+        let Some(mut request) = self.given()? else {
+            return Ok(None);
+        };
+
+        self.count += 1;
+        if request.id.is_empty() {
+            request.id = format!("input-{}-0", self.count);
+        }
+        request.event_time.get_or_insert_with(time::now);
+        let groups = &mut request.metadata.get_or_insert_default().sys_metadata;
+        let sink = &mut groups.entry("sink".to_owned()).or_default().key_value;
+        sink.insert("retry_count".to_owned(), b"0".to_vec());
+
+        if request.encoded_len() + FRAME_MARGIN > MAX_FRAME_SIZE {
+            return Err(Cause::OverFrame);
+        }
+        Ok(Some(request))
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Entry, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.ended {
+            return None;
+        }
+        let read = self.read();
+        self.ended = !matches!(read, Ok(Some(_)));
+        let line = self.source.marked_line();
+        read.map(|request| request.map(|request| Entry { line, request }))
+            .map_err(|cause| Error { line, cause })
+            .transpose()
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}
