@@ -2,6 +2,7 @@
 
 mod name;
 mod sdk;
+mod source;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io::Write, process::ExitCode};
@@ -51,7 +52,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let dir = &args.dir;
     let name = Name::of(dir)?;
-    let mut blanks = args.sdk.blanks()?;
+    let source = args.sdk.source()?;
+    let mut blanks = sdk::blanks(&source);
     blanks.extend(name.blanks());
 
     let shown = dir.display();
@@ -68,7 +70,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let cd = shell_words::quote(&shown.to_string()).into_owned();
     terminal::say(format_args!(
-        "Created {shown}. Try it:\n\n  cd {cd}\n  cargo test\n  \
+        "Created {shown}, with the SDK from {source}. Try it:\n\n  cd {cd}\n  cargo test\n  \
          udsink run --input sample.jsonl --format records -- cargo run"
     ));
     Ok(ExitCode::SUCCESS)

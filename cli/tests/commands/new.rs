@@ -1,13 +1,15 @@
 //! What `udsink new` writes and refuses. CI also builds and runs the project.
 
-use std::fs;
+use std::{fs, path::Path, process::Command};
 
 use crate::scratch::{Exits, Scratch};
 
 #[test]
 fn the_name_reaches_each_file_in_the_form_that_it_needs() {
     let scratch = Scratch::new();
-    scratch.udsink("new sinks/my_orders-2/").exits(0);
+    scratch
+        .udsink("new sinks/my_orders-2/ --sdk-published")
+        .exits(0);
     for (file, text) in [
         ("Cargo.toml", "name = \"my_orders-2\""),
         (
@@ -95,4 +97,50 @@ fn the_sdks_path_stays_text() {
             .read("c/Cargo.toml")
             .contains(r#"git = "file:///a\"b" }"#)
     );
+}
+
+#[test]
+fn with_no_flag_the_sdk_comes_from_where_the_command_did() {
+    let scratch = Scratch::new();
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let sdk = checkout.canonicalize().unwrap().join("sdk");
+    scratch.udsink("new built").exits(0);
+    assert!(
+        scratch
+            .read("built/Cargo.toml")
+            .contains(&format!("path = {sdk:?} }}"))
+    );
+
+    // As `cargo install` leaves it. Another process copies it, so that no thread of ours can hold
+    // it open for writing when it is run.
+    fs::create_dir(scratch.path("bin")).unwrap();
+    let mut copy = Command::new("cp");
+    copy.arg(env!("CARGO_BIN_EXE_udsink"))
+        .arg(scratch.path("bin"))
+        .exits(0);
+    let version = env!("CARGO_PKG_VERSION");
+    for (name, source, dependency) in [
+        (
+            "a",
+            "git+file:///src/udsink?branch=main#0a1b",
+            r#"git = "file:///src/udsink", rev = "0a1b" }"#,
+        ),
+        (
+            "b",
+            "registry+file:///index",
+            &format!("udsink = \"{version}\""),
+        ),
+        (
+            "c",
+            "path+file:///src/udsink/cli",
+            &format!("path = {sdk:?} }}"),
+        ),
+    ] {
+        let notes = format!(r#"{{"installs": {{"udsink-cli {version} ({source})": {{}}}}}}"#);
+        fs::write(scratch.path(".crates2.json"), notes).unwrap();
+        let mut new = Command::new(scratch.path("bin/udsink"));
+        new.arg("new").arg(scratch.path(name)).exits(0);
+        let manifest = scratch.read(&format!("{name}/Cargo.toml"));
+        assert!(manifest.contains(dependency), "{manifest}");
+    }
 }
