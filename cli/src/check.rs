@@ -128,6 +128,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         flags::write(file, &report.to_junit())?;
     }
     printed.context("cannot print the report")?;
+    if args.profile == Profile::Sink {
+        terminal::note(
+            "this check saw only the protocol, and did not look at the destination. \
+             To show that what the sink acknowledges is stored, run `udsink verify`",
+        );
+    }
     Ok(ExitCode::from(u8::from(!report.passed())))
 }
 

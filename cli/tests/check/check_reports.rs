@@ -24,8 +24,10 @@ fn a_failure_tells_the_whole_story() {
             "stderr: broken-sink: starting <&>",
             "repeat: udsink check --only batch/500 -- ./sink batch/500\n",
             "FAILED: 5 passed, 1 failed",
+            "did not look at the destination",
         ],
     );
+    assert!(text.ends_with("run `udsink verify`\n"), "{text}");
 }
 
 #[test]
