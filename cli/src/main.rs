@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod error;
 mod flags;
+mod input;
 mod new;
 mod peer;
 mod run;

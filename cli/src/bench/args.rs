@@ -5,6 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use bytesize::ByteSize;
 use clap::{ValueHint, value_parser};
 use serde::Serialize;
+use udsink_conformance::input::Format;
 
 use crate::flags;
 
@@ -16,6 +17,7 @@ The messages reach the sink's real destination.
 
 Examples:
   udsink bench -- target/release/my-sink
+  udsink bench --input orders.jsonl -- target/release/my-sink
   udsink bench --batch-size 100 --value-size 64KiB --image my-sink:dev
   udsink bench --against ./old-sink --rounds 5 --json -- ./new-sink
   udsink bench --socket-dir /tmp/sockets      # a sink that is running";
@@ -23,6 +25,15 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = flags::usage("bench"))]
 pub(crate) struct Args {
+    /// Send this file's first messages, a batch of them, again and again with new ids. `{{mark}}`
+    /// in a value becomes a new number each time [default: made-up messages]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["value_size", "keys"])]
+    pub(super) input: Option<PathBuf>,
+
+    /// How the input holds its messages [default: lines]
+    #[arg(long, requires = "input", value_parser = flags::format())]
+    pub(super) format: Option<Format>,
+
     #[command(flatten)]
     pub(super) load: Load,
 

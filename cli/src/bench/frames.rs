@@ -1,31 +1,37 @@
 //! A batch that is encoded once, and made new for each sending by overwriting a few bytes.
 //!
-//! Every field has a fixed width, so all frames have the same length and layout.
+//! Every part that changes has a fixed width, so the frames of one template have the same layout.
 
-use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use bytes::{Bytes, BytesMut};
+use memchr::memmem;
 use prost::Message;
-use udsink_proto::Timestamp;
 use udsink_proto::engine::frame;
-use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::{SinkResponse, sink_request::Request, sink_response};
 
-use super::args::Load;
+use super::messages::{
+    EVENT_SECONDS, ID_PREFIX, KEY_PREFIX, MARK_DIGITS, SERIAL, WATERMARK_SECONDS,
+};
+use super::messages::{Messages, Template, id, width};
 
-/// Stands where each sending's serial number goes.
-const SERIAL: &str = "################";
-const ID_PREFIX: &str = "bench-";
-const KEY_PREFIX: &str = "key-";
-/// Stand for the seconds of the two times. Like every second from 1978 on, each takes five bytes.
-const EVENT_SECONDS: u64 = 1_111_111_111;
-const WATERMARK_SECONDS: u64 = 1_222_222_222;
+/// It has 15 digits, and starts from the time, so that a run seldom repeats an earlier one's.
+static NEXT_MARK: LazyLock<AtomicU64> = LazyLock::new(|| {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    AtomicU64::new(10u64.pow(14) + (now.as_nanos() / 100) as u64 % (8 * 10u64.pow(14)))
+});
 
 pub(super) struct Frames {
     pieces: Vec<Bytes>,
-    layout: Layout,
+    /// One for each template.
+    layouts: Vec<Layout>,
     /// The results of a sink that acknowledges the latest sending in order.
     acknowledgements: Vec<u8>,
+    /// The length of one acknowledgement, and where its id's serial is.
+    acknowledgement: (usize, usize),
     keys: u32,
     next_key: u32,
 }
@@ -33,25 +39,58 @@ pub(super) struct Frames {
 /// Where the parts that change are in a frame.
 struct Layout {
     length: usize,
-    key: std::ops::Range<usize>,
-    /// In the id, and in a value that has room for the id.
+    /// In the id, and in a made-up value that has room for the id.
     serials: Vec<usize>,
-    event_seconds: usize,
-    watermark_seconds: usize,
-    /// The length of one acknowledgement, and where its id's serial is.
-    acknowledgement: (usize, usize),
+    marks: Vec<usize>,
+    made_up: Option<MadeUp>,
 }
 
-/// The bytes of one batch.
-pub(super) fn size(load: Load) -> u64 {
-    frame::request(request(load, 0)).len() as u64 * u64::from(load.batch_size)
+/// What a message of the input keeps as it was given.
+struct MadeUp {
+    key: Range<usize>,
+    event_seconds: usize,
+    watermark_seconds: usize,
+}
+
+impl Layout {
+    fn new(template: &Template, keys: u32) -> Self {
+        let sample = frame::request(template.request.clone());
+        let length = sample.len();
+        if template.line.is_none() {
+            let offsets = |part: &[u8]| memmem::find_iter(&sample, part).collect::<Vec<_>>();
+            let key = offsets(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
+            return Self {
+                length,
+                serials: offsets(SERIAL.as_bytes()),
+                marks: Vec::new(),
+                made_up: Some(MadeUp {
+                    key: key..key + width(keys),
+                    event_seconds: offsets(&varint(EVENT_SECONDS))[0],
+                    watermark_seconds: offsets(&varint(WATERMARK_SECONDS))[0],
+                }),
+            };
+        }
+        // The user's bytes may look like anything, so these are counted back from the frame's end.
+        // Fields are encoded in the order of their numbers, and an id follows a tag and a length.
+        let mut rest = Request {
+            keys: Vec::new(),
+            value: Vec::new(),
+            ..template.request.clone()
+        };
+        let value = length - rest.encoded_len() - template.request.value.len();
+        (rest.event_time, rest.watermark) = (None, None);
+        Self {
+            length,
+            serials: vec![length - rest.encoded_len() + 2 + ID_PREFIX.len()],
+            marks: template.marks.iter().map(|mark| value + mark).collect(),
+            made_up: None,
+        }
+    }
 }
 
 impl Frames {
-    pub(super) fn new(load: Load) -> Self {
-        let sample = frame::request(request(load, 0));
-        let offsets = |mark: &[u8]| memchr::memmem::find_iter(&sample, mark).collect::<Vec<_>>();
-        let key = offsets(KEY_PREFIX.as_bytes())[0] + KEY_PREFIX.len();
+    pub(super) fn new(messages: &Messages) -> Self {
+        let load = messages.load;
         let indexes = 0..load.batch_size;
         let acknowledgement = |index| {
             let result = sink_response::Result {
@@ -65,17 +104,13 @@ impl Frames {
             .encode_to_vec()
         };
         let first = acknowledgement(0);
-        let serial = memchr::memmem::find(&first, SERIAL.as_bytes()).unwrap_or_default();
+        let serial = memmem::find(&first, SERIAL.as_bytes()).unwrap_or_default();
         Self {
-            layout: Layout {
-                length: sample.len(),
-                key: key..key + width(load.keys),
-                serials: offsets(SERIAL.as_bytes()),
-                event_seconds: offsets(&varint(EVENT_SECONDS))[0],
-                watermark_seconds: offsets(&varint(WATERMARK_SECONDS))[0],
-                acknowledgement: (first.len(), serial),
-            },
-            pieces: frame::batch(indexes.clone().map(|index| request(load, index))).collect(),
+            layouts: (messages.templates.iter())
+                .map(|template| Layout::new(template, load.keys))
+                .collect(),
+            pieces: frame::batch(indexes.clone().map(|index| messages.request(index))).collect(),
+            acknowledgement: (first.len(), serial),
             acknowledgements: indexes.flat_map(acknowledgement).collect(),
             keys: load.keys,
             next_key: 0,
@@ -89,23 +124,34 @@ impl Frames {
         let mut digits = [0; SERIAL.len()];
         decimal(&mut digits, serial);
         let (event, watermark) = (varint(now_seconds), varint(now_seconds.saturating_sub(1)));
-        let layout = &self.layout;
+        let mut layouts = self.layouts.iter().cycle().peekable();
         for piece in &mut self.pieces {
             // No copy is made, because the connection has let go of the last sending.
             let mut bytes = BytesMut::from(std::mem::take(piece));
-            // What is left over is the EOT.
-            for frame in bytes.chunks_exact_mut(layout.length) {
-                decimal(&mut frame[layout.key.clone()], self.next_key.into());
-                self.next_key = (self.next_key + 1) % self.keys;
+            let mut rest = &mut bytes[..];
+            // What is left over is the EOT, which is shorter than any message.
+            while let Some(layout) = layouts.next_if(|layout| layout.length <= rest.len()) {
+                let frame;
+                (frame, rest) = rest.split_at_mut(layout.length);
                 for &offset in &layout.serials {
                     frame[offset..][..digits.len()].copy_from_slice(&digits);
                 }
-                frame[layout.event_seconds..][..event.len()].copy_from_slice(&event);
-                frame[layout.watermark_seconds..][..watermark.len()].copy_from_slice(&watermark);
+                if !layout.marks.is_empty() {
+                    let mark = NEXT_MARK.fetch_add(1, Relaxed);
+                    for &offset in &layout.marks {
+                        decimal(&mut frame[offset..][..MARK_DIGITS], mark);
+                    }
+                }
+                if let Some(parts) = &layout.made_up {
+                    decimal(&mut frame[parts.key.clone()], self.next_key.into());
+                    self.next_key = (self.next_key + 1) % self.keys;
+                    frame[parts.event_seconds..][..event.len()].copy_from_slice(&event);
+                    frame[parts.watermark_seconds..][..watermark.len()].copy_from_slice(&watermark);
+                }
             }
             *piece = bytes.freeze();
         }
-        let (length, offset) = layout.acknowledgement;
+        let (length, offset) = self.acknowledgement;
         for result in self.acknowledgements.chunks_exact_mut(length) {
             result[offset..][..digits.len()].copy_from_slice(&digits);
         }
@@ -117,57 +163,13 @@ impl Frames {
 
     /// Whether `frame` is whole acknowledgements, and the next after the first `matched` bytes.
     pub(super) fn continues_with(&self, matched: usize, frame: &[u8]) -> bool {
-        frame.len().is_multiple_of(self.layout.acknowledgement.0)
+        frame.len().is_multiple_of(self.acknowledgement.0)
             && self.acknowledgements[matched..].starts_with(frame)
     }
 
     pub(super) fn acknowledgements(&self) -> &[u8] {
         &self.acknowledgements
     }
-}
-
-fn request(load: Load, index: u32) -> Request {
-    let time = |seconds| Timestamp {
-        seconds: seconds as i64,
-        nanos: 123_000_000,
-    };
-    let key_value = HashMap::from([("retry_count".into(), b"0".into())]);
-    let id = id(load, index);
-    Request {
-        keys: vec![format!("{KEY_PREFIX}{}", "0".repeat(width(load.keys)))],
-        value: value(&id, load.value_size as usize),
-        event_time: Some(time(EVENT_SECONDS)),
-        watermark: Some(time(WATERMARK_SECONDS)),
-        id,
-        headers: HashMap::from([
-            ("content-type".into(), "application/json".into()),
-            ("user-agent".into(), "udsink-bench".into()),
-        ]),
-        metadata: Some(Metadata {
-            sys_metadata: HashMap::from([("sink".into(), KeyValueGroup { key_value })]),
-            ..Metadata::default()
-        }),
-    }
-}
-
-fn id(load: Load, index: u32) -> String {
-    format!("{ID_PREFIX}{SERIAL}-{index:00$}", width(load.batch_size))
-}
-
-fn value(id: &str, size: usize) -> Vec<u8> {
-    const END: &str = r#""}"#;
-    let mut json = Vec::from(format!(r#"{{"id":"{id}","pad":""#));
-    if json.len() + END.len() > size {
-        json = Vec::from(r#"{"pad":""#);
-    }
-    json.resize(size - END.len(), b'x');
-    json.extend(END.as_bytes());
-    json
-}
-
-/// The digits that it takes to number `count` things from 0.
-fn width(count: u32) -> usize {
-    (count - 1).to_string().len()
 }
 
 fn decimal(digits: &mut [u8], mut number: u64) {

@@ -2,40 +2,47 @@
 
 mod args;
 mod frames;
+mod messages;
 mod report;
 mod round;
 mod usage;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-use bytesize::ByteSize;
+use anyhow::Context;
 use indicatif::HumanCount;
 
 pub(crate) use self::args::Args;
-use self::report::Report;
-use crate::peer::Target;
-use crate::{flags, terminal};
-
-/// The most that the prepared frames of all streams may take.
-const MAX_PREPARED: u64 = 4 << 30;
+use self::{messages::Messages, report::Report};
+use crate::signals::{self, Signals};
+use crate::{flags, peer::Target, terminal};
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let load = args.load;
-    let prepared = frames::size(load) * u64::from(load.streams);
-    ensure!(
-        prepared <= MAX_PREPARED,
-        "the batches in flight would take {}, and the limit is {}: \
-         lower --batch-size, --value-size or --streams",
-        ByteSize(prepared),
-        ByteSize(MAX_PREPARED),
-    );
-
+    let messages = Messages::new(&args)?;
     // Emptied first, so that a bad path costs no rounds.
     if let Some(Some(path)) = &args.json {
         flags::write(path, "")?;
     }
 
+    let mut signals = Signals::new("the last round")?;
+    // Leaving this drops the round, which kills its sink.
+    let report = tokio::select! {
+        report = rounds(&args, &messages) => report?,
+        _ = signals.next() => return Ok(signals.received().map_or(1, signals::exit_status).into()),
+    };
+    let json = format!("{:#}\n", serde_json::to_value(&report)?);
+    match &args.json {
+        None => terminal::print(report.to_string())?,
+        Some(None) => terminal::print(json)?,
+        Some(Some(path)) => {
+            terminal::print(report.to_string())?;
+            flags::write(path, &json)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn rounds(args: &Args, messages: &Messages) -> anyhow::Result<Report> {
     let first = args.sink.target();
     // A running sink keeps its socket, so its rival needs a directory of its own.
     let socket_dir =
@@ -50,7 +57,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             order.reverse();
         }
         for (target, rounds) in order {
-            let figures = (round::run(target, socket_dir, &args).await)
+            let figures = (round::run(target, socket_dir, args, messages).await)
                 .with_context(|| format!("cannot measure {target}"))?;
             let rate = HumanCount(figures.messages_per_second as u64).to_string();
             let all = args.rounds;
@@ -61,15 +68,5 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
 
-    let report = Report::new(&args, sinks);
-    let json = format!("{:#}\n", serde_json::to_value(&report)?);
-    match &args.json {
-        None => terminal::print(report.to_string())?,
-        Some(None) => terminal::print(json)?,
-        Some(Some(path)) => {
-            terminal::print(report.to_string())?;
-            flags::write(path, &json)?;
-        }
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(Report::new(args, messages, sinks))
 }

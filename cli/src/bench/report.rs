@@ -7,6 +7,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::args::{Args, Load};
+use super::messages::Messages;
 use crate::peer::Target;
 use crate::terminal::plain;
 
@@ -62,6 +63,7 @@ fn median(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 pub(super) struct Report {
     #[serde(flatten)]
     load: Load,
+    input: Option<String>,
     duration_seconds: f64,
     sink: Measured,
     against: Option<Measured>,
@@ -77,7 +79,11 @@ struct Measured {
 }
 
 impl Report {
-    pub(super) fn new(args: &Args, sinks: Vec<(Target, Vec<Figures>)>) -> Self {
+    pub(super) fn new(
+        args: &Args,
+        messages: &Messages,
+        sinks: Vec<(Target, Vec<Figures>)>,
+    ) -> Self {
         let mut sinks = sinks.into_iter().map(|(target, rounds)| Measured {
             name: target.to_string(),
             medians: Figures::medians(&rounds),
@@ -85,7 +91,8 @@ impl Report {
         });
         let (sink, against) = (sinks.next().expect("there is a sink"), sinks.next());
         Self {
-            load: args.load,
+            load: messages.load,
+            input: messages.input.clone(),
             duration_seconds: args.duration.as_secs_f64(),
             ratios: (against.as_ref()).map(|other| Figures::ratios(&sink.rounds, &other.rounds)),
             sink,
@@ -121,6 +128,9 @@ impl fmt::Display for Report {
         writeln!(f, "sink     {}", plain(&self.sink.name))?;
         if let Some(against) = &self.against {
             writeln!(f, "against  {}", plain(&against.name))?;
+        }
+        if let Some(input) = &self.input {
+            writeln!(f, "input    {}", plain(input))?;
         }
         let Load {
             batch_size,

@@ -11,7 +11,7 @@ use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Connection, Stream, align};
 use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
-use super::{args::Args, frames::Frames, report::Figures, usage};
+use super::{args::Args, frames::Frames, messages::Messages, report::Figures, usage};
 use crate::peer::{self, NOTE_AFTER, Output, Peer, Target};
 use crate::{error::Failed, terminal};
 
@@ -19,10 +19,11 @@ pub(super) async fn run(
     target: &Target,
     socket_dir: Option<&Path>,
     args: &Args,
+    messages: &Messages,
 ) -> anyhow::Result<Figures> {
     let mut peer = Peer::start(target, Role::Primary, socket_dir, Output::Hidden).await?;
     peer.up().await?;
-    let figures = match measure(&peer, args).await {
+    let figures = match measure(&peer, args, messages).await {
         Ok(figures) => figures,
         Err(error) => {
             let error = match error.downcast() {
@@ -39,7 +40,7 @@ pub(super) async fn run(
     Ok(figures)
 }
 
-async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
+async fn measure(peer: &Peer, args: &Args, messages: &Messages) -> anyhow::Result<Figures> {
     let pid = peer.endpoint().pid().await;
     let mut streams = Vec::new();
     for _ in 0..args.load.streams {
@@ -47,8 +48,9 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
         let connection = Connection::open(peer.endpoint().socket()).await?;
         streams.push(LoadStream {
             stream: peer::shake_hands(&connection, Role::Primary).await?,
-            frames: Frames::new(args.load),
-            spare: Frames::new(args.load),
+            frames: Frames::new(messages),
+            spare: Frames::new(messages),
+            messages,
         });
     }
     let cpu_times = || [pid, Some(std::process::id())].map(|pid| usage::cpu_time(pid?));
@@ -61,11 +63,12 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
     let peak_memory = pid.and_then(usage::peak_memory);
     join_all(streams.iter_mut().map(|load| peer::close(&mut load.stream))).await;
 
-    let messages = latencies.len() as f64 * f64::from(args.load.batch_size);
-    let cpu = |of: usize| Some(after[of]?.checked_sub(before[of]?)?.as_secs_f64() * 1e6 / messages);
+    let batches = latencies.len() as f64;
+    let sent = batches * f64::from(args.load.batch_size);
+    let cpu = |of: usize| Some(after[of]?.checked_sub(before[of]?)?.as_secs_f64() * 1e6 / sent);
     Ok(Figures {
-        messages_per_second: messages / seconds,
-        megabytes_per_second: messages * f64::from(args.load.value_size) / 1e6 / seconds,
+        messages_per_second: sent / seconds,
+        megabytes_per_second: batches * messages.value_bytes() as f64 / 1e6 / seconds,
         latency_p50_us: latencies.value_at_quantile(0.5) as f64 / 1e3,
         latency_p99_us: latencies.value_at_quantile(0.99) as f64 / 1e3,
         cpu_us_per_message: cpu(0),
@@ -76,7 +79,10 @@ async fn measure(peer: &Peer, args: &Args) -> anyhow::Result<Figures> {
 
 /// Keeps every stream busy for `duration`, and at least for one batch. Returns the batches'
 /// latencies, in nanoseconds.
-async fn load(streams: &mut [LoadStream], duration: Duration) -> anyhow::Result<Histogram<u64>> {
+async fn load(
+    streams: &mut [LoadStream<'_>],
+    duration: Duration,
+) -> anyhow::Result<Histogram<u64>> {
     let latencies = RefCell::new(Histogram::new(3)?);
     // A batch takes over a microsecond, so no later round or run counts through the same numbers.
     let serial = Cell::new(since_1970().as_micros() as u64);
@@ -101,14 +107,15 @@ fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-struct LoadStream {
+struct LoadStream<'a> {
+    messages: &'a Messages,
     stream: Stream,
     frames: Frames,
     /// The next batch, which is made ready while the sink works on this one.
     spare: Frames,
 }
 
-impl LoadStream {
+impl LoadStream<'_> {
     fn prepare(&mut self, serial: u64) {
         self.spare
             .renew(&self.frames, serial, since_1970().as_secs());
@@ -148,14 +155,16 @@ impl LoadStream {
             let all = SinkResponse::decode(expected)?.results;
             let ids: Vec<_> = all.iter().map(|result| &result.id).collect();
             others.extend(SinkResponse::decode(&expected[..matched])?.results);
-            align(&ids, others)?.iter().try_for_each(stored)?;
+            for (index, result) in align(&ids, others)?.iter().enumerate() {
+                stored(result, self.messages.template(index).line)?;
+            }
         }
         Ok(latency)
     }
 }
 
 /// A rate means something only if the messages were stored.
-fn stored(result: &sink_response::Result) -> Result<(), Failed> {
+fn stored(result: &sink_response::Result, line: Option<u64>) -> Result<(), Failed> {
     let status = match Status::try_from(result.status) {
         Ok(Status::Success | Status::OnSuccess | Status::Serve) => return Ok(()),
         Ok(status) => status.as_str_name().to_owned(),
@@ -165,9 +174,15 @@ fn stored(result: &sink_response::Result) -> Result<(), Failed> {
         "" => String::new(),
         text => format!(" ({})", terminal::plain(text)),
     };
-    Err(Failed(format!(
-        "the sink answered {status} for {}{reason}. \
-         It must store every message, and their values are like {{\"id\":\"…\",\"pad\":\"xxx\"}}",
-        result.id
-    )))
+    Err(Failed(match line {
+        Some(line) => format!(
+            "the sink answered {status} for the message on line {line} of the input{reason}. \
+             It must store every message"
+        ),
+        None => format!(
+            "the sink answered {status} for {}{reason}. It must store every message, and their \
+             values are like {{\"id\":\"…\",\"pad\":\"xxx\"}}: --input gives it yours",
+            result.id
+        ),
+    }))
 }

@@ -11,10 +11,12 @@ use crate::flags;
 
 const EXAMPLES: &str = "\
 The messages reach the sink's real destination. The exit status is 0 when every message was \
-settled, 1 when some were not or a sink broke the contract, and 2 for bad usage or input.
+settled, 1 when some were not or a sink broke the contract or exited with an error, and 2 for bad usage or input.
 
 Examples:
   echo hello | udsink run -- cargo run
+  kcat -C -b broker -t orders -J -e | udsink run --format kcat -- ./store
+  udsink run --input dead.jsonl --format records -- ./store    # replay dead letters
   udsink run --input orders.jsonl --format records --on-success ./notify -- ./store
   udsink run --input app.log --image my-sink:dev --env DATABASE_URL
   udsink run --input app.log --socket-dir /var/run/numaflow -- python sink.py";

@@ -2,11 +2,9 @@
 
 use std::collections::HashSet;
 use std::fs::{File, Metadata};
-use std::io::{self, IsTerminal};
-use std::os::{fd::AsFd, unix::fs::MetadataExt};
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use prost::Message;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -40,16 +38,8 @@ impl Batches {
         format: Option<Format>,
         size: usize,
     ) -> anyhow::Result<Self> {
-        let (name, file) = match path.filter(|path| path.as_os_str() != "-") {
-            Some(path) => (path.display().to_string(), File::open(path)),
-            None => {
-                let stdin = io::stdin().as_fd().try_clone_to_owned();
-                ("stdin".to_owned(), stdin.map(File::from))
-            }
-        };
-        let file = file.with_context(|| format!("cannot read {name}"))?;
+        let (name, file) = crate::input::open(path)?;
         let metadata = file.metadata()?;
-        ensure!(!metadata.is_dir(), "cannot read {name}: it is a directory");
         Ok(Self {
             name,
             held: None,
@@ -62,9 +52,7 @@ impl Batches {
 
     /// Whether writing to `path` would destroy the input.
     pub(super) fn come_from(&self, path: &Path) -> bool {
-        let identity = |file: &Metadata| (file.dev(), file.ino());
-        (path.metadata())
-            .is_ok_and(|file| file.is_file() && identity(&file) == identity(&self.metadata))
+        crate::input::is_at(&self.metadata, path)
     }
 
     /// The next batch, which is never empty. What came before a bad record is sent first.

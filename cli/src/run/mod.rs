@@ -8,13 +8,16 @@ mod progress;
 mod remote;
 mod summary;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::ensure;
 
 pub(crate) use self::args::Args;
 use self::{batches::Batches, feed::Feed, pod::Pod, summary::Summary};
-use crate::{signals::Signals, terminal};
+use crate::{error::Failed, signals::Signals, terminal};
+
+/// How long the sinks have to exit once the user has interrupted the run.
+const INTERRUPTED_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let batches = Batches::open(args.input.as_deref(), args.format, args.batch_size as usize)?;
@@ -50,16 +53,30 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let fed = match fed {
         Ok(sinks) => {
             sinks.close().await;
-            Ok(ExitCode::SUCCESS)
+            Ok(())
         }
         Err(error) => Err(error),
     };
-    tokio::select! {
-        troubles = pod.stop() => troubles.into_iter().for_each(terminal::note),
-        _ = signals.next() => drop(pod),
+    let stopped = stop(pod, &mut signals).await;
+    if let (Err(_), Err(Failed(trouble))) = (&fed, &stopped) {
+        terminal::note(trouble);
     }
     if let Some(text) = text {
         terminal::say(text);
     }
-    fed
+    fed?;
+    stopped?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Stops the sinks. One that does not end well may have lost what it still held.
+async fn stop(mut pod: Pod, signals: &mut Signals) -> Result<(), Failed> {
+    let interrupted = signals.received().is_some();
+    tokio::select! {
+        stopped = pod.stop() => stopped,
+        () = tokio::time::sleep(INTERRUPTED_GRACE), if interrupted => Err(Failed(format!(
+            "a sink is still running {INTERRUPTED_GRACE:?} after SIGTERM: killing it"
+        ))),
+        _ = signals.next() => Err(Failed("interrupted before the sinks had exited".to_owned())),
+    }
 }

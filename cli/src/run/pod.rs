@@ -48,9 +48,11 @@ impl Pod {
         ];
         for (role, target) in targets {
             let Some(target) = target else { continue };
-            let dir = args.sink.socket_dir.as_deref();
-            self.peers
-                .push(Peer::start(&target, role, dir, Output::Shown).await?);
+            // As in a pod, they share the primary sink's directory, where it leaves its reasons.
+            let shared = self.peers.first().map(|primary| primary.endpoint().dir());
+            let dir = shared.or(args.sink.socket_dir.as_deref());
+            let peer = Peer::start(&target, role, dir, Output::Shown).await?;
+            self.peers.push(peer);
         }
 
         let opened = try_join_all(self.peers.iter_mut().map(async |peer| {
@@ -85,10 +87,21 @@ impl Pod {
     }
 
     /// Stops the sinks, and says which did not end well.
-    pub(super) async fn stop(&mut self) -> Vec<String> {
+    pub(super) async fn stop(&mut self) -> Result<(), Failed> {
         let stops = join_all(self.peers.iter_mut().map(Peer::stop));
         let late = || "still waiting for a sink to exit after SIGTERM: Ctrl-C kills it";
         let troubles = terminal::note_if_slow(NOTE_AFTER, stops, late).await;
-        troubles.into_iter().flatten().collect()
+        let troubles: Vec<_> = troubles.into_iter().flatten().collect();
+        match troubles.is_empty() {
+            true => Ok(()),
+            false => Err(Failed(troubles.join("\n"))),
+        }
+    }
+}
+
+impl Drop for Pod {
+    fn drop(&mut self) {
+        // The primary sink takes the directory with it, so it goes last.
+        while self.peers.pop().is_some() {}
     }
 }

@@ -155,3 +155,61 @@ fn a_late_handshake_draws_a_note() {
         scratch.read("stderr").find("sink's handshake")
     });
 }
+
+#[test]
+fn an_inputs_messages_are_sent_with_new_ids_and_marks() {
+    let scratch = Scratch::new();
+    let lookalike = "bench-################-0";
+    let records = [
+        json!({"keys": [lookalike], "value": "{{mark}} {{mark}}", "headers": {"h": lookalike}}),
+        json!({"value": lookalike.repeat(2000), "event_time": 1000, "watermark": 500}),
+        json!({"value": ""}),
+    ];
+    std::fs::write(scratch.path("input"), json!(records).to_string()).unwrap();
+    let load = "--rounds 2 --batch-size 5 --input input --format records --json out";
+    scratch
+        .udsink(&format!("{BRIEF} {load} -- SCRIPTED"))
+        .exits(0);
+
+    let (mut ids, mut marks) = (HashSet::new(), HashSet::new());
+    for batch in scratch.batches("primary") {
+        let sizes: Vec<_> = batch.iter().map(|message| &message["size"]).collect();
+        assert_eq!(sizes, [31, 48_000, 0, 31, 48_000]);
+        ids.extend(batch.iter().map(|message| message["id"].clone()));
+        for marked in [&batch[0], &batch[3]] {
+            assert_eq!(
+                [&marked["keys"][0], &marked["headers"]["h"]],
+                [lookalike; 2]
+            );
+            let (first, second) = marked["value"].as_str().unwrap().split_once(' ').unwrap();
+            assert!(first == second && !first.starts_with('0'), "{marked}");
+            marks.insert(first.parse::<u64>().unwrap());
+        }
+        assert_eq!(batch[1]["value"], lookalike.repeat(50)[..1000]);
+        assert_eq!(batch[1]["event_time"], "1970-01-01T00:00:01Z");
+    }
+    assert_eq!((ids.len(), marks.len()), (20, 8));
+    let report: Value = serde_json::from_str(&scratch.read("out")).unwrap();
+    assert_eq!([&report["value_size"], &report["keys"]], [96_062 / 5, 2]);
+}
+
+#[test]
+fn a_bad_input_gets_no_figures() {
+    for (input, flags, status, complaint) in [
+        (
+            "ok\n\nfallback",
+            "--rounds 1",
+            1,
+            "FALLBACK for the message on line 3",
+        ),
+        ("\n", "--rounds 1", 2, "input has no messages"),
+        ("ok", "--format json", 2, "input: line 1"),
+        ("ok", "--keys 3", 2, "cannot be used with"),
+        ("ok", "--json ./input", 2, "would overwrite the input"),
+    ] {
+        let scratch = Scratch::new();
+        std::fs::write(scratch.path("input"), input).unwrap();
+        let mut bench = scratch.udsink(&format!("{BRIEF} --input input {flags} -- SCRIPTED"));
+        assert_eq!(bench.exits(status).says(complaint).out, "");
+    }
+}

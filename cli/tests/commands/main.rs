@@ -9,3 +9,4 @@ mod run_lifecycle;
 mod run_routing;
 mod scratch;
 mod scripted;
+mod signals;

@@ -4,11 +4,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use udsink_testkit::wait_for;
 
-use crate::scratch::{Exits, Running, Scratch};
-
-fn signal(run: &Running, signal: Signal) {
-    kill(Pid::from_raw(run.0.id().try_into().unwrap()), signal).unwrap();
-}
+use crate::scratch::{Exits, Scratch};
 
 #[test]
 fn a_command_that_exits_is_reported_while_another_is_awaited() {
@@ -91,7 +87,7 @@ fn a_signal_ends_the_run_and_its_sinks() {
         let scratch = Scratch::new();
         let mut run = scratch.run_on_pipe("--fallback SCRIPTED -- SCRIPTED", "hang\n");
         wait_for("a batch", || scratch.batches("primary").pop());
-        signal(&run, sent);
+        run.signal(sent);
         if matches!(sent, Signal::SIGINT | Signal::SIGTERM) {
             scratch
                 .ends(&mut run, 1)
@@ -108,9 +104,9 @@ fn sinks_get_sigterm_and_a_second_interrupt_kills_them() {
     let stubborn = "-- trap 'touch told' TERM; (SCRIPTED) & while :; do sleep 0.05; done";
     let mut run = scratch.run_on_pipe(stubborn, "ok\n");
     wait_for("a batch", || scratch.batches("primary").pop());
-    signal(&run, Signal::SIGINT);
+    run.signal(Signal::SIGINT);
     wait_for("SIGTERM", || scratch.path("told").metadata().ok());
-    signal(&run, Signal::SIGINT);
+    run.signal(Signal::SIGINT);
     let printed = scratch.ends(&mut run, 1);
     assert!(!printed.err.contains("was killed"), "{}", printed.err);
 }
@@ -127,4 +123,35 @@ fn a_running_sink_is_attached_to_and_never_displaced() {
     let printed = scratch.run("--socket-dir . -- SCRIPTED", "ok").exits(2);
     printed.says("another process is listening");
     assert!(sink.0.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn the_three_roles_share_one_directory() {
+    let scratch = Scratch::new();
+    scratch
+        .run(
+            "--fallback SCRIPTED --on-success SCRIPTED -- SCRIPTED",
+            "ok",
+        )
+        .exits(0);
+    let dirs = scratch.directories();
+    assert_eq!(dirs, [dirs[0].as_str(); 3]);
+    assert_eq!(scratch.departed(), 3);
+}
+
+#[test]
+fn a_sink_that_exits_with_an_error_at_its_stop_fails_the_run() {
+    for (exit, status) in [
+        ("exit 0", 0),
+        ("exit 143", 0),
+        ("trap - TERM; kill $$", 0),
+        ("exit 3", 1),
+    ] {
+        let scratch = Scratch::new();
+        let sink = format!("-- trap '{exit}' TERM; (SCRIPTED) & while :; do sleep 0.05; done");
+        let printed = scratch.run(&sink, "ok").exits(status);
+        printed.says("1 success");
+        let complaint = "error: the primary sink ended with exit status: 3";
+        assert_eq!(printed.err.contains(complaint), status == 1);
+    }
 }

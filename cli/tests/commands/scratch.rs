@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::{fs, io::Write};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use udsink_testkit::wait_for;
 
@@ -24,8 +26,8 @@ impl Scratch {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// `udsink` with these words. `SCRIPTED` stands for the scripted sink's command: as it is after `--`,
-    /// and as one word before.
+    /// `udsink` with these words. `SCRIPTED` stands for the scripted sink's command: as it is after
+    /// `--`, and as one word before.
     pub(crate) fn udsink(&self, words: &str) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_udsink").into());
         let (flags, sink) = words.split_once(" -- ").unwrap_or((words, ""));
@@ -131,7 +133,14 @@ impl Scratch {
             .count()
     }
 
-    /// How many scripted sinks were started. It waits until they and their directories have gone.
+    /// The socket directory of each scripted sink that was started.
+    pub(crate) fn directories(&self) -> Vec<String> {
+        let journal = self.journal();
+        let dirs = journal.iter().filter_map(|entry| entry["dir"].as_str());
+        dirs.map(String::from).collect()
+    }
+
+    /// How many scripted sinks were started. It waits until they and their directories are gone.
     pub(crate) fn departed(&self) -> usize {
         let mut starts = self.journal();
         starts.retain(|entry| entry["pid"].is_number());
@@ -157,6 +166,12 @@ pub(crate) fn json_lines(text: &str) -> Vec<Value> {
 
 /// A process that dies with the test.
 pub(crate) struct Running(pub(crate) Child);
+
+impl Running {
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.0.id().try_into().unwrap()), signal).unwrap();
+    }
+}
 
 impl Drop for Running {
     fn drop(&mut self) {
