@@ -1,6 +1,7 @@
 # An image of one example: docker build --build-arg EXAMPLE=log -t example-log:dev .
-ARG BUILD_IMAGE=rust:1-slim-bookworm
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+# Keep both on one Debian release: the sink needs a C library as new as the one it was built with.
+ARG BUILD_IMAGE=rust:1-slim-trixie
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot
 
 # The workspace with its code left out, which changes only when a manifest does.
 FROM ${BUILD_IMAGE} AS skeleton
@@ -14,14 +15,15 @@ RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name buil
 
 FROM ${BUILD_IMAGE} AS build
 ARG EXAMPLE=log
-ENV CARGO_PROFILE_RELEASE_STRIP=true
+# An example with a workspace of its own builds into the same folder.
+ENV CARGO_TARGET_DIR=/build/target CARGO_PROFILE_RELEASE_STRIP=true
 WORKDIR /build
 COPY --from=skeleton /build .
-RUN cargo build --locked --release -p "example-${EXAMPLE}"
+RUN cargo build --locked --release --manifest-path "examples/${EXAMPLE}/Cargo.toml"
 COPY . .
 # Cargo goes by time, and the real sources are older than the skeleton's build.
 RUN find . -path ./target -prune -o -name '*.rs' -exec touch {} + \
-    && cargo build --locked --release -p "example-${EXAMPLE}" \
+    && cargo build --locked --release --manifest-path "examples/${EXAMPLE}/Cargo.toml" \
     && cp "target/release/example-${EXAMPLE}" /sink
 
 FROM ${RUNTIME_IMAGE}

@@ -1,5 +1,6 @@
-ARG BUILD_IMAGE=rust:1-slim-bookworm
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+# Keep both on one Debian release: the sink needs a C library as new as the one it was built with.
+ARG BUILD_IMAGE=rust:1-slim-trixie
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot
 
 FROM ${BUILD_IMAGE} AS build
 ENV CARGO_PROFILE_RELEASE_STRIP=true
