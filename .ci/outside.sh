@@ -1,13 +1,14 @@
 # shellcheck shell=bash
 # For the steps that work as a user does, outside the checkout: in $scratch, which is removed.
 
+source .ci/lib.sh
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 PATH=$CARGO_TARGET_DIR/debug:$PATH
 # Dependencies are shared with the workspace's build. Binaries are not, since `cargo install`
 # would take the workspace's away.
-export CARGO_BUILD_BUILD_DIR=$CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=false
+export CARGO_BUILD_BUILD_DIR=$CARGO_TARGET_DIR
 unset CARGO_TARGET_DIR
 
 # Runs a command, and fails unless it succeeds and prints the text that comes first.
