@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# No two files of a crate import each other, and the SDK's folders import one way.
+set -euo pipefail
+source .ci/outside.sh
+
+mapfile -t roots < <(project_files '*/lib.rs' '*/main.rs' ':!cli/template')
+python3 .ci/tools/imports.py "${roots[@]}"
+
+# Fails unless the check says the last argument, once a file of the SDK has gained a line.
+caught() {
+  rm -rf "$scratch/sdk"
+  cp -r sdk "$scratch"
+  echo "$2" >>"$scratch/sdk/src/$1"
+  refuses "$3" python3 .ci/tools/imports.py "$scratch/sdk/src/lib.rs"
+}
+caught error/poison.rs 'use crate::{OnPoison as _};' 'import each other'
+caught outcome/response.rs 'fn f() { crate::Server::new(()); }' 'outcome may not depend on server'
