@@ -1,4 +1,5 @@
 # Acknowledges generated messages and keeps none, to show the most that a pod can move.
+# It needs Numaflow 1.5.0, for the backoff's `factor`, `cap` and `jitter`.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -19,11 +20,12 @@ spec:
           runAsNonRoot: true
           runAsUser: 65532
           allowPrivilegeEscalation: false
-    # Without a backoff, the engine retries every millisecond.
+    # Without a backoff, the engine retries every millisecond. It waits one out before it stops,
+    # so the cap must be well under the pod's 30 s.
     retryStrategy:
       backoff:
         interval: 500ms
         factor: 2
-        cap: 30s
+        cap: 10s
         jitter: 0.2
       onFailure: retry

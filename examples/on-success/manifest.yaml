@@ -35,12 +35,13 @@ spec:
         # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
         fallback:
           log: {}
-        # Without a backoff, the engine retries every millisecond.
+        # Without a backoff, the engine retries every millisecond. It waits one out before it stops,
+        # so the cap must be well under the pod's 30 s.
         retryStrategy:
           backoff:
             interval: 500ms
             factor: 2
-            cap: 30s
+            cap: 10s
             jitter: 0.2
           onFailure: retry
   edges:

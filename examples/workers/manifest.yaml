@@ -1,4 +1,5 @@
 # Routes messages by key to a pool of stateful workers.
+# It needs Numaflow 1.7.0, for the HTTP source's service.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -22,11 +23,12 @@ spec:
     # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
     fallback:
       log: {}
-    # Without a backoff, the engine retries every millisecond.
+    # Without a backoff, the engine retries every millisecond. It waits one out before it stops,
+    # so the cap must be well under the pod's 30 s.
     retryStrategy:
       backoff:
         interval: 500ms
         factor: 2
-        cap: 30s
+        cap: 10s
         jitter: 0.2
       onFailure: retry
