@@ -20,10 +20,10 @@ def main() -> None:
         words = [WORDS[case["verdict"]] for case in cases]
         if set(words) != {"pass"}:
             row(f"`{cases[0]['id']}`", cases[0]["level"], *words)
-    tallies = [Counter((c["verdict"], c["level"]) for c in cases) for cases in reports]
+    summaries = [Counter((c["verdict"], c["level"]) for c in cases) for cases in reports]
     for verdict, name in ("passed", "Passed"), ("known_failure", "Failed"), ("skipped", "Skipped"):
         for level in "MUST", "SHOULD":
-            row(f"**{name}**", level, *[tally[verdict, level] for tally in tallies])
+            row(f"**{name}**", level, *[summary[verdict, level] for summary in summaries])
 
 
 if __name__ == "__main__":

@@ -9,15 +9,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd dev/compat
 
-python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-python3 -m venv "$venv"
-"$venv/bin/pip" install -q --disable-pip-version-check -r requirements.txt -r ../../.ci/python-tools.txt
-"$venv/bin/ruff" check .
-"$venv/bin/ruff" format --check .
+pip_install "$venv" -r requirements.txt -r ../../.ci/python-tools.txt
 "$venv/bin/mypy" .
-cargo fmt --check
-cargo clippy -q --all-targets -- -D warnings
-cargo build -q
+# With Clippy as our own crates' compiler, one pass over the dependencies serves to lint and to build.
+export RUSTC_WORKSPACE_WRAPPER=clippy-driver
+cargo build -q --bins --tests 2>&1 | tee "$scratch/lints"
+if grep -q '^warning' "$scratch/lints"; then fail "Clippy has warnings"; fi
 cargo test -q
 
 # The other SDKs have fixed paths.

@@ -1,15 +1,11 @@
 #!/usr/bin/env bash
 # The real Dockerfile makes a small image that passes the suite, and `--image` acts as a pod does.
 set -euo pipefail
+source .ci/lib.sh
 udsink=$CARGO_TARGET_DIR/debug/udsink
 scratch=$(mktemp -d)
 image=udsink-ci/example-log:$$
 trap 'docker rmi --force --no-prune "$image" "$image-deaf" >/dev/null 2>&1; rm -rf "$scratch"' EXIT
-
-fail() {
-  echo "$*" >&2
-  exit 1
-}
 
 # Builds the copy of the checkout. The classic builder is on every engine, and says what it reused.
 build() {
@@ -22,7 +18,6 @@ containers() {
   docker ps --all --quiet --filter label=udsink --filter "ancestor=$1"
 }
 
-cargo fetch --locked
 bash .ci/stand-in-images.sh
 mkdir "$scratch/checkout"
 git ls-files -z --cached --others --exclude-standard |

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
 # Runs the README's main command as it is written there.
 set -euo pipefail
+source .ci/outside.sh
+# Other steps are running the workspace's binaries, so these go elsewhere.
+export CARGO_TARGET_DIR=$scratch
 
 command=$(sed -e ':join' -e '/\\$/{N; s/\\\n//; b join}' README.md | grep -m 1 '^cargo run .*orders\.jsonl') ||
-  { echo "README.md has no \`cargo run\` line for orders.jsonl" >&2; exit 1; }
+  fail "README.md has no \`cargo run\` line for orders.jsonl"
 echo "$command"
 output=$(bash -c "$command" 2>&1) || { echo "$output"; exit 1; }
 grep -v ' Compiling ' <<<"$output"
