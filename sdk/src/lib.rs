@@ -39,12 +39,14 @@
 //! | `csv` | `convert::csv` |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `metrics` | counts and timings, through the `metrics` facade |
+//! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
 //! | `stdout` | `sinks::Stdout`: a line for each message |
+//! | `telemetry` | `telemetry::init`: logs and Prometheus metrics, in one call |
 //! | `window` | `window`: durable windows, and jobs over them. It compiles SQLite, and so needs a C compiler |
 //!
-//! The library logs through `tracing`, and installs no subscriber or exporter. Its API has types of
-//! tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
+//! The library logs through `tracing`, and installs no subscriber or exporter unless asked to. Its
+//! API has types of tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
 
 mod adapter;
 mod compose;
@@ -60,6 +62,9 @@ mod server;
 mod sinker;
 #[cfg(any(feature = "files", feature = "sse", feature = "stdout"))]
 pub mod sinks;
+#[cfg(feature = "telemetry")]
+pub mod telemetry;
+#[cfg(not(feature = "telemetry"))]
 mod telemetry;
 pub mod testing;
 #[cfg(feature = "window")]

@@ -62,17 +62,17 @@ pub(super) fn blanks(source: &Source) -> Vec<(&'static str, String)> {
             let context = format!("udsink-checkout={root}");
             docker_flag = format!("--build-context {} ", shell_words::quote(&context));
             let path = json!(format!("{root}/sdk"));
-            format!("{{ version = \"{VERSION}\", path = {path} }}")
+            format!("version = \"{VERSION}\", path = {path}")
         }
         Source::Git { url, rev } => {
             let rev = rev.as_ref().map(|rev| format!(", rev = {}", json!(rev)));
             format!(
-                "{{ version = \"{VERSION}\", git = {}{} }}",
+                "version = \"{VERSION}\", git = {}{}",
                 json!(url),
                 rev.unwrap_or_default()
             )
         }
-        Source::Registry => format!("\"{VERSION}\""),
+        Source::Registry => format!("version = \"{VERSION}\""),
     };
     vec![
         ("dependency", dependency),

@@ -36,5 +36,6 @@ fn printable(value: &[u8]) -> String {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
+    let _telemetry = udsink::telemetry::init()?;
     Server::new(Log(Role::from_env())).start().await
 }

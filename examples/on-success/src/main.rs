@@ -72,6 +72,7 @@ fn store(order: &Order, retry_count: Option<u32>) -> io::Result<()> {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
+    let _telemetry = udsink::telemetry::init()?;
     // An older engine would take on-success for success, and confirm nothing.
     Server::new(Orders)
         .with_minimum_numaflow_version("1.8.0")

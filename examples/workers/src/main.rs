@@ -48,7 +48,7 @@ impl Worker for Records {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    tracing_subscriber::fmt().with_writer(io::stderr).init();
+    let _telemetry = udsink::telemetry::init()?;
     // By key, so that each sensor's state is in one worker, and needs no lock.
     let pool = |size| {
         udsink::pool(size, Grouping::Key, async |number| {

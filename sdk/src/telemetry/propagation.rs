@@ -2,6 +2,7 @@
 
 use http::{HeaderMap, HeaderValue};
 
+use super::spans;
 use crate::datum::Datum;
 
 /// The W3C headers `traceparent` and `tracestate`, for a request that is made for this message.
@@ -23,16 +24,12 @@ use crate::datum::Datum;
 /// A request has one parent. For one that carries several messages, pick the first that is sampled.
 pub fn trace_headers(datum: &Datum) -> HeaderMap {
     let mut headers = HeaderMap::new();
-    let Some(parent) = datum.trace_parent().map(str::as_bytes).and_then(value) else {
+    let own = spans::trace_parent(datum);
+    let Some(parent) = own.as_deref().or(datum.trace_parent()).and_then(value) else {
         return headers;
     };
     headers.insert("traceparent", parent);
-    let metadata = datum.system_metadata();
-    let group = match metadata.value("tracing_udf", "traceparent").is_empty() {
-        true => "tracing",
-        false => "tracing_udf",
-    };
-    if let Some(state) = value(&metadata.value(group, "tracestate")) {
+    if let Some(state) = datum.trace_state().and_then(value) {
         headers.insert("tracestate", state);
     }
     headers
@@ -40,9 +37,9 @@ pub fn trace_headers(datum: &Datum) -> HeaderMap {
 
 /// A trace can start at a client of the source. What it sent must not make a destination refuse
 /// the message, so anything but a short line of text is left out.
-fn value(bytes: &[u8]) -> Option<HeaderValue> {
+fn value(text: &str) -> Option<HeaderValue> {
     /// The length up to which W3C asks that `tracestate` be passed on.
     const LEN: usize = 512;
-    let is_fit = (1..=LEN).contains(&bytes.len()) && bytes.is_ascii();
-    is_fit.then(|| HeaderValue::from_bytes(bytes).ok())?
+    let is_fit = (1..=LEN).contains(&text.len()) && text.is_ascii();
+    is_fit.then(|| HeaderValue::from_str(text).ok())?
 }

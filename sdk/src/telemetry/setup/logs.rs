@@ -1,0 +1,86 @@
+//! Log lines on stderr, each of which says where it is from.
+
+use std::fmt;
+
+use serde_json::{Map, Value};
+use tracing::{Event, Subscriber};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::{EnvFilter, Layer, Registry};
+
+use super::env::{InitError, choice, var};
+use super::identity::Identity;
+
+pub(super) type BoxLayer = Box<dyn Layer<Registry> + Send + Sync>;
+
+pub(super) fn layer(identity: &Identity) -> Result<BoxLayer, InitError> {
+    let filter = match var("RUST_LOG")? {
+        None => EnvFilter::new("info"),
+        Some(var) => {
+            let directives: Vec<_> = var.value.split(',').map(str::trim).collect();
+            (EnvFilter::builder().parse(directives.join(",")))
+                .map_err(|_| var.expected("a filter such as `info` or `warn,udsink=debug`"))?
+        }
+    };
+    // A report of a failed write would go to stderr too, and panic if that is closed.
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .log_internal_errors(false);
+    let lines = match choice(var("LOG_FORMAT")?, &["text", "json"])? {
+        Some("json") => {
+            let field = |(name, value): &(&str, String)| ((*name).into(), value.as_str().into());
+            let fields = Value::Object(identity.iter().map(field).collect::<Map<_, _>>());
+            // In an object of their own, so that they clash with no field of the event.
+            let end = format!(r#","numaflow":{fields}}}"#);
+            let json = lines.json().flatten_event(true).with_span_list(false);
+            (json.map_event_format(|inner| Ending::new(inner, "}\n", end))).boxed()
+        }
+        _ => {
+            let field = |(name, value): &(&str, String)| format!(" {name}={value}");
+            let end = identity.iter().map(field).collect();
+            (lines.map_event_format(|inner| Ending::new(inner, "\n", end))).boxed()
+        }
+    };
+    Ok(lines.with_filter(filter).boxed())
+}
+
+/// Gives each line of the inner format another end. A span could carry the same fields, but not
+/// into the tasks and threads that users start.
+struct Ending<F> {
+    inner: F,
+    old: &'static str,
+    new: String,
+}
+
+impl<F> Ending<F> {
+    fn new(inner: F, old: &'static str, new: String) -> Self {
+        Self { inner, old, new }
+    }
+}
+
+impl<S, N, F> FormatEvent<S, N> for Ending<F>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+    F: FormatEvent<S, N>,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut line = String::new();
+        (self.inner).format_event(context, Writer::new(&mut line), event)?;
+        // An error may quote a payload, which must neither forge a line nor drive the terminal.
+        for c in line.strip_suffix(self.old).unwrap_or(&line).chars() {
+            match c < ' ' {
+                true => write!(out, "{}", c.escape_default())?,
+                false => out.write_char(c)?,
+            }
+        }
+        writeln!(out, "{}", self.new)
+    }
+}

@@ -1,0 +1,108 @@
+//! Sends spans to an OpenTelemetry collector.
+
+mod sampler;
+mod settings;
+mod transport;
+
+use std::time::Duration;
+
+use opentelemetry::trace::TracerProvider;
+use opentelemetry::{InstrumentationScope, KeyValue};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
+use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
+use tracing_subscriber::Layer;
+
+use super::background::Background;
+use super::env::{InitError, var};
+use super::identity;
+use super::logs::BoxLayer;
+use crate::pod::Pod;
+use crate::telemetry::spans;
+use sampler::FollowMessages;
+use settings::Settings;
+use transport::Transport;
+
+/// What is left of a pod's 30 s, with a margin, after a server that used all of its own time.
+const FLUSH: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(super) struct Traces {
+    provider: SdkTracerProvider,
+    tracer: SdkTracer,
+    is_grpc: bool,
+}
+
+impl Traces {
+    pub(super) fn from_env(
+        pod: &Pod,
+        background: &mut Background,
+    ) -> Result<Option<Self>, InitError> {
+        let Some(settings) = Settings::from_env()? else {
+            return Ok(None);
+        };
+        let provider = SdkTracerProvider::builder()
+            .with_resource(resource(pod)?)
+            .with_batch_exporter(Transport::new(&settings, background.handle()?)?)
+            .with_sampler(FollowMessages::from_env())
+            .with_max_links_per_span(settings.max_links)
+            .build();
+        let scope = InstrumentationScope::builder("udsink").with_version(env!("CARGO_PKG_VERSION"));
+        Ok(Some(Self {
+            tracer: provider.tracer_with_scope(scope.build()),
+            provider,
+            is_grpc: settings.is_grpc,
+        }))
+    }
+
+    /// Exports the batch's `tracing` span, and those that handlers open within it.
+    pub(super) fn layer(&self) -> BoxLayer {
+        tracing_opentelemetry::layer()
+            .with_tracer(self.tracer.clone())
+            // Otherwise a batch would be sampled when it is entered, before it has its links.
+            .with_context_activation(false)
+            .with_threads(false)
+            .with_filter(spans::filter())
+            .boxed()
+    }
+
+    /// Has the server start a span for each sampled message.
+    pub(super) fn start(&self) {
+        spans::enable(self.tracer.clone());
+        let protocol = if self.is_grpc {
+            "grpc"
+        } else {
+            "http/protobuf"
+        };
+        tracing::info!(protocol, "sending traces");
+    }
+}
+
+impl Drop for Traces {
+    fn drop(&mut self) {
+        // It logs its own failure.
+        let _ = self.provider.shutdown_with_timeout(FLUSH);
+    }
+}
+
+/// What the variables say wins over what the pod does.
+fn resource(pod: &Pod) -> Result<Resource, InitError> {
+    let identity = identity::of(pod).into_iter();
+    let numaflow = identity.map(|(name, value)| KeyValue::new(format!("numaflow.{name}"), value));
+    let known = |(name, value): (&'static str, Option<_>)| Some(KeyValue::new(name, value?));
+    let kubernetes = [
+        ("k8s.namespace.name", pod.namespace.clone()),
+        ("k8s.pod.name", pod.name.clone()),
+    ];
+    let service = [(
+        "service.name",
+        var("OTEL_SERVICE_NAME")?.map(|var| var.value),
+    )];
+    Ok(Resource::builder_empty()
+        .with_service_name(pod.vertex.clone().unwrap_or("udsink".into()))
+        .with_attributes(numaflow.chain(kubernetes.into_iter().filter_map(known)))
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_detector(Box::new(EnvResourceDetector::new()))
+        .with_attributes(service.into_iter().filter_map(known))
+        .build())
+}
