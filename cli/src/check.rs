@@ -1,6 +1,6 @@
 //! `udsink check`: its flags, and where its report goes.
 
-use std::{fs, path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use clap::ValueHint;
@@ -88,24 +88,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         terminal::print(lines.collect::<String>())?;
         return Ok(ExitCode::SUCCESS);
     }
-    // Emptied first, so that a bad path costs no run and an old report is never taken for this one.
-    let inputs = [&args.input, &args.known_failing];
-    let mut taken: Vec<_> = inputs
-        .into_iter()
-        .flatten()
-        .flat_map(fs::canonicalize)
-        .collect();
-    for file in [&args.json, &args.junit].into_iter().flatten() {
-        let clash =
-            fs::canonicalize(file).is_ok_and(|file| file.is_file() && taken.contains(&file));
-        anyhow::ensure!(
-            !clash,
-            "a report would overwrite {}, which another flag names",
-            file.display()
-        );
-        flags::write(file, "")?;
-        taken.extend(fs::canonicalize(file));
-    }
+    let inputs = [&args.input, &args.known_failing].into_iter().flatten();
+    flags::clear_reports([&args.json, &args.junit], inputs)?;
 
     let mut printed = Ok(());
     let print = |text: &str| {

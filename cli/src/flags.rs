@@ -34,6 +34,11 @@ impl Program {
         })
     }
 
+    /// The values of `--env`, and the command's words.
+    pub(crate) fn words_mut(&mut self) -> impl Iterator<Item = &mut OsString> {
+        (self.env.iter_mut().map(|(_, value)| value)).chain(&mut self.command)
+    }
+
     fn with_env(&self, subject: Subject) -> Subject {
         (self.env.iter()).fold(subject, |subject, (name, value)| subject.env(name, value))
     }
@@ -111,6 +116,26 @@ pub(crate) fn output() -> impl TypedValueParser<Value = PathBuf> {
 /// Writes a file that a flag names.
 pub(crate) fn write(file: &Path, text: &str) -> anyhow::Result<()> {
     std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// Empties the report files, so that a bad path costs no run and an old report is never taken for
+/// this one.
+pub(crate) fn clear_reports<'a>(
+    reports: [&Option<PathBuf>; 2],
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> anyhow::Result<()> {
+    let mut taken: Vec<_> = inputs.into_iter().flat_map(std::fs::canonicalize).collect();
+    for file in reports.into_iter().flatten() {
+        let clash = (file.canonicalize()).is_ok_and(|file| file.is_file() && taken.contains(&file));
+        anyhow::ensure!(
+            !clash,
+            "a report would overwrite {}, which another flag names",
+            file.display()
+        );
+        write(file, "")?;
+        taken.extend(file.canonicalize());
+    }
+    Ok(())
 }
 
 /// Reads `--format`, and lists its values in help and completions.

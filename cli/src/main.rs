@@ -10,6 +10,7 @@ mod peer;
 mod run;
 mod signals;
 mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ Examples:
   udsink new my-sink && cd my-sink
   udsink run --input sample.jsonl --format records -- cargo run
   udsink check -- target/debug/my-sink
+  udsink verify --input order.jsonl --read 'cat out/*' -- target/debug/my-sink
   udsink bench -- target/release/my-sink";
 
 const COMPLETIONS_EXAMPLES: &str = "\
@@ -47,6 +49,8 @@ enum Command {
     Run(run::Args),
     /// Check that a sink, in any language, is safe to deploy
     Check(check::Args),
+    /// Show that a sink loses no message that it has acknowledged, through crashes and outages
+    Verify(Box<verify::Args>),
     /// Measure a sink's rate, latency, CPU time and memory
     Bench(bench::Args),
     /// Print completions for a shell
@@ -64,6 +68,7 @@ async fn main() -> ExitCode {
         Command::New(args) => new::run(args),
         Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
+        Command::Verify(args) => verify::run(*args).await,
         Command::Bench(args) => bench::run(args).await,
         Command::Completions { shell } => completions(shell),
     };

@@ -14,7 +14,7 @@ use crate::{error::Failed, terminal};
 /// How long anything may take before the user is told what is awaited.
 pub(crate) const NOTE_AFTER: Duration = Duration::from_secs(10);
 /// What Kubernetes gives a pod to stop in.
-const GRACE: Duration = Duration::from_secs(30);
+pub(crate) const GRACE: Duration = Duration::from_secs(30);
 /// How long a sink whose stream broke is given to exit, which would tell why.
 const EXIT_WAIT: Duration = Duration::from_secs(3);
 /// How long a sink is given to end a stream that was closed.

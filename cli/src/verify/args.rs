@@ -1,0 +1,118 @@
+//! The flags of `udsink verify`.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ValueHint, value_parser};
+use udsink_conformance::input::Format;
+
+use super::{fault::Fault, proxy::Destination};
+use crate::flags;
+
+const USAGE: &str = "\
+udsink verify [OPTIONS] --input <FILE> --read <CMD> -- <COMMAND>...
+       udsink verify [OPTIONS] --input <FILE> --read <CMD> --image <IMAGE>";
+
+const BEFORE: &str =
+    "The messages reach the sink's real destination: point it at one that you can spare.";
+
+const AFTER: &str = r#"It sends marked messages, redelivers them as the engine does, and injects faults. Then it looks for every acknowledged mark in the output of --read.
+The exit status is 0 if nothing was lost, 1 if something was lost or nothing was proved, and 2 for bad usage or if --read failed.
+
+Examples:
+  echo '{"id": {{mark}}}' > order.jsonl
+  udsink verify --input order.jsonl --read 'cat out/*.jsonl' --env OUT_DIR=out -- ./my-sink
+  udsink verify --input order.jsonl --read 'psql -Atc "select id from orders"' \
+    --proxy localhost:5432 --env 'DATABASE_URL=postgres://app@{{proxy}}/shop' -- ./my-sink
+  udsink verify --input order.jsonl --read 'cat out/*.jsonl' \
+    --volume "$PWD/out:/out" --env OUT_DIR=/out --image my-sink:dev"#;
+
+#[derive(clap::Args)]
+#[command(before_help = BEFORE, after_help = AFTER, override_usage = USAGE)]
+#[command(mut_arg("command", |arg| arg.required_unless_present("image")))]
+pub(crate) struct Args {
+    /// Template messages, taken in turn, or `-` for stdin. In each, {{mark}} becomes a number of
+    /// 15 digits that no other message or run has
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(super) input: PathBuf,
+
+    /// How the input holds them [default: lines]
+    #[arg(long, value_parser = flags::format())]
+    pub(super) format: Option<Format>,
+
+    /// A shell command that prints the destination, in any format that shows the marks
+    #[arg(long, value_name = "CMD", value_hint = ValueHint::CommandString, value_parser = NonEmptyStringValueParser::new())]
+    pub(super) read: String,
+
+    /// How many messages to send
+    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    pub(super) messages: u32,
+
+    /// How many faults to inject [default: 12, or as many as fit]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=100_000))]
+    pub(super) faults: Option<u32>,
+
+    /// Repeat the plan of an earlier run [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    pub(super) seed: Option<u64>,
+
+    /// Inject only these kinds of fault; may be repeated, or a list with commas
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub(super) only: Vec<Fault>,
+
+    /// Put a faulty proxy before this destination. Its own HOST:PORT replaces {{proxy}} in --env
+    /// and in the command. With http:// it also answers with errors
+    #[arg(long, value_name = "[http://]HOST:PORT")]
+    pub(super) proxy: Option<Destination>,
+
+    /// How long each fault of the proxy lasts
+    #[arg(long, value_name = "TIME", default_value = "500ms", requires = "proxy", value_parser = positive)]
+    pub(super) outage: Duration,
+
+    /// How long to go on reading while marks are missing, with the sink running
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = flags::duration)]
+    pub(super) settle: Duration,
+
+    /// Fail on a repeated mark too
+    #[arg(long)]
+    pub(super) exactly_once: bool,
+
+    /// The most messages in a batch
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=100_000))]
+    pub(super) batch_size: u32,
+
+    /// How many streams to send on at once, as for a pod that reads several partitions
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=16))]
+    pub(super) streams: u32,
+
+    /// How long the sink may go without settling a message, and how long --read may take
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = positive)]
+    pub(super) timeout: Duration,
+
+    /// Write the report as JSON too
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
+    pub(super) json: Option<PathBuf>,
+
+    /// Write the report as JUnit XML too
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
+    pub(super) junit: Option<PathBuf>,
+
+    /// Where the sink puts its socket: /var/run/numaflow for other SDKs [default: a temporary
+    /// directory, named in UDSINK_SOCKET_DIR]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(super) socket_dir: Option<PathBuf>,
+
+    /// Give the image a volume that outlives its restarts, as `docker run` does. May be repeated
+    #[arg(long, value_name = "DIR:PATH", conflicts_with = "command")]
+    pub(super) volume: Vec<String>,
+
+    #[command(flatten)]
+    pub(super) program: flags::Program,
+}
+
+fn positive(text: &str) -> Result<Duration, String> {
+    match flags::duration(text)? {
+        Duration::ZERO => Err("expected a time above zero".to_owned()),
+        time => Ok(time),
+    }
+}

@@ -1,0 +1,50 @@
+//! What happened in a run, in order.
+
+use std::{ops::Range, process::ExitStatus};
+
+use super::fault::Fault;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// How many different messages were sent.
+    pub(super) sent: u32,
+    pub(super) redelivered: u64,
+    /// Messages for the fallback sink or the serving store.
+    pub(super) diverted: u32,
+    pub(super) nacks: u64,
+    /// The indexes of the messages, in the order of their acknowledgements.
+    pub(super) acknowledged: Vec<u32>,
+    pub(super) events: Vec<Event>,
+}
+
+/// A fault, or an exit of the sink that nothing asked for.
+pub(super) struct Event {
+    /// `None` for such an exit.
+    pub(super) fault: Option<Fault>,
+    /// The index of the next new message when it began.
+    pub(super) at: u32,
+    /// The acknowledgements that came meanwhile, as indexes into [`History::acknowledged`].
+    pub(super) during: Range<usize>,
+    /// Whether it met work in progress: an unanswered batch, or traffic at the proxy.
+    pub(super) hit: bool,
+    /// How the sink's process ended.
+    pub(super) exit: Option<ExitStatus>,
+}
+
+impl History {
+    pub(super) fn exited(&mut self, status: ExitStatus) {
+        self.events.push(Event {
+            fault: None,
+            at: self.sent,
+            during: self.acknowledged.len()..self.acknowledged.len(),
+            hit: false,
+            exit: Some(status),
+        });
+    }
+}
+
+impl Event {
+    pub(super) fn kind(&self) -> String {
+        (self.fault).map_or("exit".to_owned(), |fault| fault.to_string())
+    }
+}

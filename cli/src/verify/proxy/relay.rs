@@ -1,0 +1,125 @@
+//! One connection through the proxy. Its bytes pass unchanged, or not at all.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{io, net::SocketAddr};
+
+use http_body_util::BodyExt;
+use hyper::{Request, Response, body::Incoming, header::RETRY_AFTER};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, tcp::ReadHalf, tcp::WriteHalf};
+
+use super::switch::{State, Switch};
+use crate::verify::fault::Fault;
+
+const BUFFER: usize = 32 << 10;
+
+/// Why a relay ends before both sides have closed.
+enum End {
+    Cut,
+    /// The request that is about to be read gets this status.
+    Answer(u16),
+}
+
+impl From<io::Error> for End {
+    fn from(_: io::Error) -> Self {
+        Self::Cut
+    }
+}
+
+struct Relay<'a> {
+    switch: &'a Switch,
+    /// Whether the sink has sent bytes since the destination's last reply.
+    in_request: AtomicBool,
+}
+
+pub(super) async fn serve(mut sink: TcpStream, destination: SocketAddr, switch: Switch) {
+    let relay = Relay {
+        switch: &switch,
+        in_request: AtomicBool::new(false),
+    };
+    let relayed = tokio::select! {
+        biased;
+        () = switch.until(|state| *state == State::Failing(Fault::Refuse)) => return,
+        relayed = relay.both_ways(&mut sink, destination) => relayed,
+    };
+    if let Err(End::Answer(status)) = relayed {
+        answer(sink, status).await;
+    }
+}
+
+impl Relay<'_> {
+    async fn both_ways(&self, sink: &mut TcpStream, address: SocketAddr) -> Result<(), End> {
+        let mut destination = TcpStream::connect(address).await?;
+        sink.set_nodelay(true)?;
+        destination.set_nodelay(true)?;
+        let ((from_sink, to_sink), (from_destination, to_destination)) =
+            (sink.split(), destination.split());
+        tokio::try_join!(
+            self.requests(from_sink, to_destination),
+            self.replies(from_destination, to_sink)
+        )?;
+        Ok(())
+    }
+
+    async fn requests(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> Result<(), End> {
+        let mut buffer = vec![0; BUFFER];
+        // Peeking leaves a request whole for `answer`.
+        while from.peek(&mut [0]).await? > 0 {
+            let is_new = !self.in_request.swap(true, Relaxed);
+            let applies = |fault: Fault| match fault.status() {
+                Some(_) => is_new,
+                None => fault != Fault::CutReply,
+            };
+            match self.switch.meet(applies) {
+                None => {}
+                Some(Fault::Stall) => {
+                    let is_over = |state: &_| *state != State::Failing(Fault::Stall);
+                    self.switch.until(is_over).await;
+                }
+                Some(fault) => return Err(fault.status().map_or(End::Cut, End::Answer)),
+            }
+            let length = from.read(&mut buffer).await?;
+            to.write_all(&buffer[..length]).await?;
+        }
+        Ok(to.shutdown().await?)
+    }
+
+    async fn replies(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> Result<(), End> {
+        let mut buffer = vec![0; BUFFER];
+        loop {
+            let bytes = match from.read(&mut buffer).await? {
+                0 => return Ok(to.shutdown().await?),
+                length => &buffer[..length],
+            };
+            // After `100 Continue` alone, the request goes on.
+            let is_interim = bytes.starts_with(b"HTTP/1.1 100 ")
+                && memchr::memmem::find(bytes, b"\r\n\r\n") == Some(bytes.len() - 4);
+            if !is_interim
+                && self.in_request.swap(false, Relaxed)
+                && self.switch.meet(|fault| fault == Fault::CutReply).is_some()
+            {
+                return Err(End::Cut);
+            }
+            to.write_all(bytes).await?;
+        }
+    }
+}
+
+/// Reads one whole request, answers it in the destination's place, and closes the connection.
+async fn answer(sink: TcpStream, status: u16) {
+    let service = service_fn(move |request: Request<Incoming>| async move {
+        let mut body = request.into_body();
+        while let Some(Ok(_)) = body.frame().await {}
+        let mut response = Response::builder().status(status);
+        if status == 429 {
+            response = response.header(RETRY_AFTER, 1);
+        }
+        response.body("injected by udsink verify\n".to_owned())
+    });
+    let mut server = http1::Builder::new();
+    server.keep_alive(false).half_close(true);
+    // An error means that the sink has hung up.
+    let _ = server.serve_connection(TokioIo::new(sink), service).await;
+}

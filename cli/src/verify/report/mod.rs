@@ -1,0 +1,7 @@
+//! The verdict, and its three forms: text, JSON and JUnit.
+
+mod junit;
+mod summary;
+mod text;
+
+pub(super) use self::summary::{Evidence, Report};

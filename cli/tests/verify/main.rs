@@ -1,0 +1,12 @@
+//! `udsink verify`, run as a user runs it.
+
+mod destination;
+mod examples;
+mod proxy;
+mod reports;
+mod scratch;
+mod seeds;
+mod signals;
+mod sinks;
+mod usage;
+mod verdicts;

@@ -1,0 +1,76 @@
+//! What each of the proxy's faults looks like to the sink, and to the destination.
+
+use crate::scratch::{Run, Scratch};
+
+/// Injects one fault into a sound sink, and gives what came of the requests that failed.
+fn inject(kind: &str) -> (Run, String) {
+    let scratch = Scratch::new();
+    let flags = format!("--messages 20 --faults 1 --only {kind} --outage 2s");
+    let run = scratch.verify_http("http", &flags, 0);
+    assert_eq!(run.each("faults", "/hit"), [true]);
+    let posts = scratch.read("posts");
+    let failed = posts.lines().filter(|line| !line.contains("200 OK"));
+    (run, failed.collect())
+}
+
+#[test]
+fn a_refusal_is_a_real_one() {
+    let (run, failed) = inject("refuse");
+    assert!(failed.contains("ConnectionRefused"), "{failed}");
+    assert_eq!(run.count("repeated"), 0);
+}
+
+#[test]
+fn a_request_that_was_cut_has_not_arrived() {
+    let (run, failed) = inject("cut-request");
+    assert!(
+        failed.starts_with("Err") && !failed.contains("Refused"),
+        "{failed}"
+    );
+    assert_eq!(run.count("repeated"), 0);
+}
+
+#[test]
+fn a_request_whose_reply_was_cut_has_arrived() {
+    let (run, failed) = inject("cut-reply");
+    assert!(failed.starts_with("Err"), "{failed}");
+    assert!(run.count("repeated") > 0);
+}
+
+#[test]
+fn a_stall_only_delays() {
+    let (run, failed) = inject("stall");
+    assert_eq!((failed.as_str(), run.count("redelivered")), ("", 0));
+    assert!(run.report["seconds"].as_f64().unwrap() >= 2.0);
+}
+
+#[test]
+fn a_status_comes_from_the_proxy_itself() {
+    for status in [429, 500, 503] {
+        let (run, failed) = inject(&format!("http-{status}"));
+        assert!(
+            failed.starts_with(&format!("Ok(\"HTTP/1.1 {status} ")),
+            "{failed}"
+        );
+        assert_eq!(failed.contains("retry-after: 1"), status == 429);
+        assert_eq!(run.count("repeated"), 0);
+    }
+}
+
+#[test]
+fn a_tcp_proxy_never_answers() {
+    let scratch = Scratch::new();
+    let proxy = format!("--proxy localhost:{}", scratch.destination().port());
+    let flags = format!("{proxy} --env DESTINATION={{{{proxy}}}} --messages 100 --outage 50ms");
+    let run = scratch.verify("any-status", &flags, 0);
+    run.says("refuse").says("stall");
+    assert!(!run.out.contains("http-"));
+}
+
+#[test]
+fn a_sink_that_goes_round_the_proxy_proves_nothing() {
+    let flags = "--messages 20 --faults 1 --only stall --outage 10ms";
+    let run = Scratch::new().verify_http("plain", flags, 1);
+    run.says("never connected to the proxy")
+        .says("no traffic met 1 of the proxy's faults");
+}

@@ -1,0 +1,147 @@
+//! The sinks under test, sound and faulty. Each is this test program, started again.
+//!
+//! `VERIFY_SINK` names one. It stores in the file `out`, or at the address in `DESTINATION`.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::{env, fs, net::TcpStream, sync::Mutex};
+
+use tokio::sync::mpsc::Receiver;
+use udsink::sinks::{Files, Format};
+use udsink::{Response, Server, SinkRequest, Sinker};
+
+pub(crate) const ARGS: [&str; 4] = ["--exact", "sinks::serve", "--ignored", "--nocapture"];
+
+#[tokio::test]
+#[ignore = "the sink that the other tests start"]
+async fn serve() {
+    let Ok(kind) = env::var("VERIFY_SINK") else {
+        return;
+    };
+    append("pids", format!("{}\n", std::process::id()).as_bytes());
+    match kind.as_str() {
+        "files" => {
+            let files = Files::single("out", Format::JsonLines).unwrap();
+            Server::new(files).start().await.unwrap();
+        }
+        _ => {
+            let buffer = Mutex::default();
+            Server::new(Sink { kind, buffer }).start().await.unwrap();
+        }
+    }
+}
+
+struct Sink {
+    kind: String,
+    buffer: Mutex<Vec<u8>>,
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        append("out", self.buffer.get_mut().unwrap());
+    }
+}
+
+#[udsink::async_trait]
+impl Sinker for Sink {
+    async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
+        let mut batch = Vec::new();
+        while let Some(request) = input.recv().await {
+            batch.push(request);
+        }
+        if self.kind == "hangs" {
+            append("hanging", b"");
+            std::future::pending::<()>().await;
+        }
+        let stored = self.store(&batch);
+        let respond = |request: SinkRequest| match (self.kind.as_str(), &stored) {
+            ("diverts", _) if request.value.starts_with(b"bad") => Response::fallback(request.id),
+            ("nacks", Err(_)) => Response::nack(request.id, None),
+            (_, Ok(())) => Response::ok(request.id),
+            (_, Err(error)) => Response::failure(request.id, error.to_string()),
+        };
+        batch.into_iter().map(respond).collect()
+    }
+}
+
+impl Sink {
+    fn store(&self, batch: &[SinkRequest]) -> io::Result<()> {
+        let line = |request: &SinkRequest| [&request.value[..], b"\n"].concat();
+        let lines: Vec<u8> = batch.iter().flat_map(line).collect();
+        let is_first = || fs::File::create_new("once").is_ok();
+        let refuse = |why: &str| Err(io::Error::other(why.to_owned()));
+        match self.kind.as_str() {
+            "acks-early" => {
+                let mut buffer = self.buffer.lock().unwrap();
+                buffer.extend(lines);
+                if buffer.len() > 400 {
+                    append("out", &std::mem::take(&mut buffer));
+                }
+            }
+            "http" | "any-status" | "swallows-errors" => match (post(&lines), &*self.kind) {
+                (Ok(200), _) | (Ok(_), "any-status") | (Err(_), "swallows-errors") => {}
+                (Ok(status), _) => return refuse(&status.to_string()),
+                (Err(error), _) => return Err(error),
+            },
+            "describes" => {
+                for request in batch {
+                    let (id, keys, headers) = (&request.id, &request.keys, &request.headers);
+                    let (value, tries) = (request.value.escape_ascii(), request.retry_count());
+                    let text = format!("{id} {keys:?} {headers:?} {value} {tries:?}\n");
+                    append("out", text.as_bytes());
+                }
+                if is_first() {
+                    return refuse("not yet");
+                }
+            }
+            // It fails after it has stored, so the engine sends the batch again.
+            "repeats" | "idempotent" => {
+                let known = fs::read_to_string("ids").unwrap_or_default();
+                let known: HashSet<_> = known.lines().collect();
+                for request in batch {
+                    if self.kind == "repeats" || !known.contains(request.id.as_str()) {
+                        append("out", &line(request));
+                        append("ids", format!("{}\n", request.id).as_bytes());
+                    }
+                }
+                if is_first() {
+                    return refuse("no reply");
+                }
+            }
+            "stores-nothing" => append("out", b""),
+            "breaks-down" if fs::exists("out")? => {
+                eprintln!("the disk is \x1b[31mfull");
+                return refuse("no <room> \x1b[31mleft");
+            }
+            "nacks" if is_first() => return refuse("not now"),
+            "crashes" if is_first() => std::process::exit(3),
+            _ => append("out", &lines),
+        }
+        Ok(())
+    }
+}
+
+fn append(name: &str, bytes: &[u8]) {
+    let file = fs::File::options().create(true).append(true).open(name);
+    file.unwrap().write_all(bytes).unwrap();
+}
+
+/// Sends one request, and gives its status. It notes what came of it in the file `posts`.
+fn post(body: &[u8]) -> io::Result<u16> {
+    let exchange = || {
+        let mut socket = TcpStream::connect(env::var("DESTINATION").unwrap())?;
+        let length = body.len();
+        let head =
+            format!("POST / HTTP/1.1\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n");
+        socket.write_all(&[head.as_bytes(), body].concat())?;
+        let mut reply = String::new();
+        socket.read_to_string(&mut reply)?;
+        match reply.is_empty() {
+            true => Err(io::Error::from(io::ErrorKind::UnexpectedEof)),
+            false => Ok(reply),
+        }
+    };
+    let reply = exchange();
+    append("posts", format!("{reply:?}\n").as_bytes());
+    Ok(reply?[9..12].parse().unwrap())
+}

@@ -1,0 +1,107 @@
+//! Templates and flags, good and bad.
+
+use std::net::TcpListener;
+
+use crate::scratch::Scratch;
+
+#[test]
+fn the_help_warns_first() {
+    let scratch = Scratch::new();
+    for flag in ["-h", "--help"] {
+        let run = scratch.ended(scratch.command(flag).output().unwrap(), 0);
+        assert!((run.out).starts_with("The messages reach the sink's real destination"));
+    }
+}
+
+#[test]
+fn templates_are_taken_in_turn_and_marked_in_every_part() {
+    let scratch = Scratch::new();
+    let templates = r#"{"id": "fixed", "value": {"n": {{mark}}}}
+        {"id": "o{{mark}}", "keys": ["k{{mark}}"], "headers": {"h": {{mark}}}, "value": "v"}"#;
+    scratch.write("input", templates);
+    let flags = "--format records --messages 3 --faults 0";
+    let a = scratch.verify("describes", flags, 0).count("first_mark");
+    let (b, c) = (a + 1, a + 2);
+    let expected = format!(
+        r#"verify-{a:x}-0 [] {{}} {{\"n\":{a}}} Some(0)
+verify-{a:x}-0 [] {{}} {{\"n\":{a}}} Some(1)
+o{b} ["k{b}"] {{"h": "{b}"}} v Some(0)
+verify-{c:x}-0 [] {{}} {{\"n\":{c}}} Some(0)
+"#
+    );
+    assert_eq!(scratch.read("out"), expected);
+}
+
+#[test]
+fn a_template_reads_the_same_however_it_was_saved() {
+    let text = "\u{feff}{\r\n  \"é\": {{mark}}\r\n}\r\n\r\n";
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [text.as_bytes(), &utf16] {
+        let scratch = Scratch::new();
+        scratch.write("input", saved);
+        let mut command = scratch.command_for("plain", "--input - --format json --messages 1");
+        command.stdin(std::fs::File::open(scratch.path("input")).unwrap());
+        let mark = scratch
+            .ended(command.output().unwrap(), 0)
+            .count("first_mark");
+        assert_eq!(scratch.read("out"), format!("{{\"é\":{mark}}}\n"));
+    }
+}
+
+#[test]
+fn bad_usage_is_refused_before_a_sink_starts() {
+    // Nothing can listen on the port of a connection's own end.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connection = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let closed = connection.local_addr().unwrap();
+    let unreachable = format!("--proxy {closed} --env A={{{{proxy}}}}");
+    let unused = format!("--proxy {closed}");
+    let tcp = format!("--proxy {closed} --only http-500");
+    let good = "{{mark}}";
+    for (input, flags, why) in [
+        (
+            "a {{mark}}\nb {{ mark }}",
+            "",
+            "input: line 2: the message has no {{mark}}",
+        ),
+        ("\n", "", "there is no message in it"),
+        (
+            "{\"value\": {{mark}}",
+            "--format records",
+            "line 1: the input ends",
+        ),
+        (good, "--input none", "cannot read none"),
+        (good, "--input /dev/zero", "over 64 MiB"),
+        (good, "--json input", "would overwrite input"),
+        (good, "--messages 0", "--messages"),
+        (good, "--messages 9 --faults 4", "needs --messages 10"),
+        (good, "--read ''", "--read"),
+        (good, "--only stall", "the fault stall needs --proxy"),
+        (good, "--volume a:/b", "cannot be used with"),
+        (good, "--env A={{proxy}}", "{{proxy}} needs --proxy"),
+        (good, "--proxy localhost", "expected HOST:PORT"),
+        (good, "--proxy https://localhost:1", "only plain HTTP"),
+        (
+            good,
+            "--proxy http://localhost:1/a",
+            "The rest of the URL goes in --env",
+        ),
+        (good, &tcp, "needs --proxy http://HOST:PORT"),
+        (good, &unused, "the sink would not use the proxy"),
+        (good, &unreachable, "cannot reach the destination"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("input", input);
+        scratch.verify("files", flags, 2).says(why);
+        assert_eq!(
+            (
+                scratch.read("pids").as_str(),
+                scratch.read("input").as_str()
+            ),
+            ("", input)
+        );
+    }
+    let scratch = Scratch::new();
+    let missing = scratch.command("-- ./none").output().unwrap();
+    scratch.ended(missing, 2).says("cannot run `./none`");
+}
