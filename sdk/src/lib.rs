@@ -77,7 +77,8 @@ pub use adapter::{
 pub use async_trait::async_trait;
 pub use compose::{FanOut, InvalidGlob, Router, Subscription, Unmatched};
 pub use datum::{Datum, DecodeError, Fingerprint, SinkRequest, SystemMetadata, UserMetadata};
-pub use error::{BoxError, OnPoison, Poison};
+pub use delivery::Retry;
+pub use error::{BoxError, OnPoison, Poison, Throttled};
 pub use official::{shared, sink};
 pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;

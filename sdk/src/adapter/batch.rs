@@ -1,38 +1,57 @@
-use std::ops::Range;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tower::{Layer, Service};
 
-use super::input::Whole;
-use super::service::{self, Shared};
-use super::{Batch, IntoOutcomes, Item};
-use crate::OnPoison;
+use super::builder::{driver_methods, service_of};
+use super::close_signal::CloseSignal;
+use super::input::{Batch, Item};
+use super::reply::IntoOutcomes;
 use crate::convert::{self, Boxed};
-use crate::delivery::KeyOrder;
-use crate::error::describe;
-use crate::{BoxError, Datum, Datums, Outcome, Outcomes, Poison, Response, SinkRequest, Sinker};
+use crate::delivery::{Calls, Concurrency, Driver, KeyOrder, Messages, Subset};
+use crate::sinker::OnClose;
+use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
-/// A sinker that hands over a whole batch at a time, once all of it has arrived.
+/// A sinker for a destination that takes many messages in one call.
+///
+/// The handler gets the batch once all of it has arrived. It says what happened, and the
+/// [builder's methods](BatchSink) say what to do about that.
 ///
 /// ```
-/// use udsink::{Batch, convert};
+/// use udsink::ResponseType::{FallBack, Success};
+/// use udsink::{Batch, Poison, Retry, convert, testing};
 ///
-/// # async fn insert(_: impl Iterator<Item = &i64>) -> std::io::Result<()> { Ok(()) }
-/// let sink = udsink::batch(convert::i64, async |numbers: Batch<i64>| {
-///     insert(numbers.values()).await?;
+/// # async fn insert(_: Vec<i64>) -> std::io::Result<()> { Ok(()) }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let sink = udsink::batch(convert::i64, async |prices: Batch<i64>| {
+///     if prices.values().any(|&price| price < 0) {
+///         return Err(Poison::new("a price is negative").into());
+///     }
+///     insert(prices.values().copied().collect()).await?;
 ///     Ok(())
-/// });
+/// })
+/// .chunks(1000, 5 << 20)
+/// .retry(Retry::default());
+///
+/// let outcomes = testing::send(&sink, ["12", "-1", "30"]).await;
+/// assert_eq!(outcomes.types(), [Success, FallBack, Success]);
+/// # }
 /// ```
 ///
-/// `Ok` holds any [`IntoOutcomes`]. An error or a panic fails the messages of that call, and the
-/// engine retries them. On a [`Poison`] error the handler is called again with each half, and so
-/// on, until the bad messages stand alone; any other error ends that search. So **the handler must
-/// be atomic or idempotent**: a call that fails must write nothing, or writing twice must be
-/// harmless.
+/// `Ok` holds any [`IntoOutcomes`], such as a result for each message. An error concerns the whole
+/// call. On [`Poison`](crate::Poison) or a panic, the handler is called again with each half, and so
+/// on, until the messages to blame stand alone: one of 500 costs at most 19 calls. Any other error
+/// ends that search. So do 16 messages in a row that panic, after which each remaining half is
+/// called just once.
 ///
-/// The closure is cloned for each call, so what it captures should be cheap to clone.
+/// # Traps
+///
+/// - **The handler must be atomic or idempotent:** a call that fails must write nothing, or writing
+///   twice must be harmless.
+/// - **The closure is cloned for each call.** What it captures should be cheap to clone, and what it
+///   changes in its own copy is lost.
+/// - **Chunks go one at a time,** for each of the engine's streams, until a concurrency is set.
 pub fn batch<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
@@ -43,7 +62,7 @@ where
     Fut: Future<Output = Result<R, BoxError>> + Send,
     R: IntoOutcomes,
 {
-    batch_service(convert, service::from_fn(handler))
+    batch_service(convert, service_of(handler))
 }
 
 /// Like [`batch`], from a tower service, whose error may be of any type.
@@ -53,9 +72,9 @@ pub fn batch_service<T, E: Into<BoxError>, S: Service<Batch<T>>>(
 ) -> BatchSink<T, S> {
     BatchSink {
         convert: convert::boxed(convert),
-        service: Shared::new(service),
-        on_poison: OnPoison::default(),
-        chunks: (usize::MAX, usize::MAX),
+        driver: Driver::new(service, usize::MAX, Concurrency::PerBatch),
+        on_close: OnClose::default(),
+        inner_sinker: None,
     }
 }
 
@@ -63,46 +82,34 @@ pub fn batch_service<T, E: Into<BoxError>, S: Service<Batch<T>>>(
 #[must_use]
 pub struct BatchSink<T, S> {
     convert: Boxed<T>,
-    service: Shared<S>,
-    on_poison: OnPoison,
-    chunks: (usize, usize),
+    driver: Driver<S>,
+    on_close: OnClose,
+    /// Reaches the sinker inside a [`layered`](crate::layered()).
+    pub(super) inner_sinker: Option<CloseSignal>,
 }
 
 impl<T, S> BatchSink<T, S> {
     /// Splits a batch into calls of at most `count` messages and `bytes` bytes of values. A message
     /// that is larger by itself goes alone, for the handler to judge.
     ///
-    /// The calls are made in order. One that fails costs only its own messages, and the later ones
-    /// with the same keys, which fail unsent so that the retry cannot reorder them.
+    /// A call that fails costs only its own messages, and holds back the later ones with the same
+    /// keys, so that the retry cannot reorder them.
     pub fn chunks(mut self, count: usize, bytes: usize) -> Self {
-        self.chunks = (count, bytes);
+        self.driver.options_mut().chunks = (count, bytes);
         self
     }
 
-    /// Chooses what becomes of poison.
-    pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.on_poison = policy;
-        self
-    }
+    driver_methods!();
 
-    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one.
+    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
+    /// and retries go around them all.
     pub fn layer<L: Layer<S>>(self, layer: L) -> BatchSink<T, L::Service> {
         BatchSink {
             convert: self.convert,
-            service: self.service.layer(layer),
-            on_poison: self.on_poison,
-            chunks: self.chunks,
+            driver: self.driver.layer(layer),
+            on_close: self.on_close,
+            inner_sinker: self.inner_sinker,
         }
-    }
-
-    /// The chunk that starts at `start`.
-    fn chunk(&self, items: &[Item<T>], start: usize) -> Range<usize> {
-        let (count, mut bytes) = self.chunks;
-        let fitting = items[start..].iter().take(count).map_while(|item| {
-            bytes = bytes.checked_sub(item.datum.value().len())?;
-            Some(())
-        });
-        start..start + fitting.count().max(1)
     }
 }
 
@@ -121,87 +128,75 @@ where
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let mut items = Vec::with_capacity(datums.len());
-        let mut indices = Vec::with_capacity(datums.len());
-        let convert = |datum: &_| self.on_poison.convert(&self.convert, datum);
-        let mut order = KeyOrder::converting(datums, convert, |index, datum, value| {
+        let (options, len) = (self.driver.options(), datums.len());
+        let (mut items, mut indices) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        let convert = |datum: &_| options.on_poison.convert(&self.convert, datum);
+        let order = KeyOrder::new(len).ordered(options.is_ordered);
+        let mut order = order.convert(datums, convert, |index, datum, value| {
             items.push(Item::within(context.clone(), value, datum));
             indices.push(index);
         });
 
-        let whole = Arc::new(Whole {
-            items,
-            indices,
-            context,
-        });
-        let mut start = 0;
-        while start < whole.items.len() && !whole.context.is_lost() {
-            let chunk = self.chunk(&whole.items, start);
-            start = chunk.end;
-            self.write(&whole, chunk, &mut order).await;
+        let converted = Converted {
+            items: Arc::new(items),
+            context: &context,
+        };
+        let outcomes = self.driver.deliver(&converted, &context).await;
+        if indices.len() == len {
+            return outcomes;
+        }
+        for ((index, item), outcome) in indices.into_iter().zip(&*converted.items).zip(outcomes) {
+            order.settle(index, &item.datum, outcome);
         }
         order.finish()
     }
+
+    async fn close_sink(&self) {
+        if let Some(signal) = &self.inner_sinker {
+            signal.send(&mut *self.driver.service().await).await;
+        }
+        self.on_close.run().await;
+    }
 }
 
-impl<T, S> BatchSink<T, S>
-where
-    S: Service<Batch<T>, Response: IntoOutcomes, Error: Into<BoxError>>,
-{
-    /// Writes one chunk, halving it around poison.
-    async fn write(&self, whole: &Arc<Whole<T>>, chunk: Range<usize>, order: &mut KeyOrder) {
-        let message =
-            |item_index: usize| (whole.indices[item_index], &whole.items[item_index].datum);
-        let settle = |order: &mut KeyOrder, item_index, outcome| {
-            let (index, datum) = message(item_index);
-            order.settle(index, datum, outcome);
-        };
-        let end = chunk.end;
-        let mut due = vec![chunk];
-        while let Some(range) = due.pop() {
-            let is_free = |&item_index: &usize| {
-                let (index, datum) = message(item_index);
-                !order.holds_back(index, datum)
-            };
-            let subset: Arc<[usize]> = range.clone().filter(is_free).collect();
-            let (Some(&first), len) = (subset.first(), subset.len()) else {
-                continue;
-            };
-            let batch = Batch {
-                whole: whole.clone(),
-                subset: subset.clone(),
-            };
-            match self.service.call(batch).await {
-                Ok(reply) => {
-                    let outcomes = whole.context.exactly(reply.into_outcomes(len), len);
-                    for (&item_index, outcome) in subset.iter().zip(outcomes) {
-                        let (index, datum) = message(item_index);
-                        order.settle(index, datum, outcome);
-                    }
-                }
-                Err(error) if !Poison::is_in(&*error) => {
-                    let failure = Outcome::failure(describe(&*error));
-                    return (first..end)
-                        .for_each(|item_index| settle(order, item_index, failure.clone()));
-                }
-                Err(error) if len == 1 => {
-                    settle(
-                        order,
-                        first,
-                        self.on_poison.classify(message(first).1, &*error),
-                    );
-                }
-                Err(_) => due.extend([subset[len / 2]..range.end, first..subset[len / 2]]),
-            }
+/// The messages of a batch that converted.
+struct Converted<'a, T> {
+    items: Arc<Vec<Item<T>>>,
+    context: &'a Context,
+}
+
+impl<T> Messages for Converted<'_, T> {
+    fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    fn datum(&self, index: usize) -> &Datum {
+        &self.items[index].datum
+    }
+}
+
+impl<T, R: IntoOutcomes> Calls<R> for Converted<'_, T> {
+    type Request = Batch<T>;
+    type Results = Vec<Result<Outcome, BoxError>>;
+
+    fn request(&self, part: &Subset) -> Result<Batch<T>, Outcome> {
+        Ok(Batch::part_of(&self.items, part.clone()))
+    }
+
+    fn results(&self, reply: R, len: usize) -> Self::Results {
+        let results = reply.into_results(len);
+        if results.len() == len {
+            return results;
         }
+        let failure = self.context.miscount(results.len(), len);
+        std::iter::repeat_n(failure, len).map(Ok).collect()
     }
 }
 
 impl<T, S> fmt::Debug for BatchSink<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BatchSink")
-            .field("on_poison", &self.on_poison)
-            .field("chunks", &self.chunks)
-            .finish_non_exhaustive()
+        f.debug_tuple("BatchSink")
+            .field(self.driver.options())
+            .finish()
     }
 }

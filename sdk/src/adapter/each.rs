@@ -1,38 +1,53 @@
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
 use std::fmt;
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tower::{Layer, Service};
 
-use super::Item;
-use super::service::{self, Shared};
-use crate::OnPoison;
+use super::builder::{driver_methods, service_of};
+use super::input::Item;
 use crate::convert::{self, Boxed};
-use crate::delivery::KeyOrder;
-use crate::{BoxError, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use crate::delivery::{Calls, Concurrency, Driver, Messages, Subset};
+use crate::sinker::OnClose;
+use crate::{BoxError, Context, Datum, Datums, OnPoison, Outcome, Outcomes};
+use crate::{Response, SinkRequest, Sinker};
 
-/// A sinker that hands over a message at a time.
+/// A sinker for a destination that takes one message in a call.
+///
+/// The handler says what happened, and the [builder's methods](EachSink) say what to do about that.
 ///
 /// ```
-/// use udsink::{Item, convert};
+/// use udsink::ResponseType::Success;
+/// use udsink::{Item, Retry, Throttled, convert, testing};
 ///
-/// # async fn post(_: &str) -> std::io::Result<()> { Ok(()) }
+/// # async fn post(_: &str) -> std::io::Result<u16> { Ok(200) }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
 /// let sink = udsink::each(convert::utf8, async |line: Item<String>| {
-///     post(&line.value).await?;
-///     Ok(())
+///     match post(&line.value).await? {
+///         200..300 => Ok(()),
+///         429 => Err(Throttled::new("too many requests").into()),
+///         status => Err(format!("the service answered {status}").into()),
+///     }
 /// })
-/// .concurrency(32);
+/// .adaptive_concurrency(64)
+/// .retry(Retry::default());
+///
+/// assert_eq!(testing::send(&sink, ["a", "b"]).await.types(), [Success; 2]);
+/// # }
 /// ```
 ///
 /// `Ok(())` is success, `Ok` of a [`Message`](crate::Message) is on-success, and an [`Outcome`]
 /// covers the rest. A [`Poison`](crate::Poison) error sends the message to the fallback sink. Any
-/// other error, or a panic, fails it. The batch's later messages with the same keys then fail
-/// unsent, so that the retry cannot reorder them.
+/// other error, or a panic, fails it, and holds back the later messages with the same keys, so that
+/// the retry cannot reorder them.
 ///
-/// The closure is cloned for each call, so what it captures should be cheap to clone.
+/// # Traps
+///
+/// - **One message goes at a time,** over all streams, until a concurrency is set. Messages with the
+///   same keys go one by one even then, unless the sink is [`unordered`](EachSink::unordered).
+/// - **The closure is cloned for each call.** What it captures should be cheap to clone, and what it
+///   changes in its own copy is lost.
+/// - **The converter runs for each try,** because the handler takes the value away.
 pub fn each<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
@@ -43,7 +58,7 @@ where
     Fut: Future<Output = Result<R, BoxError>> + Send,
     R: Into<Outcome>,
 {
-    each_service(convert, service::from_fn(handler))
+    each_service(convert, service_of(handler))
 }
 
 /// Like [`each`], from a tower service, whose error may be of any type.
@@ -53,10 +68,8 @@ pub fn each_service<T, E: Into<BoxError>, S: Service<Item<T>>>(
 ) -> EachSink<T, S> {
     EachSink {
         convert: convert::boxed(convert),
-        service: Shared::new(service),
-        on_poison: OnPoison::default(),
-        concurrency: 1,
-        slots: Semaphore::new(1),
+        driver: Driver::new(service, 1, Concurrency::Fixed(1)),
+        on_close: OnClose::default(),
     }
 }
 
@@ -64,51 +77,20 @@ pub fn each_service<T, E: Into<BoxError>, S: Service<Item<T>>>(
 #[must_use]
 pub struct EachSink<T, S> {
     convert: Boxed<T>,
-    service: Shared<S>,
-    on_poison: OnPoison,
-    concurrency: usize,
-    /// Holds the concurrency over all streams.
-    slots: Semaphore,
+    driver: Driver<S>,
+    on_close: OnClose,
 }
 
 impl<T, S> EachSink<T, S> {
-    /// Handles up to `limit` messages at once, over all streams: 1 by default, and at least 1.
-    /// Messages with the same keys still go one by one, in order. Those with no keys run freely.
-    pub fn concurrency(mut self, limit: usize) -> Self {
-        self.concurrency = limit.clamp(1, Semaphore::MAX_PERMITS);
-        self.slots = Semaphore::new(self.concurrency);
-        self
-    }
+    driver_methods!();
 
-    /// Chooses what becomes of poison.
-    pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.on_poison = policy;
-        self
-    }
-
-    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one.
+    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
+    /// and retries go around them all.
     pub fn layer<L: Layer<S>>(self, layer: L) -> EachSink<T, L::Service> {
         EachSink {
             convert: self.convert,
-            service: self.service.layer(layer),
-            on_poison: self.on_poison,
-            concurrency: self.concurrency,
-            slots: self.slots,
-        }
-    }
-
-    async fn write(&self, context: &crate::Context, datum: &Datum) -> Outcome
-    where
-        S: Service<Item<T>, Response: Into<Outcome>, Error: Into<BoxError>>,
-    {
-        let _slot = self.slots.acquire().await;
-        let item = match self.on_poison.convert(&self.convert, datum) {
-            Ok(value) => Item::within(context.clone(), value, datum.clone()),
-            Err(outcome) => return outcome,
-        };
-        match self.service.call(item).await {
-            Ok(reply) => reply.into(),
-            Err(error) => self.on_poison.classify(datum, &*error),
+            driver: self.driver.layer(layer),
+            on_close: self.on_close,
         }
     }
 }
@@ -124,69 +106,61 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = &datums.context().clone();
-        let Ok(datums) = &datums.collect().await else {
+        let context = datums.context().clone();
+        let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let mut turns = Turns::new(datums);
-        let mut order = KeyOrder::new(datums.len());
-        let mut running = FuturesUnordered::new();
-        loop {
-            while running.len() < self.concurrency
-                && !context.is_lost()
-                && let Some(index) = turns.next()
-            {
-                running.push(async move { (index, self.write(context, &datums[index]).await) });
-            }
-            let Some((index, outcome)) = running.next().await else {
-                return order.finish();
-            };
-            if !outcome.is_failure() {
-                turns.pass_on(index);
-            }
-            order.settle(index, &datums[index], outcome);
-        }
+        let unconverted = Unconverted {
+            datums,
+            convert: &self.convert,
+            on_poison: self.driver.options().on_poison,
+            context: &context,
+        };
+        self.driver.deliver(&unconverted, &context).await
+    }
+
+    async fn close_sink(&self) {
+        self.on_close.run().await;
     }
 }
 
-/// Which messages may start, earliest first: each key's next, and all that have no key.
-struct Turns {
-    ready: BinaryHeap<Reverse<usize>>,
-    /// For each index, that of the next message with the same keys.
-    successors: Vec<Option<usize>>,
+/// A batch whose messages are converted one by one, as they are sent.
+struct Unconverted<'a, T> {
+    datums: Vec<Datum>,
+    convert: &'a Boxed<T>,
+    on_poison: OnPoison,
+    context: &'a Context,
 }
 
-impl Turns {
-    fn new(datums: &[Datum]) -> Self {
-        let mut ready = BinaryHeap::new();
-        let mut successors = vec![None; datums.len()];
-        let mut latest = HashMap::new();
-        for (index, datum) in datums.iter().enumerate() {
-            match datum
-                .ordering_key()
-                .and_then(|key| latest.insert(key, index))
-            {
-                Some(earlier) => successors[earlier] = Some(index),
-                None => ready.push(Reverse(index)),
-            }
-        }
-        Self { ready, successors }
+impl<T> Messages for Unconverted<'_, T> {
+    fn len(&self) -> usize {
+        self.datums.len()
     }
 
-    fn next(&mut self) -> Option<usize> {
-        self.ready.pop().map(|Reverse(index)| index)
+    fn datum(&self, index: usize) -> &Datum {
+        &self.datums[index]
+    }
+}
+
+impl<T, R: Into<Outcome>> Calls<R> for Unconverted<'_, T> {
+    type Request = Item<T>;
+    type Results = [Result<Outcome, BoxError>; 1];
+
+    fn request(&self, part: &Subset) -> Result<Item<T>, Outcome> {
+        let datum = &self.datums[part.first()];
+        let value = self.on_poison.convert(self.convert, datum)?;
+        Ok(Item::within(self.context.clone(), value, datum.clone()))
     }
 
-    fn pass_on(&mut self, index: usize) {
-        self.ready.extend(self.successors[index].map(Reverse));
+    fn results(&self, reply: R, _: usize) -> Self::Results {
+        [Ok(reply.into())]
     }
 }
 
 impl<T, S> fmt::Debug for EachSink<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EachSink")
-            .field("on_poison", &self.on_poison)
-            .field("concurrency", &self.concurrency)
-            .finish_non_exhaustive()
+        f.debug_tuple("EachSink")
+            .field(self.driver.options())
+            .finish()
     }
 }

@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use crate::delivery::Subset;
 use crate::{Context, Datum, Outcome, Outcomes};
 
 /// A message with its converted value.
@@ -55,23 +56,36 @@ impl<T> Item<T> {
 /// The messages that a [`batch`](crate::batch()) handler gets in one call, in order. It is never
 /// empty, and a clone shares them.
 pub struct Batch<T> {
-    pub(super) whole: Arc<Whole<T>>,
-    /// Which of the whole's items these are.
-    pub(super) subset: Arc<[usize]>,
-}
-
-/// What the chunks and halves of one batch share, so that no value needs to be `Clone`.
-pub(super) struct Whole<T> {
-    pub(super) items: Vec<Item<T>>,
-    /// Each item's index in the engine's batch, which may also have had messages that did not convert.
-    pub(super) indices: Vec<usize>,
-    pub(super) context: Context,
+    /// Shared by the chunks and halves of one batch, so that no value needs to be `Clone`.
+    items: Arc<Vec<Item<T>>>,
+    part: Subset,
 }
 
 impl<T> Batch<T> {
+    /// A batch with which to test a handler alone, or `None` if there are no items. Its context is
+    /// the first item's.
+    ///
+    /// ```
+    /// use udsink::{Batch, Item, testing};
+    ///
+    /// let items = [3, 4].map(|number| Item::new(number, testing::request(number.to_string())));
+    /// assert_eq!(Batch::new(items).unwrap().values().sum::<i32>(), 7);
+    /// ```
+    pub fn new(items: impl IntoIterator<Item = Item<T>>) -> Option<Self> {
+        let items = Arc::new(Vec::from_iter(items));
+        (!items.is_empty()).then(|| Self::part_of(&items, Subset::range(0..items.len())))
+    }
+
+    pub(super) fn part_of(items: &Arc<Vec<Item<T>>>, part: Subset) -> Self {
+        Self {
+            items: items.clone(),
+            part,
+        }
+    }
+
     /// The messages with their values.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Item<T>> + DoubleEndedIterator + Clone {
-        self.subset.iter().map(|&index| &self.whole.items[index])
+        self.part.iter().map(|index| &self.items[index])
     }
 
     /// The values alone.
@@ -82,7 +96,7 @@ impl<T> Batch<T> {
     /// How many messages there are.
     #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
     pub fn len(&self) -> usize {
-        self.subset.len()
+        self.part.len()
     }
 
     /// An outcome for each value, such as a [`Message`](crate::Message) for the on-success sink.
@@ -92,16 +106,13 @@ impl<T> Batch<T> {
 
     /// What surrounds the batch.
     pub fn context(&self) -> &Context {
-        &self.whole.context
+        self.items[self.part.first()].context()
     }
 }
 
 impl<T> Clone for Batch<T> {
     fn clone(&self) -> Self {
-        Self {
-            whole: self.whole.clone(),
-            subset: self.subset.clone(),
-        }
+        Self::part_of(&self.items, self.part.clone())
     }
 }
 

@@ -1,13 +1,15 @@
-//! Adapters that make a [`Sinker`](crate::Sinker) of a closure or a tower service.
+//! Adapters that make a [`Sinker`](crate::Sinker) of a closure, a tower service or some workers.
 
 mod batch;
+mod builder;
+mod close_signal;
 mod each;
 mod input;
 mod layered;
 mod pool;
 mod reply;
-mod service;
 mod worker;
+mod worker_slot;
 
 pub use batch::{BatchSink, batch, batch_service};
 pub use each::{EachSink, each, each_service};

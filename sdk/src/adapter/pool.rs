@@ -3,13 +3,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::worker::{Factory, Worker, WorkerSlot};
-use crate::compose::share;
+use super::worker::Worker;
+use super::worker_slot::{Factory, WorkerSlot};
+use crate::delivery::KeyOrder;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
@@ -40,7 +42,8 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, Sink
 ///
 /// `factory` gets the worker's number, from 0. It is called when the worker is first needed, and
 /// again after the worker has panicked or failed to flush. Its error fails that worker's messages.
-/// After a panic, the new worker is given what the old one had not flushed.
+/// If it keeps failing, it is called after a backoff of 50 ms to 2 s: round-robin passes that worker
+/// over meanwhile, and messages that must go to it wait. After a panic, the new worker is given what the old one had not flushed.
 ///
 /// A key's order is kept as by [`each`](crate::each()).
 pub fn pool<W, F, Fut>(size: usize, grouping: Grouping, factory: F) -> Pool<W>
@@ -55,7 +58,7 @@ where
         slots: (0..size.max(1)).map(slot).collect(),
         grouping,
         on_poison: OnPoison::default(),
-        turn: AtomicUsize::new(0),
+        dealt: AtomicUsize::new(0),
     }
 }
 
@@ -78,7 +81,7 @@ pub struct Pool<W> {
     slots: Vec<Arc<WorkerSlot<W>>>,
     grouping: Grouping,
     on_poison: OnPoison,
-    turn: AtomicUsize,
+    dealt: AtomicUsize,
 }
 
 impl<W> Pool<W> {
@@ -94,14 +97,20 @@ impl<W> Pool<W> {
         if self.grouping == Grouping::All {
             return vec![(0..datums.len()).collect(); size];
         }
-        let next = || self.turn.fetch_add(1, Ordering::Relaxed) % size;
-        let mut dealt = HashMap::new();
+        let mut usable: Vec<_> = (0..size)
+            .filter(|&number| !self.slots[number].is_backing_off())
+            .collect();
+        if usable.is_empty() {
+            usable.extend(0..size);
+        }
+        let next = || usable[self.dealt.fetch_add(1, Ordering::Relaxed) % usable.len()];
+        let mut homes = HashMap::new();
         let mut shares = vec![Vec::new(); size];
         for (index, datum) in datums.iter().enumerate() {
             let number = match datum.ordering_key() {
                 None => next(),
                 Some(key) if self.grouping == Grouping::Key => home(&key, size),
-                Some(key) => *dealt.entry(key).or_insert_with(next),
+                Some(key) => *homes.entry(key).or_insert_with(next),
             };
             shares[number].push(index);
         }
@@ -122,15 +131,17 @@ impl<W: Worker> Sinker for Pool<W> {
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
+        let context = datums.context().clone();
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
         let mut tasks = Vec::new();
         for (slot, indices) in self.slots.iter().zip(self.deal(&datums)) {
             if !indices.is_empty() {
-                let (slot, share, policy) =
-                    (slot.clone(), share(&datums, &indices), self.on_poison);
-                let task = async move { slot.serve(&share, policy).await }.in_current_span();
+                let share: Vec<_> = indices.iter().map(|&index| datums[index].clone()).collect();
+                let (slot, context, policy) = (slot.clone(), context.clone(), self.on_poison);
+                let task =
+                    async move { slot.serve(&share, &context, policy).await }.in_current_span();
                 tasks.push((indices, AbortOnDropHandle::new(tokio::spawn(task))));
             }
         }
@@ -142,7 +153,11 @@ impl<W: Worker> Sinker for Pool<W> {
                 outcomes[index].merge(outcome);
             }
         }
-        crate::delivery::KeyOrder::apply(&datums, outcomes)
+        KeyOrder::apply(&datums, outcomes)
+    }
+
+    async fn close_sink(&self) {
+        join_all(self.slots.iter().map(|slot| slot.close())).await;
     }
 }
 

@@ -1,16 +1,67 @@
-use crate::{Outcome, Outcomes};
+use crate::error::describe;
+use crate::{BoxError, Outcome, Outcomes, Poison};
 
 /// What a [`batch`](crate::batch()) handler can return inside `Ok`.
 ///
 /// `()` is success for every message, an [`Outcome`] is that outcome for every message, and
 /// [`Outcomes`], as from [`Batch::reply`](crate::Batch::reply), holds one for each.
+///
+/// A `Vec` of results is for a destination that judges each message, as a bulk API does. An error
+/// in it is classified like the handler's own, but concerns its message alone, so nothing is halved.
+///
+/// ```
+/// use udsink::ResponseType::{Failure, FallBack, Success};
+/// use udsink::{Batch, BoxError, Poison, Throttled, convert, testing};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let sink = udsink::batch(convert::i64, async |statuses: Batch<i64>| {
+///     let judge = |status: &i64| -> Result<(), BoxError> {
+///         match status {
+///             200..300 => Ok(()),
+///             429 => Err(Throttled::new("the queue is full").into()),
+///             _ => Err(Poison::new("the mapping does not fit").into()),
+///         }
+///     };
+///     Ok(statuses.values().map(judge).collect::<Vec<_>>())
+/// });
+/// let outcomes = testing::send(&sink, ["201", "429", "400"]).await;
+/// assert_eq!(outcomes.types(), [Success, Failure, FallBack]);
+/// assert_eq!(outcomes[2].reason(), Some("the mapping does not fit"));
+/// # }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a batch handler cannot return `Ok({Self})`",
-    note = "return `Ok(())`, `Ok(an Outcome)` or `Ok(batch.reply(..))`"
+    note = "return `Ok(())`, `Ok(an Outcome)`, `Ok(batch.reply(..))`, or `Ok` of a `Vec` with a `Result` for each message"
 )]
 pub trait IntoOutcomes {
     /// The outcomes of a batch of `len` messages.
     fn into_outcomes(self, len: usize) -> Outcomes;
+
+    /// The same, with errors left for the sink to classify. This is the method that it calls.
+    fn into_results(self, len: usize) -> Vec<Result<Outcome, BoxError>>
+    where
+        Self: Sized,
+    {
+        self.into_outcomes(len).into_iter().map(Ok).collect()
+    }
+}
+
+impl<R: Into<Outcome>, E: Into<BoxError>> IntoOutcomes for Vec<Result<R, E>> {
+    fn into_outcomes(self, len: usize) -> Outcomes {
+        let classify = |error: BoxError| match Poison::is_in(&*error) {
+            true => Outcome::fallback_because(describe(&*error)),
+            false => Outcome::failure(describe(&*error)),
+        };
+        let results = self.into_results(len).into_iter();
+        results
+            .map(|result| result.unwrap_or_else(classify))
+            .collect()
+    }
+
+    fn into_results(self, _: usize) -> Vec<Result<Outcome, BoxError>> {
+        let widen = |result: Result<R, E>| result.map(Into::into).map_err(Into::into);
+        self.into_iter().map(widen).collect()
+    }
 }
 
 impl IntoOutcomes for () {

@@ -3,19 +3,29 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
+use futures_util::StreamExt;
+use futures_util::future::{join, join_all};
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
 use super::best_effort::BestEffort;
-use super::memory::{Memory, Partial};
-use super::{scatter, share};
-use crate::sinker::DynSinker;
-use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
+use super::branch;
+use super::retry_memory::{Memory, Partial};
+use crate::connector::KeyOrder;
+use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
 
 /// Sends every message to several sinks, side by side.
 ///
 /// ```
-/// # fn build<S: udsink::Sinker + Send + Sync + 'static>(database: S, archive: S, dashboard: S) {
-/// let sink = udsink::FanOut::new(database).required(archive).best_effort(dashboard);
+/// use udsink::ResponseType::{FallBack, Success};
+/// use udsink::{FanOut, convert, testing};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let database = udsink::each(convert::i64, async |_| Ok(()));
+/// # let sink = || udsink::each(convert::bytes, async |_| Ok(()));
+/// # let (archive, dashboard) = (sink(), sink());
+/// let sink = FanOut::new(database).required(archive).best_effort(dashboard);
+/// assert_eq!(testing::send(&sink, ["7", "seven"]).await.types(), [Success, FallBack]);
 /// # }
 /// ```
 ///
@@ -28,7 +38,7 @@ use crate::{Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker
 /// forgotten goes to every branch again, so branches must still bear duplicates.
 #[must_use]
 pub struct FanOut {
-    required: Vec<Box<DynSinker<'static>>>,
+    required: Vec<BoxSinker>,
     best_effort: Vec<BestEffort>,
     memory: Mutex<Memory>,
 }
@@ -52,10 +62,10 @@ impl FanOut {
     /// Adds a branch that nobody waits for, and that **may miss messages**.
     ///
     /// It gets each message in order, from a queue of 16 MiB, and a retry only if that has been
-    /// forgotten. It misses what it does not store,
-    /// what finds the queue full, and what is still queued when the process ends.
+    /// forgotten. At the stop, the queue is drained until the server's deadline. The branch misses
+    /// what it does not store, what finds the queue full, and what is still queued after that.
     pub fn best_effort(mut self, sinker: impl Sinker + Send + Sync + 'static) -> Self {
-        self.best_effort.push(BestEffort::new(sinker));
+        self.best_effort.push(BestEffort::new(Box::new(sinker)));
         self
     }
 
@@ -98,47 +108,101 @@ impl Sinker for FanOut {
             return Outcomes::default();
         };
         let recalled = self.recall(&datums);
-        let indices = |is_due: &dyn Fn(&Partial) -> bool| -> Vec<usize> {
-            let is_due = |&index: &usize| recalled[index].as_ref().is_none_or(is_due);
-            (0..datums.len()).filter(is_due).collect()
-        };
-        for branch in &self.best_effort {
-            branch.offer(&context, share(&datums, &indices(&|_| false)));
-        }
-        let shares: Vec<_> = (self.required.iter().enumerate())
-            .map(|(branch, sinker)| (&**sinker, indices(&|partial| partial.due.contains(&branch))))
-            .collect();
+        let new = datums
+            .iter()
+            .zip(&recalled)
+            .filter(|(_, recalled)| recalled.is_none());
+        let new: Vec<_> = new.map(|(datum, _)| datum).collect();
+        self.best_effort
+            .iter()
+            .for_each(|branch| branch.offer(&new));
 
-        let restart = |recalled: Option<Partial>| Partial {
-            due: Vec::new(),
-            ..recalled.unwrap_or_default()
+        let untried = || Partial {
+            due: (0..self.required.len()).collect(),
+            ..Partial::default()
         };
-        let mut partials: Vec<_> = recalled.into_iter().map(restart).collect();
+        let partials = recalled
+            .into_iter()
+            .map(|recalled| Some(recalled.unwrap_or_else(untried)));
+        let mut unfinished = Unfinished {
+            fan_out: self,
+            datums: &datums,
+            partials: partials.collect(),
+        };
+        let partials = &mut unfinished.partials;
         let mut outcomes: Vec<_> = partials
             .iter()
+            .flatten()
             .map(|partial| partial.settled.clone())
             .collect();
-        for (branch, answers) in scatter(&context, &datums, shares)
-            .await
-            .into_iter()
-            .enumerate()
-        {
-            for (index, outcome) in answers {
-                match outcome.response_type() {
-                    ResponseType::Failure | ResponseType::Nack => partials[index].due.push(branch),
-                    _ => partials[index].settled.merge(outcome.clone()),
-                }
-                outcomes[index].merge(outcome);
-            }
+        let mut calls = FuturesUnordered::new();
+        for (number, sinker) in self.required.iter().enumerate() {
+            let is_due = |&index: &usize| {
+                partials[index]
+                    .iter()
+                    .any(|partial| partial.due.contains(&number))
+            };
+            let call = branch::call(
+                sinker,
+                &context,
+                &datums,
+                (0..datums.len()).filter(is_due).collect(),
+            );
+            calls.push(async move { (number, call.await.collect::<Vec<_>>()) });
         }
-        let outcomes = crate::connector::KeyOrder::apply(&datums, outcomes);
-        for ((datum, outcome), partial) in datums.iter().zip(outcomes.iter()).zip(partials) {
-            if outcome.is_failure() {
-                let fingerprint = datum.fingerprint();
-                self.remembering(|memory| memory.keep(fingerprint, partial));
+        let mut answers = Vec::new();
+        while let Some((number, answer)) = calls.next().await {
+            for (index, outcome) in &answer {
+                let is_due = matches!(
+                    outcome.response_type(),
+                    ResponseType::Failure | ResponseType::Nack
+                );
+                if let Some(partial) = partials[*index].as_mut().filter(|_| !is_due) {
+                    partial.due.retain(|&due| due != number);
+                    partial.settled.merge(outcome.clone());
+                }
             }
+            answers.push((number, answer));
+        }
+        // Of equal outcomes, the earlier branch's counts, however fast the other was.
+        answers.sort_by_key(|answer| answer.0);
+        for (index, outcome) in answers.into_iter().flat_map(|answer| answer.1) {
+            outcomes[index].merge(outcome);
+        }
+        let outcomes = KeyOrder::apply(&datums, outcomes);
+        for (partial, outcome) in partials.iter_mut().zip(outcomes.iter()) {
+            partial.take_if(|_| !outcome.is_failure());
         }
         outcomes
+    }
+
+    async fn close_sink(&self) {
+        let required = join_all(self.required.iter().map(branch::close));
+        join(
+            required,
+            join_all(self.best_effort.iter().map(BestEffort::close)),
+        )
+        .await;
+    }
+}
+
+/// Remembers how far the messages got that will come again: those that failed or, if the call is
+/// cancelled, all of them.
+struct Unfinished<'a> {
+    fan_out: &'a FanOut,
+    datums: &'a [Datum],
+    partials: Vec<Option<Partial>>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        for (datum, partial) in self.datums.iter().zip(self.partials.drain(..)) {
+            if let Some(partial) = partial {
+                let fingerprint = datum.fingerprint();
+                self.fan_out
+                    .remembering(|memory| memory.keep(fingerprint, partial));
+            }
+        }
     }
 }
 

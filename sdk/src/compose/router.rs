@@ -3,23 +3,29 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{cell::LazyCell, fmt};
 
 use async_trait::async_trait;
-use glob::{MatchOptions, Pattern};
+use futures_util::future::join_all;
 use tokio::sync::mpsc;
 
-use super::scatter;
+use super::branch;
+use super::glob::{Glob, InvalidGlob};
 use crate::connector::{self, KeyOrder, catch_panic_in, warn_throttled};
-use crate::sinker::DynSinker;
-use crate::{Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// Sends each message to the first of its routes that matches. The sinks run side by side.
 ///
 /// ```
-/// # fn build(orders: impl udsink::Sinker + Send + Sync + 'static, large: impl udsink::Sinker + Send + Sync + 'static) -> Result<(), udsink::BoxError> {
-/// use udsink::{Router, Unmatched};
+/// use udsink::ResponseType::{FallBack, Success};
+/// use udsink::{Router, Unmatched, convert, testing};
 ///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
+/// # let sink = || udsink::each(convert::bytes, async |_| Ok(()));
+/// # let (orders, large) = (sink(), sink());
 /// let router = Router::new(Unmatched::Fallback)
 ///     .route_if(|datum| datum.value().len() > 1_000_000, large)
 ///     .route("orders/**", orders)?;
+///
+/// let batch = ["orders", "refunds"].map(|kind| testing::request("{}").keys([kind, "eu"]));
+/// assert_eq!(testing::send(&router, batch).await.types(), [Success, FallBack]);
 /// # Ok(()) }
 /// ```
 ///
@@ -28,6 +34,8 @@ use crate::{Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 ///
 /// Clones share their routes, so one can be kept to [`subscribe`](Self::subscribe) while another
 /// serves. A batch is routed by the routes as they are when its last message has arrived.
+///
+/// After a failure, the later messages with the same keys fail too, whichever route they took.
 #[derive(Clone)]
 #[must_use]
 pub struct Router {
@@ -51,22 +59,14 @@ pub enum Unmatched {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Subscription(u64);
 
-/// A glob that cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{glob:?} is not a valid glob: {reason}")]
-pub struct InvalidGlob {
-    glob: String,
-    reason: &'static str,
-}
-
 struct Route {
     subscription: Subscription,
     rule: Rule,
-    sinker: Box<DynSinker<'static>>,
+    sinker: BoxSinker,
 }
 
 enum Rule {
-    Glob(Pattern),
+    Glob(Glob),
     Predicate(Box<dyn Fn(&Datum) -> bool + Send + Sync>),
 }
 
@@ -105,11 +105,7 @@ impl Router {
         glob: &str,
         sinker: impl Sinker + Send + Sync + 'static,
     ) -> Result<Subscription, InvalidGlob> {
-        let pattern = Pattern::new(glob).map_err(|error| InvalidGlob {
-            glob: glob.to_owned(),
-            reason: error.msg,
-        })?;
-        Ok(self.add(Rule::Glob(pattern), Box::new(sinker)))
+        Ok(self.add(Rule::Glob(Glob::new(glob)?), Box::new(sinker)))
     }
 
     /// Adds a route by a predicate, after the others, while the router may be running.
@@ -121,7 +117,8 @@ impl Router {
         self.add(Rule::Predicate(Box::new(predicate)), Box::new(sinker))
     }
 
-    /// Removes a route, and says whether it was there. A batch under way still reaches its sinker.
+    /// Removes a route, and says whether it was there. A batch under way still reaches its sinker,
+    /// which is then dropped without [`close_sink`](Sinker::close_sink).
     pub fn unsubscribe(&self, subscription: Subscription) -> bool {
         let mut routes = self.routes();
         let found = routes
@@ -133,7 +130,7 @@ impl Router {
         removed.is_some()
     }
 
-    fn add(&self, rule: Rule, sinker: Box<DynSinker<'static>>) -> Subscription {
+    fn add(&self, rule: Rule, sinker: BoxSinker) -> Subscription {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let subscription = Subscription(NEXT.fetch_add(1, Ordering::Relaxed));
         self.routes().push(Arc::new(Route {
@@ -164,18 +161,10 @@ impl Router {
 }
 
 fn first_match(routes: &[Arc<Route>], datum: &Datum) -> Option<usize> {
-    let options = MatchOptions {
-        require_literal_separator: true,
-        ..MatchOptions::new()
-    };
     let path = LazyCell::new(|| datum.key_path());
     routes.iter().position(|route| match &route.rule {
         Rule::Predicate(predicate) => predicate(datum),
-        // To the glob crate, `a/**` matches `a/` and not `a`.
-        Rule::Glob(glob) if glob.as_str().ends_with("/**") => {
-            glob.matches_with(&format!("{}/", *path), options)
-        }
-        Rule::Glob(glob) => glob.matches_with(&path, options),
+        Rule::Glob(glob) => glob.matches(&path),
     })
 }
 
@@ -191,29 +180,29 @@ impl Sinker for Router {
             return Outcomes::default();
         };
         let routes = self.routes().clone();
-        let mut order = KeyOrder::new(datums.len());
-        let mut shares: Vec<_> = routes
-            .iter()
-            .map(|route| (&*route.sinker, Vec::new()))
-            .collect();
-        for (index, datum) in datums.iter().enumerate() {
-            if order.holds_back(index, datum) {
-                continue;
-            }
-            match catch_panic_in(|| first_match(&routes, datum)) {
-                Ok(Some(route)) => shares[route].1.push(index),
-                Ok(None) => order.settle(index, datum, self.unmatched(datum)),
-                Err(panic) => order.settle(index, datum, Outcome::failure(panic)),
-            }
+        let mut shares = vec![Vec::new(); routes.len()];
+        let route = |datum: &Datum| match catch_panic_in(|| first_match(&routes, datum)) {
+            Ok(route) => route.ok_or_else(|| self.unmatched(datum)),
+            Err(panic) => Err(Outcome::failure(panic)),
+        };
+        let keep = |index, _, route: usize| shares[route].push(index);
+        let mut order = KeyOrder::converting(datums.clone(), route, keep);
+        let mut calls = Vec::new();
+        for (route, indices) in routes.iter().zip(shares) {
+            calls.push(branch::call(&route.sinker, &context, &datums, indices));
         }
-        for (index, outcome) in scatter(&context, &datums, shares)
-            .await
-            .into_iter()
-            .flatten()
-        {
+        // A predicate can send one key to two routes, so their outcomes are settled in the batch's order.
+        let mut answers: Vec<_> = join_all(calls).await.into_iter().flatten().collect();
+        answers.sort_by_key(|answer| answer.0);
+        for (index, outcome) in answers {
             order.settle(index, &datums[index], outcome);
         }
         order.finish()
+    }
+
+    async fn close_sink(&self) {
+        let routes = self.routes().clone();
+        join_all(routes.iter().map(|route| branch::close(&route.sinker))).await;
     }
 }
 

@@ -205,7 +205,12 @@ impl Datum {
 }
 
 pub(crate) fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
-    all(encoded, KEYS).map(text)
+    key_bytes(encoded).map(text)
+}
+
+#[inline]
+pub(crate) fn key_bytes(encoded: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    all(encoded, KEYS)
 }
 
 /// Leaves the payload out, so that a log line cannot leak it.

@@ -33,6 +33,7 @@ pub struct KeyOrder {
     outcomes: Vec<Option<Outcome>>,
     /// The index of each key's first failure.
     failures: HashMap<Vec<u8>, usize>,
+    is_ordered: bool,
 }
 
 impl KeyOrder {
@@ -41,7 +42,13 @@ impl KeyOrder {
         Self {
             outcomes: vec![None; len],
             failures: HashMap::new(),
+            is_ordered: true,
         }
+    }
+
+    /// With `false` nothing is held back, and this only collects outcomes.
+    pub(crate) fn ordered(self, is_ordered: bool) -> Self {
+        Self { is_ordered, ..self }
     }
 
     /// Starts a batch by converting it. A message that does not convert is settled, and `keep` gets
@@ -51,18 +58,27 @@ impl KeyOrder {
     pub fn converting<T>(
         datums: Vec<Datum>,
         convert: impl Fn(&Datum) -> Result<T, Outcome>,
+        keep: impl FnMut(usize, Datum, T),
+    ) -> Self {
+        Self::new(datums.len()).convert(datums, convert, keep)
+    }
+
+    #[inline]
+    pub(crate) fn convert<T>(
+        mut self,
+        datums: Vec<Datum>,
+        convert: impl Fn(&Datum) -> Result<T, Outcome>,
         mut keep: impl FnMut(usize, Datum, T),
     ) -> Self {
-        let mut order = Self::new(datums.len());
         for (index, datum) in datums.into_iter().enumerate() {
-            if !order.holds_back(index, &datum) {
+            if !self.holds_back(index, &datum) {
                 match convert(&datum) {
                     Ok(value) => keep(index, datum, value),
-                    Err(outcome) => order.settle(index, &datum, outcome),
+                    Err(outcome) => self.settle(index, &datum, outcome),
                 }
             }
         }
-        order
+        self
     }
 
     /// Applies the rule to messages that were all sent: after a key's first failure, the rest fail.
@@ -102,7 +118,9 @@ impl KeyOrder {
     }
 
     fn note_failure(&mut self, index: usize, datum: &Datum) {
-        if let Some(key) = datum.ordering_key() {
+        if self.is_ordered
+            && let Some(key) = datum.ordering_key()
+        {
             let first = self.failures.entry(key).or_insert(index);
             *first = index.min(*first);
         }
@@ -113,6 +131,14 @@ impl KeyOrder {
     pub fn holds_back(&self, index: usize, datum: &Datum) -> bool {
         let first = || self.failures.get(&datum.ordering_key()?);
         !self.failures.is_empty() && first().is_some_and(|&first| first < index)
+    }
+
+    pub(super) fn has_failures(&self) -> bool {
+        !self.failures.is_empty()
+    }
+
+    pub(super) fn is_settled(&self, index: usize) -> bool {
+        self.outcomes[index].is_some()
     }
 
     /// The batch's outcomes. Whatever was not settled fails.

@@ -1,7 +1,6 @@
 use std::{error::Error, fmt};
 
-/// Any error, as handlers return it. `?` converts to it.
-pub type BoxError = Box<dyn Error + Send + Sync>;
+use super::chain::{BoxError, Marker, chain};
 
 /// An error that says that the data is bad, so that no retry can help.
 ///
@@ -19,27 +18,23 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 /// assert!(udsink::Poison::is_in(&*check(-1).unwrap_err()));
 /// ```
 #[derive(Debug)]
-pub struct Poison(Marker);
-
-/// Wrappers such as a boxed `anyhow::Error` hide their top error's type, but not its source's.
-#[derive(Debug)]
-struct Marker(BoxError);
+pub struct Poison(Marker<()>);
 
 impl Poison {
     /// Marks an error, or a text, as poison.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        Self(Marker(reason.into()))
+        Self(Marker::new(reason.into(), ()))
     }
 
     /// Whether `error` is or wraps a `Poison`. A tower retry policy should let those through.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        chain(error).any(|error| error.is::<Marker>())
+        chain(error).any(|error| error.is::<Marker<()>>())
     }
 }
 
 impl fmt::Display for Poison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.0.fmt(f)
+        self.0.reason.fmt(f)
     }
 }
 
@@ -47,37 +42,4 @@ impl Error for Poison {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         Some(&self.0)
     }
-}
-
-impl fmt::Display for Marker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the message is poison")
-    }
-}
-
-impl Error for Marker {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.0.source()
-    }
-}
-
-/// An error with its causes, on one line: the top error alone is often just "db error".
-///
-/// ```
-/// let error = anyhow::anyhow!("connection refused").context("db error");
-/// assert_eq!(udsink::connector::describe(&*error), "db error: connection refused");
-/// ```
-pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in chain(error).skip(1).filter(|cause| !cause.is::<Marker>()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
-fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
 }

@@ -78,15 +78,18 @@ impl Context {
         if outcomes.len() == len {
             return outcomes.into_iter().collect();
         }
-        let mistake = format!(
-            "a handler must give one outcome for each message, but gave {} for {len}",
-            outcomes.len()
-        );
-        let outcomes = vec![Outcome::failure(&mistake); len];
+        vec![self.miscount(outcomes.len(), len); len]
+    }
+
+    /// Reports a wrong number of outcomes, and gives the failure for each of the messages.
+    pub(crate) fn miscount(&self, given: usize, len: usize) -> Outcome {
+        let mistake =
+            format!("a handler must give one outcome for each message, but gave {given} for {len}");
+        let failure = Outcome::failure(&mistake);
         if !self.is_lost() {
             self.mistake(mistake);
         }
-        outcomes
+        failure
     }
 
     /// Reports a breach of the contract that has been corrected. The text must hold no payload.

@@ -17,6 +17,7 @@ pub use datums::{Datums, Lost};
 pub use from_fn::{FnSink, from_fn};
 pub use guarded::guarded;
 pub(crate) use ids::Ids;
+pub(crate) use on_close::OnClose;
 pub(crate) use sinker::DynSinker;
 pub use sinker::{BoxSinker, Sinker};
 pub use via_datums::via_datums;

@@ -168,3 +168,56 @@ async fn what_best_effort_misses_is_counted() {
     }
     assert_eq!(fan_out.missed(), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_cancelled_forgets_no_branch_that_has_the_message() {
+    let (steady, stored) = accepting();
+    let stalling = udsink::each(convert::i64, async |item: udsink::Item<i64>| {
+        match item.datum.retry_count() {
+            Some(1) => Err("down".into()),
+            Some(3) => Ok(()),
+            _ => std::future::pending().await,
+        }
+    });
+    let sink = udsink::layered(FanOut::new(steady).required(stalling));
+    let sink = sink.layer(tower::timeout::TimeoutLayer::new(Duration::from_secs(1)));
+    let deliveries = Engine::new(sink).run(numbers(1)).await;
+    assert_eq!(
+        (deliveries[0].fate, deliveries[0].attempts),
+        (Fate::Success, 4)
+    );
+    assert_eq!(stored.get(), [0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_best_effort_queue_outlives_its_stream_and_is_drained_at_the_close() {
+    let log = Log::new();
+    let seen = log.clone();
+    let slow = udsink::each(convert::i64, async move |item: udsink::Item<i64>| {
+        sleep(Duration::from_secs(1)).await;
+        seen.push(item.value);
+        Ok(())
+    });
+    let fan_out = FanOut::new(accepting().0).best_effort(slow.retry(udsink::Retry::default()));
+    let (context, handle) = udsink::Context::stoppable();
+    for request in numbers(5) {
+        fan_out
+            .sink_datums(context.datums(vec![request.into()]))
+            .await;
+    }
+    handle.disconnect();
+    fan_out.close_sink().await;
+    assert_eq!((log.get(), fan_out.missed()), (vec![0, 1, 2, 3, 4], 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_best_effort_queue_pins_no_buffer_of_the_transport() {
+    let dead = udsink::batch(convert::bytes, |_| std::future::pending::<Result<(), _>>());
+    let fan_out = FanOut::new(logged(|_, _| Err("down".into())).0).best_effort(dead);
+    let buffer = bytes::Bytes::from(udsink::Datum::from(request("1")).encoded().to_vec());
+    let datum = udsink::Datum::decode(buffer.clone()).unwrap();
+    fan_out
+        .sink_datums(udsink::Context::default().datums(vec![datum]))
+        .await;
+    assert!(buffer.is_unique());
+}

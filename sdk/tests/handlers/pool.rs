@@ -157,3 +157,60 @@ async fn a_factorys_error_is_retried_even_if_it_is_poison() {
     });
     assert_eq!(send(&pool, numbers(2)).await.types(), [Failure; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_factory_that_keeps_failing_backs_off_and_round_robin_passes_it_over() {
+    for (grouping, is_stored) in [(Grouping::RoundRobin, true), (Grouping::All, false)] {
+        let (built, start) = (Log::new(), tokio::time::Instant::now());
+        let log = built.clone();
+        let pool = udsink::pool(2, grouping, async move |number| {
+            if number == 1 {
+                log.push(start.elapsed().as_millis());
+                return Err("no connection".into());
+            }
+            Ok(Buffered {
+                number,
+                buffer: Vec::new(),
+                stored: Log::new(),
+            })
+        });
+        let mut types = Vec::new();
+        for _ in 0..10 {
+            types = send(&pool, numbers(4)).await.types();
+        }
+        assert_eq!(types == [Success; 4], is_stored);
+        let times = built.get();
+        match is_stored {
+            true => assert_eq!(times, [0, 0]),
+            false => assert!(
+                times[2] >= 37 && (1500..=2000).contains(&(times[9] - times[8])),
+                "{times:?}"
+            ),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_worker_hears_of_the_stop() {
+    struct Waiting(udsink::Context);
+    impl Worker for Waiting {
+        fn set_context(&mut self, context: &udsink::Context) {
+            self.0 = context.clone();
+        }
+
+        async fn write(&mut self, _: &Datum) -> Result<(), BoxError> {
+            self.0.stopping().await;
+            Err("stopping".into())
+        }
+
+        async fn flush(&mut self) -> Result<(), BoxError> {
+            Ok(())
+        }
+    }
+    let pool = udsink::pool(1, Grouping::Key, async |_| Ok(Waiting(Default::default())));
+    let (context, handle) = udsink::Context::stoppable();
+    handle.stop();
+    let outcomes =
+        udsink::Sinker::sink_datums(&pool, context.datums(vec![request("1").into()])).await;
+    assert_eq!(outcomes[0].error(), Some("stopping"));
+}

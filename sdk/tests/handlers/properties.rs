@@ -49,13 +49,13 @@ fn trees() -> impl Strategy<Value = Tree> {
 
 /// A destination, named by its path in the tree.
 #[derive(Clone)]
-struct Place {
+struct Destination {
     seed: u64,
     path: String,
     stored: Log<(String, i64)>,
 }
 
-impl Place {
+impl Destination {
     fn below(&self, step: usize) -> Self {
         Self {
             path: format!("{}{step}", self.path),
@@ -70,7 +70,7 @@ impl Place {
     }
 
     /// Whatever befalls a message on its way in. Every fault but poison passes in the end.
-    async fn brave(&self, datum: &Datum) -> Result<i64, BoxError> {
+    async fn judge(&self, datum: &Datum) -> Result<i64, BoxError> {
         let (number, retries) = (convert::i64(datum)?, datum.retry_count().unwrap());
         match self.roll((number, retries)) % 24 {
             _ if self.roll(number).is_multiple_of(30) => return Err(Poison::new("bad").into()),
@@ -92,14 +92,14 @@ impl Place {
     }
 }
 
-/// It gives up at the first error, and leaves the rest for the SDK to mend.
+/// It gives up at the first error, and leaves the rest for the SDK to correct.
 #[udsink::async_trait]
-impl Sinker for Place {
+impl Sinker for Destination {
     async fn sink(&self, mut input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
         let mut responses = Vec::new();
         while let Some(request) = input.recv().await {
             let id = request.id.clone();
-            match self.brave(&request.into()).await {
+            match self.judge(&request.into()).await {
                 Ok(number) => {
                     self.store([number]);
                     responses.insert(0, Response::ok(id));
@@ -113,7 +113,7 @@ impl Sinker for Place {
 }
 
 struct Buffered {
-    place: Place,
+    destination: Destination,
     buffer: Vec<i64>,
     retries: u32,
 }
@@ -121,70 +121,71 @@ struct Buffered {
 impl Worker for Buffered {
     async fn write(&mut self, datum: &Datum) -> Result<(), BoxError> {
         self.retries = datum.retry_count().unwrap();
-        self.buffer.push(self.place.brave(datum).await?);
+        self.buffer.push(self.destination.judge(datum).await?);
         Ok(())
     }
 
     async fn flush(&mut self) -> Result<(), BoxError> {
         if self.retries < 4
             && self
-                .place
+                .destination
                 .roll((&self.buffer, self.retries))
                 .is_multiple_of(6)
         {
             return Err("cannot flush".into());
         }
-        self.place.store(self.buffer.drain(..));
+        self.destination.store(self.buffer.drain(..));
         Ok(())
     }
 }
 
 impl Tree {
-    fn build(&self, place: Place) -> Box<dyn Sinker + Send + Sync> {
+    fn build(&self, destination: Destination) -> Box<dyn Sinker + Send + Sync> {
         match *self {
-            Self::Bare => Box::new(place),
+            Self::Bare => Box::new(destination),
             Self::Batch { chunk } => {
                 let sinker = udsink::batch(convert::i64, async move |batch: Batch<i64>| {
                     for item in batch.iter() {
-                        place.brave(&item.datum).await?;
+                        destination.judge(&item.datum).await?;
                     }
-                    place.store(batch.values().copied());
+                    destination.store(batch.values().copied());
                     Ok(())
                 });
                 Box::new(sinker.chunks(chunk, usize::MAX))
             }
             Self::Each { concurrency } => {
                 let sinker = udsink::each(convert::i64, async move |item: Item<i64>| {
-                    place.store([place.brave(&item.datum).await?]);
+                    destination.store([destination.judge(&item.datum).await?]);
                     Ok(())
                 });
                 Box::new(sinker.concurrency(concurrency))
             }
             Self::Pool(grouping) => Box::new(udsink::pool(2, grouping, async move |number| {
-                let place = if grouping == Grouping::All {
-                    place.below(number)
+                let destination = if grouping == Grouping::All {
+                    destination.below(number)
                 } else {
-                    place
+                    destination
                 };
                 Ok(Buffered {
-                    place,
+                    destination,
                     buffer: Vec::new(),
                     retries: 0,
                 })
             })),
             Self::Router(ref routes) => {
-                let [first, second] = [0, 1].map(|step| routes[step].build(place.below(step)));
+                let [first, second] =
+                    [0, 1].map(|step| routes[step].build(destination.below(step)));
                 let router = Router::new(Unmatched::Retry).route("[ab]", first).unwrap();
                 Box::new(router.route_if(|_| true, second))
             }
             Self::FanOut(ref branches) => {
                 let [first, second, extra] =
-                    [0, 1, 2].map(|step| branches[step].build(place.below(step)));
+                    [0, 1, 2].map(|step| branches[step].build(destination.below(step)));
                 Box::new(FanOut::new(first).required(second).best_effort(extra))
             }
             Self::TimeOut(ref tree) => {
                 let layer = TimeoutLayer::new(Duration::from_millis(25));
-                Box::new(udsink::layered(tree.build(place)).layer(layer))
+                Box::new(udsink::layered(tree.build(destination)).layer(layer))
             }
         }
     }
@@ -208,7 +209,7 @@ proptest! {
     #[test]
     fn nothing_is_lost_or_reordered(tree in trees(), keys in "[abcd.]{1,30}", batch_size in 1..20usize, seed: u64) {
         let stored = Log::new();
-        let root = tree.build(Place { seed, path: String::new(), stored: stored.clone() });
+        let root = tree.build(Destination { seed, path: String::new(), stored: stored.clone() });
         // A panic in a bare sinker at the very top is meant to stop the server.
         let root = udsink::layered(root);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
@@ -221,7 +222,7 @@ proptest! {
         }
         for ((delivery, key), number) in deliveries.iter().zip(keys.chars()).zip(0..) {
             let owed = tree.owes("", key);
-            let is_poison = |path: &String| Place { seed, path: path.clone(), stored: Log::new() }.roll(number).is_multiple_of(30);
+            let is_poison = |path: &String| Destination { seed, path: path.clone(), stored: Log::new() }.roll(number).is_multiple_of(30);
             match delivery.fate {
                 Fate::Success => prop_assert!(owed.iter().all(|path| writes.get(path).is_some_and(|all| all.contains(&number)))),
                 Fate::Fallback => prop_assert!(owed.iter().any(is_poison)),

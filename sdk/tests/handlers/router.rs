@@ -81,3 +81,16 @@ async fn a_panic_in_a_predicate_fails_that_message_and_its_keys_later_ones() {
         [Success, Failure, Failure, Success]
     );
 }
+
+#[tokio::test]
+async fn a_key_that_takes_two_routes_keeps_its_order() {
+    use udsink::ResponseType::{Failure, Success};
+    let failing = logged(|_, _| Err("down".into())).0;
+    let router = Router::new(Unmatched::Retry)
+        .route_if(|datum| datum.value() != b"1", accepting().0)
+        .route_if(|_| true, failing);
+    assert_eq!(
+        send(&router, keyed("aaab")).await.types(),
+        [Success, Failure, Failure, Success]
+    );
+}

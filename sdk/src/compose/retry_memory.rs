@@ -57,5 +57,6 @@ fn weight(partial: &Partial) -> usize {
         let parts = keys.chain(entries.map(|(key, value)| key.len() + value.len()));
         ENTRY + message.value.len() + parts.map(|len| len + 64).sum::<usize>()
     });
-    ENTRY + reply + message
+    let reason = partial.settled.reason().map_or(0, str::len);
+    ENTRY + reply + message + reason + size_of::<usize>() * partial.due.capacity()
 }

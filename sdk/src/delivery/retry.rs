@@ -1,0 +1,126 @@
+use std::hash::{BuildHasher, Hash};
+use std::time::Duration;
+
+/// Longer than any wait makes sense, and short enough to add to any instant.
+const YEAR: Duration = Duration::from_secs(365 * 86_400);
+
+/// How a sink tries again by itself, before it leaves a message to the engine.
+///
+/// The engine is a poor retrier: it sends failures again 1 ms apart by default, counts a try
+/// against every message that was only held back, and knows nothing of the destination. With this,
+/// only what failed is tried again, after a backoff. When every call fails, a breaker lets one
+/// probe out at a time, at most 2 s apart.
+///
+/// ```
+/// use std::sync::Arc;
+/// use std::sync::atomic::{AtomicU32, Ordering};
+/// use udsink::{ResponseType::Success, Retry, convert, testing};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// let calls = Arc::new(AtomicU32::new(0));
+/// let sink = udsink::each(convert::utf8, async move |_| match calls.fetch_add(1, Ordering::SeqCst) {
+///     0..3 => Err("connection refused".into()),
+///     _ => Ok(()),
+/// })
+/// .retry(Retry::default());
+/// assert_eq!(testing::send(&sink, ["a"]).await.types(), [Success]);
+/// # }
+/// ```
+///
+/// # Traps
+///
+/// - **It puts no time-out on a call.** Give the client one, or add tower's `TimeoutLayer`.
+/// - **A call that failed may have been written,** so the destination must bear duplicates.
+/// - **It gives up.** At the [hold limit](Self::hold_limit), and at once on a stop, the rest of the
+///   batch fails, and the vertex's `retryStrategy` has the last word.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Retry {
+    pub(super) first_backoff: Duration,
+    pub(super) max_backoff: Duration,
+    pub(super) hold_limit: Duration,
+    pub(super) max_retry_after: Duration,
+    pub(super) poison_after: Option<u32>,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            first_backoff: Duration::from_millis(50),
+            max_backoff: Duration::from_secs(2),
+            hold_limit: Duration::from_secs(10),
+            max_retry_after: Duration::from_secs(60),
+            poison_after: None,
+        }
+    }
+}
+
+impl Retry {
+    /// Sets the wait after a first failure, which then doubles up to `max`: 50 ms and 2 s by
+    /// default, and at least 1 ms. Each wait varies by a quarter, so that replicas do not keep step.
+    pub fn backoff(mut self, first: Duration, max: Duration) -> Self {
+        self.first_backoff = first.clamp(Duration::from_millis(1), YEAR);
+        self.max_backoff = max.clamp(self.first_backoff, YEAR);
+        self
+    }
+
+    /// Sets how long a batch is held while none of its messages is settled: 10 s by default.
+    ///
+    /// After that no new call starts, those under way finish, and the rest of the batch fails.
+    pub fn hold_limit(mut self, limit: Duration) -> Self {
+        self.hold_limit = limit.min(YEAR);
+        self
+    }
+
+    /// Sets the longest pause that [`Throttled::retry_after`](crate::Throttled::retry_after) can
+    /// ask for: 60 s by default. A pause outlasts the hold limit, so batches may fail unsent in it.
+    pub fn max_retry_after(mut self, max: Duration) -> Self {
+        self.max_retry_after = max.min(YEAR);
+        self
+    }
+
+    /// Takes a message for [`Poison`](crate::Poison) once it has failed this often while others
+    /// succeed. It is for a destination that answers bad data with a plain error, such as a 500.
+    ///
+    /// A failure counts only if the destination has stored another message since this one first
+    /// failed. So an outage poisons nothing, and neither is a message diverted that had no other
+    /// after it or beside it. Being [`Throttled`](crate::Throttled) never counts.
+    pub fn poison_after(mut self, failures: u32) -> Self {
+        self.poison_after = Some(failures);
+        self
+    }
+
+    /// The wait after this many failures in a row. Its jitter comes from `seed`.
+    pub(crate) fn delay(&self, failures: u32, seed: impl Hash) -> Duration {
+        let doublings = 2u32.saturating_pow(failures.saturating_sub(1));
+        let delay = self.first_backoff.saturating_mul(doublings);
+        let jitter = 0.75 + 0.5 * (scramble((failures, seed)) as f64 / u64::MAX as f64);
+        let delay = delay.min(self.max_backoff).mul_f64(jitter);
+        delay.min(self.max_backoff)
+    }
+}
+
+/// A number that looks random. Messages' ids make it differ among replicas, and a test can repeat it.
+pub(super) fn scramble(seed: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(seed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_with_jitter_and_never_passes_its_maximum() {
+        let millis =
+            |failures| (0..200).map(move |seed| Retry::default().delay(failures, seed).as_millis());
+        for (failures, least, most) in [(1, 37, 62), (3, 150, 250), (u32::MAX, 1500, 2000)] {
+            assert!(millis(failures).all(|wait| (least..=most).contains(&wait)));
+            assert!(
+                millis(failures).max().unwrap() - millis(failures).min().unwrap()
+                    > (most - least) / 2
+            );
+        }
+        let endless = Retry::default().backoff(Duration::MAX, Duration::MAX);
+        assert!(endless.delay(u32::MAX, 0) <= YEAR);
+    }
+}

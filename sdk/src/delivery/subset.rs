@@ -1,0 +1,61 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The indices of some of a batch's messages, in order. The usual, unbroken one allocates nothing.
+#[derive(Debug, Clone)]
+pub(crate) struct Subset {
+    /// The indices themselves or, with a list, the part of it that holds them.
+    range: Range<usize>,
+    list: Option<Arc<[usize]>>,
+}
+
+impl Subset {
+    pub(crate) fn range(range: Range<usize>) -> Self {
+        Self { range, list: None }
+    }
+
+    pub(super) fn of(sorted: &[usize]) -> Self {
+        match (sorted.first(), sorted.last()) {
+            (Some(&first), Some(&last)) if last - first >= sorted.len() => Self {
+                range: 0..sorted.len(),
+                list: Some(sorted.into()),
+            },
+            (first, _) => Self::range(first.map_or(0..0, |&first| first..first + sorted.len())),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    #[inline]
+    pub(crate) fn iter(
+        &self,
+    ) -> impl ExactSizeIterator<Item = usize> + DoubleEndedIterator + Clone {
+        let list = self.list.as_deref();
+        (self.range.clone()).map(move |at| list.map_or(at, |list| list[at]))
+    }
+
+    /// The subset must not be empty.
+    #[inline]
+    pub(crate) fn first(&self) -> usize {
+        let at = self.range.start;
+        self.list.as_ref().map_or(at, |list| list[at])
+    }
+
+    pub(super) fn contains(&self, index: usize) -> bool {
+        match &self.list {
+            Some(list) => list[self.range.clone()].binary_search(&index).is_ok(),
+            None => self.range.contains(&index),
+        }
+    }
+
+    pub(super) fn halves(&self) -> [Self; 2] {
+        let middle = self.range.start + self.len() / 2;
+        [self.range.start..middle, middle..self.range.end].map(|range| Self {
+            range,
+            list: self.list.clone(),
+        })
+    }
+}

@@ -1,0 +1,55 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use udsink::testing::{request, send};
+use udsink::{Outcome, Router, Unmatched, convert};
+
+async fn matches(glob: &str, paths: &[String]) -> Option<Vec<bool>> {
+    let sink = udsink::batch(convert::bytes, async |_| Ok(()));
+    let router = Router::new(Unmatched::Fallback).route(glob, sink).ok()?;
+    let outcomes = send(
+        &router,
+        paths.iter().map(|path| request("").keys(path.split('/'))),
+    )
+    .await;
+    Some(
+        outcomes
+            .iter()
+            .map(|outcome| *outcome == Outcome::success())
+            .collect(),
+    )
+}
+
+/// Backtracking would take days here.
+#[tokio::test]
+async fn many_wildcards_on_a_long_path_are_no_trouble() {
+    let paths = ["a".repeat(20_000), "a/".repeat(10_000)];
+    for glob in ["*a*a*a*a*b/c", "**/a/**/a/**/a/**/a*/**/b"] {
+        assert_eq!(matches(glob, &paths).await, Some(vec![false; 2]));
+    }
+}
+
+const PARTS: &[&str] = &[
+    "a", "b", "é", ".", "\\", "/", "/", "*", "**", "**/", "/**", "?", "[", "]", "!", "-", "[ab]",
+    "[!a]", "[+-a]", "[b-a]", "[/]", "[]]", "{a,b}",
+];
+
+proptest! {
+    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    /// The first release matched with the `glob` crate.
+    #[test]
+    fn globs_mean_what_they_do_to_the_glob_crate(
+        parts in prop::collection::vec(select(PARTS), 0..6),
+        paths in prop::collection::vec("[aaabb///é.\\]\n]{0,6}", 30),
+    ) {
+        let glob = parts.concat();
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let slash = if glob.ends_with("/**") { "/" } else { "" };
+        let expected = glob::Pattern::new(&glob).ok().map(|pattern| {
+            paths.iter().map(|path| pattern.matches_with(&format!("{path}{slash}"), options)).collect()
+        });
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        prop_assert_eq!(runtime.block_on(matches(&glob, &paths)), expected, "{}", glob);
+    }
+}
