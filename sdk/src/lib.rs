@@ -37,6 +37,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `csv` | `convert::csv` |
+//! | `dead-letters` | `sinks::DeadLetters`: a fallback sink whose files say why, and can be replayed |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `metrics` | counts and timings, through the `metrics` facade |
 //! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |

@@ -8,10 +8,7 @@ use udsink::{BoxError, Server};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    tracing_subscriber::fmt()
-        .with_ansi(false)
-        .with_writer(std::io::stderr)
-        .init();
+    let _telemetry = udsink::telemetry::init()?;
     let root = std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
     Server::new(Files::by_key(root, Csv::new())?).start().await
 }

@@ -16,10 +16,7 @@ fn record(datum: &Datum) -> Result<String, Poison> {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    tracing_subscriber::fmt()
-        .with_ansi(false)
-        .with_writer(std::io::stderr)
-        .init();
+    let _telemetry = udsink::telemetry::init()?;
     let root = env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the file")?;
     let address = env::var("LISTEN").unwrap_or("127.0.0.1:8080".into());
 

@@ -7,6 +7,8 @@
 
 #[cfg(any(feature = "files", feature = "stdout"))]
 mod blocking;
+#[cfg(feature = "dead-letters")]
+mod dead_letters;
 mod encode;
 #[cfg(any(feature = "files", feature = "sse"))]
 mod error;
@@ -17,6 +19,8 @@ mod sse;
 #[cfg(feature = "stdout")]
 mod stdout;
 
+#[cfg(feature = "dead-letters")]
+pub use dead_letters::DeadLetters;
 #[cfg(any(feature = "files", feature = "sse"))]
 pub use error::SetupError;
 #[cfg(feature = "files")]

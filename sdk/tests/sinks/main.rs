@@ -2,6 +2,7 @@
 #![cfg(all(feature = "files", feature = "sse", feature = "stdout"))]
 
 mod browser;
+mod dead_letters;
 mod files_crash;
 mod files_csv;
 mod files_keys;
