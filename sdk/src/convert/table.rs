@@ -1,78 +1,133 @@
 //! JSON as the rows of a table.
 
-use indexmap::{IndexMap, IndexSet};
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::not;
-use crate::{Datum, Poison};
+use super::value::{not_json, parse_json, without_mark};
+use crate::Poison;
 
-/// Objects that share no keys make a table whose size is the square of the message's.
-pub(crate) const MAX_CELLS: usize = 50_000_000;
-
-/// One JSON object: its keys in their order, and each value as it was written.
-pub(crate) type Row<'a> = IndexMap<String, &'a RawValue>;
-
-/// JSON as CSV text, with a header.
+/// A JSON object, which is one row, or an array of objects. Needs the feature `csv`.
 ///
-/// An object is one row. An array of objects is rows under the union of their keys, in the order in
-/// which those first appear. `null` and an absent key are an empty cell, a number keeps its digits,
-/// and a nested object or array stays JSON, in one cell. A string that a spreadsheet would run as a
-/// formula gets a `'` in front. Any other JSON is poison, and so is a table of over 50 million cells.
-pub fn csv(datum: &Datum) -> Result<String, Poison> {
-    let rows = rows(datum.value())?;
-    let columns: IndexSet<&String> = rows.iter().flat_map(Row::keys).collect();
-    if columns.is_empty() {
-        return Ok(String::new());
+/// It keeps only the JSON's own bytes, and reads them again for each use, so that it takes no
+/// memory for a row or a cell. [`CsvHeader`](super::CsvHeader) writes it, and has an example.
+#[derive(Clone)]
+pub struct Table {
+    json: Bytes,
+    rows: usize,
+}
+
+/// What a walk through a table meets.
+pub(super) enum Part<'name, 'json> {
+    Field(&'name str, &'json RawValue),
+    RowEnd,
+}
+
+impl Table {
+    /// Checks `json`, which may start with a byte-order mark. Any other JSON is poison.
+    pub fn from_json(json: impl Into<Bytes>) -> Result<Self, Poison> {
+        let json = json.into();
+        let json = json.slice_ref(without_mark(&json));
+        let (table, mut rows) = (Self { json, rows: 0 }, 0);
+        table.walk(|part| {
+            rows += usize::from(matches!(part, Part::RowEnd));
+            Ok::<_, Poison>(())
+        })?;
+        Ok(Self { rows, ..table })
     }
-    if columns.len().saturating_mul(rows.len()) > MAX_CELLS {
-        return Err(Poison::new(format!("the table has over {MAX_CELLS} cells")));
+
+    /// How many rows it has.
+    pub fn rows(&self) -> usize {
+        self.rows
     }
-    let mut writer = ::csv::Writer::from_writer(Vec::new());
-    let header = columns.iter().map(|name| as_text(name.to_string()));
-    writer.write_record(header).map_err(Poison::new)?;
-    for row in &rows {
-        for column in &columns {
-            let cell = row
-                .get(*column)
-                .map(|value| cell(value, as_text))
-                .transpose()?;
-            writer
-                .write_field(cell.unwrap_or_default())
-                .map_err(Poison::new)?;
+
+    /// Stops at `visit`'s first error.
+    pub(super) fn walk<'json, E: From<Poison>>(
+        &'json self,
+        mut visit: impl FnMut(Part<'_, 'json>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        // An error of serde's holds only text, so the real one goes around the parser.
+        let mut stopped_by = None;
+        let mut visit = |part: Part<'_, 'json>| {
+            stopped_by = visit(part).err();
+            stopped_by.is_none()
+        };
+        let mut parser = serde_json::Deserializer::from_slice(&self.json);
+        let parsed = match self.json.trim_ascii_start().first() {
+            Some(b'[') => parser.deserialize_seq(Rows(&mut visit)),
+            _ => parser.deserialize_map(Row(&mut visit)),
+        };
+        parsed.and_then(|()| parser.end()).map_err(|error| {
+            let what = "a JSON object or an array of objects";
+            stopped_by.unwrap_or_else(|| not_json(what, &self.json, error).into())
+        })
+    }
+}
+
+/// Leaves the payload out, so that a log line cannot leak it.
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table")
+            .field("rows", &self.rows)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A JSON string, which is copied only if it has escapes. A bare `Cow` would always copy.
+#[derive(Deserialize)]
+struct Text<'json>(#[serde(borrow)] Cow<'json, str>);
+
+/// The text of a value that is a string.
+pub(super) fn string(value: &RawValue) -> Result<Option<Cow<'_, str>>, Poison> {
+    let json = value.get();
+    let text = (json.starts_with('"')).then(|| parse_json(json.as_bytes()));
+    Ok(text.transpose()?.map(|Text(text)| text))
+}
+
+struct Rows<'a, F>(&'a mut F);
+
+impl<'json, F: FnMut(Part<'_, 'json>) -> bool> Visitor<'json> for Rows<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'json>>(self, mut rows: A) -> Result<(), A::Error> {
+        while rows.next_element_seed(Row(&mut *self.0))?.is_some() {}
+        Ok(())
+    }
+}
+
+struct Row<'a, F>(&'a mut F);
+
+impl<'json, F: FnMut(Part<'_, 'json>) -> bool> DeserializeSeed<'json> for Row<'_, F> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'json>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_map(self)
+    }
+}
+
+impl<'json, F: FnMut(Part<'_, 'json>) -> bool> Visitor<'json> for Row<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'json>>(self, mut fields: A) -> Result<(), A::Error> {
+        let mut visit = |part: Part<'_, 'json>| match self.0(part) {
+            true => Ok(()),
+            false => Err(de::Error::custom("stopped")),
+        };
+        while let Some(Text(name)) = fields.next_key()? {
+            visit(Part::Field(&name, fields.next_value()?))?;
         }
-        writer.write_record(None::<&str>).map_err(Poison::new)?;
+        visit(Part::RowEnd)
     }
-    let written = writer
-        .into_inner()
-        .map_err(|error| Poison::new(error.into_error()))?;
-    String::from_utf8(written).map_err(Poison::new)
-}
-
-/// Reads an object, or an array of objects.
-pub(crate) fn rows(json: &[u8]) -> Result<Vec<Row<'_>>, Poison> {
-    let rows = match json.trim_ascii_start().first() {
-        Some(b'[') => serde_json::from_slice(json),
-        _ => serde_json::from_slice(json).map(|row| vec![row]),
-    };
-    rows.map_err(|error| not("a JSON object or an array of objects", error))
-}
-
-/// The text of a cell. Only a string goes through `guard`, so that -1 stays a number.
-pub(crate) fn cell(value: &RawValue, guard: fn(String) -> String) -> Result<String, Poison> {
-    match value.get() {
-        "null" => Ok(String::new()),
-        json if json.starts_with('"') => {
-            let text = serde_json::from_str(json).map_err(|error| not("valid JSON", error))?;
-            Ok(guard(text))
-        }
-        json => Ok(json.to_owned()),
-    }
-}
-
-/// Keeps a spreadsheet from running `text` as a formula.
-pub(crate) fn as_text(mut text: String) -> String {
-    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
-        text.insert(0, '\'');
-    }
-    text
 }

@@ -12,16 +12,25 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, Sink
 /// Prints one line for each message. Needs the feature `stdout`.
 ///
 /// ```
-/// use udsink::{convert, sinks::Stdout};
+/// use udsink::{Datum, Poison, convert, sinks::Stdout, testing};
 ///
-/// let sink = Stdout::new(convert::bytes);
+/// fn line(datum: &Datum) -> Result<String, Poison> {
+///     Ok(format!("{}: {}", datum.key_path(), convert::utf8(datum)?))
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// // Prints `eu: tea`.
+/// testing::send(&Stdout::new(line), [testing::request("tea").keys(["eu"])]).await;
+/// # }
 /// ```
 ///
-/// Success means flushed. A closed pipe or a full disk fails the batch.
+/// Success means flushed. A closed pipe or a full disk fails the batch, and a pipe that nobody
+/// reads holds it.
 ///
 /// So that a message can neither forge a line nor drive a terminal, a line feed is printed as `\n`,
 /// any other control character but a tab like `\u001b`, and a byte that is not UTF-8 like `\xff`.
-/// One line feed at the very end is taken for the line's own.
+/// One line feed at the very end is taken for the line's own. A backslash is printed as it is, so
+/// use `Files` for what must be read back exactly.
 #[must_use]
 pub struct Stdout {
     encoder: Encoder,
@@ -73,6 +82,11 @@ impl Sinker for Stdout {
             order.settle(message.index, &message.datum, outcome.clone());
         }
         order.finish()
+    }
+
+    /// Waits for any lines that have outlived their batch, as after a time-out.
+    async fn close_sink(&self) {
+        self.blocking.idle().await;
     }
 }
 

@@ -1,88 +1,128 @@
 //! Appending and rotation.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Write};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::io::{self, BufWriter, Seek};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::format::Layout;
-use super::job::{Job, State};
-use super::seen::Mark;
+use super::appender::{Appender, Truncated};
+use super::job::{Job, Progress};
+use super::layout::Layout;
+use super::seen::{Known, Mark};
 use super::{name, tail};
-use crate::Outcome;
+use crate::connector::warn_throttled;
 
-impl Job {
-    pub(super) fn append(&self, state: &mut State) -> io::Result<()> {
-        let format = &self.settings.format;
-        let mut layout = format.layout();
-        loop {
-            let (file, metadata) = self.lock(&self.path)?;
-            let checked = self.seen.checked_len(&self.path, &metadata);
-            // Whoever made the file may have died before it synced the directory.
-            state.has_new_entry |= checked.is_none();
+/// How often a job starts again on a file that was truncated under it.
+const MAX_TRUNCATIONS: u32 = 16;
 
-            let whole = tail::whole_len(format, &file, checked.unwrap_or(0), metadata.len())?;
-            let suits = whole == 0 || layout.adopt_header(&file)?;
-            let start = tail::mend(format, &self.path, &file, whole..metadata.len())?;
-            let max_len = match suits && !self.is_old(&metadata) {
-                true => self.settings.max_len,
-                false => 0,
-            };
-
-            let filled = self.fill(state, &mut layout, &file, start, max_len);
-            // A failed sync cannot be repeated: the kernel forgets what it did not write, and
-            // would report success. So the records go, and the retry writes them anew.
-            let end = filled.inspect_err(|_| {
-                // If this fails too, the next append finds any torn end.
-                let _ = file.set_len(start).and_then(|()| file.sync_data());
-            })?;
-            self.settle(state, &Outcome::success());
-            state.mark = Some(Mark::new(&metadata, end));
-            if state.next == self.messages.len() {
-                return Ok(());
+pub(super) fn append(job: &Job, progress: &mut Progress) -> io::Result<()> {
+    let (mut layout, mut truncations) = (Layout::new(&job.settings.format), 0);
+    loop {
+        let (file, metadata) = job.lock(&job.path)?;
+        match append_to(job, progress, &mut layout, &file, &metadata) {
+            Ok(()) if progress.is_done() => return Ok(()),
+            Ok(()) => {
+                // Under the file's lock, which whoever else would rotate it needs too.
+                fs::rename(&job.path, name::rotated(&job.path)?)?;
+                (progress.mark, progress.has_new_entry) = (None, true);
+                layout.start_next_file();
             }
-
-            // Under the file's lock, which whoever else would rotate it needs too.
-            fs::rename(&self.path, name::rotated(&self.path)?)?;
-            (state.mark, state.has_new_entry) = (None, true);
-            layout = layout.for_next_file();
+            Err(error) if Truncated::is(&error) && truncations < MAX_TRUNCATIONS => {
+                warn_throttled!(path = ?job.path, "the file was truncated during a write, which starts again");
+                truncations += 1;
+                progress.put_back();
+            }
+            Err(error) => return Err(error),
         }
     }
+}
 
-    /// Writes and syncs as many messages as fit, and returns the new length.
-    fn fill(
-        &self,
-        state: &mut State,
-        layout: &mut Layout,
-        file: &File,
-        start: u64,
-        max_len: u64,
-    ) -> io::Result<u64> {
-        let mut writer = BufWriter::with_capacity(256 << 10, file);
-        let (mut end, mut bytes) = (start, Vec::new());
-        while self.render_next(state, layout, end == 0, &mut bytes) {
-            if end > 0 && !bytes.is_empty() && end + bytes.len() as u64 > max_len {
+/// Stores as many messages as belong in this file.
+fn append_to(
+    job: &Job,
+    progress: &mut Progress,
+    layout: &mut Layout,
+    file: &File,
+    metadata: &Metadata,
+) -> io::Result<()> {
+    let known = job.seen.get(&job.path, metadata);
+    // Whoever made the file may have died before it synced the directory.
+    progress.has_new_entry |= known.whole_len.is_none();
+    let (start, suits) = prepare(job, layout, file, metadata.len(), &known)?;
+    let max_len = match suits && !is_old(metadata, job.settings.period) {
+        true => job.settings.max_len,
+        false => 0,
+    };
+
+    let mut appender = Appender::new(file, start);
+    let filled = fill(progress, layout, &mut appender, start, max_len);
+    // If the roll-back fails too, the next append finds any torn end.
+    let end =
+        (filled.and_then(|()| appender.commit())).inspect_err(|_| drop(appender.roll_back()))?;
+    progress.succeed();
+    progress.mark = Some(Mark::new(metadata, end, layout.header_row()));
+    Ok(())
+}
+
+/// Takes up the file's header and repairs its end. Returns its length, and whether it may go on.
+fn prepare(
+    job: &Job,
+    layout: &mut Layout,
+    mut file: &File,
+    len: u64,
+    known: &Known,
+) -> io::Result<(u64, bool)> {
+    let format = &job.settings.format;
+    let mut found = layout.clone();
+    let mut read = || -> io::Result<_> {
+        let whole = tail::whole_len(format, file, known.whole_len.unwrap_or(0), len)?;
+        if whole == 0 {
+            found.resume(&known.header_row)?;
+            return Ok((whole, true));
+        }
+        file.rewind()?;
+        Ok((whole, found.adopt(file)?))
+    };
+    let read = read();
+    // What was read of a file that shrank meanwhile, or failed to be, means nothing.
+    Truncated::check(file.metadata()?.len(), len)?;
+    let (whole, suits) = read?;
+    *layout = found;
+    Ok((tail::repair(format, &job.path, file, whole..len)?, suits))
+}
+
+fn fill(
+    progress: &mut Progress,
+    layout: &mut Layout,
+    appender: &mut Appender,
+    mut end: u64,
+    max_len: u64,
+) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(256 << 10, appender);
+    let mut write_all = || {
+        while let Some(rendered) = progress.render_next(layout, end == 0) {
+            let is_too_long = rendered.len() > 0 && end.saturating_add(rendered.len()) > max_len;
+            if end > 0 && (is_too_long || rendered.needs_new_file()) {
                 break;
             }
-            writer.write_all(&bytes)?;
-            end += bytes.len() as u64;
-            state.take();
+            rendered.write_to(&mut writer)?;
+            end += rendered.len();
+            layout.follow(rendered);
+            progress.take();
         }
-        writer.flush()?;
-        if end > start {
-            file.sync_data()?;
-        }
-        Ok(end)
-    }
+        io::Write::flush(&mut writer)
+    };
+    // Or dropping the writer would write again after an error.
+    write_all().inspect_err(|_| drop(writer.into_parts()))
+}
 
-    /// Goes by the last write, because not every file system tells when a file was made.
-    fn is_old(&self, metadata: &Metadata) -> bool {
-        let (Some(period), Ok(written)) = (self.settings.period, metadata.modified()) else {
-            return false;
-        };
-        let number = |time: SystemTime| {
-            let age = time.duration_since(UNIX_EPOCH).unwrap_or_default();
-            age.as_nanos() / period.as_nanos().max(1)
-        };
-        metadata.len() > 0 && number(written) < number(SystemTime::now())
-    }
+/// Goes by the last write, because not every file system tells when a file was made.
+fn is_old(metadata: &Metadata, period: Option<Duration>) -> bool {
+    let (Some(period), Ok(written)) = (period, metadata.modified()) else {
+        return false;
+    };
+    let number = |time: SystemTime| {
+        let age = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        age.as_nanos() / period.as_nanos().max(1)
+    };
+    metadata.len() > 0 && number(written) < number(SystemTime::now())
 }

@@ -1,27 +1,51 @@
 //! A batch's way to the disk: its files side by side, and then their directories.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio_util::sync::CancellationToken;
 
-use super::job::{Job, Written};
-use super::{Files, disk, name};
-use crate::connector::warn_throttled;
-use crate::sinks::encode;
-use crate::{Datum, Outcome, Outcomes};
+use super::job::{Job, Progress, Written, failure};
+use super::lock::Wait;
+use super::seen::Seen;
+use super::settings::Settings;
+use super::{append, disk, latest, name};
+use crate::sinks::blocking::Blocking;
+use crate::sinks::encode::{self, Encoder};
+use crate::{Context, Datum, Outcome, Outcomes};
 
-impl Files {
-    pub(super) async fn commit(&self, datums: Vec<Datum>) -> Outcomes {
+/// Syncs that run side by side share the file system's commits. This also bounds the open files.
+const JOBS: u32 = 16;
+
+pub(super) struct Committer {
+    pub(super) settings: Arc<Settings>,
+    pub(super) blocking: Blocking,
+    seen: Arc<Seen>,
+}
+
+impl Committer {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self {
+            settings: Arc::new(settings),
+            blocking: Blocking::new(JOBS),
+            seen: Arc::default(),
+        }
+    }
+
+    pub(super) async fn commit(
+        &self,
+        datums: Vec<Datum>,
+        encoder: &Encoder,
+        context: Context,
+    ) -> Outcomes {
         let settings = &self.settings;
         let (mut order, messages) = encode::batch(datums, settings.on_poison, |datum| {
-            let name = match self.single {
+            let name = match settings.single {
                 Some(_) => String::new(),
                 None => name::of_keys(datum.keys(), settings.format.extension())?,
             };
-            Ok((name, settings.format.parse((self.encoder)(datum)?)?))
+            Ok((name, settings.format.parse(encoder(datum)?)?))
         });
         let mut shares = BTreeMap::<String, Vec<_>>::new();
         for message in messages {
@@ -33,10 +57,9 @@ impl Files {
             });
         }
 
-        let abandoned = CancellationToken::new();
-        let _on_drop = abandoned.clone().drop_guard();
+        let (wait, _abandon_on_drop) = Wait::new(settings.lock_timeout, context);
         let write = async |(name, messages): (String, Vec<encode::Encoded<_>>)| {
-            let path = (self.single.clone()).unwrap_or_else(|| settings.root.join(name));
+            let path = (settings.single.clone()).unwrap_or_else(|| settings.root.join(name));
             let indices: Vec<_> = (messages.iter())
                 .map(|message| (message.index, message.datum.clone()))
                 .collect();
@@ -45,9 +68,9 @@ impl Files {
                 messages,
                 settings: settings.clone(),
                 seen: self.seen.clone(),
-                abandoned: abandoned.clone(),
+                wait: wait.clone(),
             };
-            let written = self.blocking.run(|| Ok(job.run())).await;
+            let written = self.blocking.run(|| Ok(run(job))).await;
             let written = written.unwrap_or_else(|error| Written {
                 outcomes: vec![failure("write to", &path, &error); indices.len()],
                 mark: None,
@@ -95,9 +118,15 @@ impl Files {
     }
 }
 
-/// Also logs it, because the engine retries for hours before it gives up.
-pub(super) fn failure(action: &str, path: &Path, error: &io::Error) -> Outcome {
-    let text = format!("cannot {action} {path:?}: {error}");
-    warn_throttled!("{text}");
-    Outcome::failure(text)
+fn run(job: Job) -> Written {
+    let mut progress = Progress::new(&job);
+    let written = match job.settings.latest_only {
+        true => latest::replace(&job, &mut progress),
+        false => append::append(&job, &mut progress),
+    };
+    progress.finish(
+        written
+            .err()
+            .map(|error| failure("write to", &job.path, &error)),
+    )
 }

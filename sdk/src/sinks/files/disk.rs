@@ -1,37 +1,11 @@
-//! Locks and directories.
+//! Directories, and what may be written.
 
-use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{Access, FlockOperation};
-
-/// Opens or creates the file at `path`, which is the caller's alone until it is closed.
-pub(super) fn lock(root: &Path, path: &Path) -> io::Result<(File, Metadata)> {
-    let open = || (OpenOptions::new().read(true).append(true).create(true)).open(path);
-    loop {
-        let file = match open() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                if !root.exists() {
-                    create_root(root)?;
-                }
-                fs::create_dir_all(path.parent().unwrap_or(root))?;
-                open()?
-            }
-            opened => opened?,
-        };
-        rustix::io::retry_on_intr(|| rustix::fs::flock(&file, FlockOperation::LockExclusive))?;
-        let locked = file.metadata()?;
-        check_regular(&locked)?;
-        // The lock's last holder may have renamed the file.
-        match fs::metadata(path) {
-            Ok(named) if named.ino() == locked.ino() => return Ok((file, locked)),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-    }
-}
+use rustix::fs::Access;
 
 /// A device or a pipe can be neither synced nor cut back, and must not be renamed.
 pub(super) fn check_regular(file: &Metadata) -> io::Result<()> {

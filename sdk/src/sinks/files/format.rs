@@ -1,41 +1,61 @@
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
 
-use super::columns::{Cells, Columns};
 use crate::Poison;
-use crate::convert::table;
+use crate::convert::{self, CsvHeader, Table};
 
-/// How [`Files`](super::Files) writes a message.
+/// As many as a spreadsheet has.
+pub(super) const MAX_COLUMNS: usize = 16_384;
+pub(super) const NO_COLUMNS: &str = "a CSV file needs at least one column";
+
+/// How [`Files`](super::Files) writes a message. JSON may start with a UTF-8 byte-order mark, which
+/// is left out.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Format {
-    /// A line of JSON, as it came but for its line breaks. Anything but JSON is poison.
+    /// `.jsonl`: a line of JSON, as it came but for its line breaks. Anything but JSON is poison.
     JsonLines,
-    /// A line of any bytes. A line feed is poison, unless it is the last byte.
+    /// `.txt`: a line of any bytes. A line feed is poison, unless it is the last byte.
     Lines,
-    /// A row for a JSON object, or for each in an array. Anything else is poison.
+    /// `.csv`: a row for a JSON object, or for each in an array. Anything else is poison.
     Csv(Csv),
 }
 
 /// The settings of [`Format::Csv`], to which it converts.
 ///
-/// ```no_run
+/// ```
 /// use udsink::sinks::{Csv, Files};
 ///
-/// let sink = Files::single("/data/orders.csv", Csv::new().columns(["id", "cents", "note"]))?;
-/// # Ok::<(), udsink::BoxError>(())
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
+/// # let scratch = tempfile::tempdir()?;
+/// # let path = &scratch.path().join("orders.csv");
+/// let sink = Files::single(path, Csv::new().columns(["id", "cents", "note"]))?;
+/// udsink::testing::send(&sink, [r#"{"cents": 450, "id": 1}"#]).await;
+/// assert_eq!(std::fs::read_to_string(path)?, "id,cents,note\n1,450,\n");
+/// # Ok(()) }
 /// ```
 ///
-/// Each file has one header, and fields find their columns by name. A field with no column is
-/// poison. The cells are those of [`convert::csv`](crate::convert::csv).
+/// Each file has one header, and fields find their columns by name. A file that exists keeps its
+/// header, and a new one takes that of the file that it follows in a rotation. The cells are those
+/// of [`convert::csv`](crate::convert::csv()).
+///
+/// # Traps
+///
+/// - **A field with no column is poison,** and with no settings a file's first message decides its
+///   columns. If messages differ in their fields, set the [`columns`](Self::columns), or
+///   [`rotate_on_new_field`](Self::rotate_on_new_field).
+/// - A new file may have 16,384 columns, and a message 50 million cells.
+/// - Files are UTF-8, with commas and line feeds. One that was saved with a byte-order mark, CRLF or
+///   spaces around its names is continued. A header that is not UTF-8 fails the write, and the file
+///   is left as it is.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Csv {
-    columns: Option<Arc<Columns>>,
+    pub(super) columns: Option<Arc<CsvHeader>>,
+    pub(super) widens: bool,
     allows_formulas: bool,
 }
 
@@ -45,22 +65,48 @@ impl Csv {
         Self::default()
     }
 
-    /// Sets the columns of new files. A file whose header lacks one of them is rotated.
+    /// Sets the columns of new files. A file whose header lacks one of them is rotated, so that a
+    /// new release can add one.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.columns = Some(Arc::new(names.into_iter().map(Into::into).collect()));
+        let header = CsvHeader::new(names.into_iter().map(Into::<String>::into));
+        self.columns = Some(Arc::new(self.configure(header)));
+        self
+    }
+
+    /// Takes a field that has no column: the file is rotated, and the next one has its columns and
+    /// then the new ones.
+    ///
+    /// ```
+    /// use udsink::sinks::{Csv, Files};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
+    /// # let scratch = tempfile::tempdir()?;
+    /// # let path = &scratch.path().join("orders.csv");
+    /// let sink = Files::single(path, Csv::new().rotate_on_new_field())?;
+    /// udsink::testing::send(&sink, [r#"{"id": 1}"#, r#"{"note": "gift", "id": 2}"#]).await;
+    /// assert_eq!(std::fs::read_to_string(path)?, "id,note\n2,gift\n");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// The header only grows, by a misspelt field too. Objects whose keys are data, such as ids, make
+    /// a file for each message, until the limit on columns makes them poison.
+    pub fn rotate_on_new_field(mut self) -> Self {
+        self.widens = true;
         self
     }
 
     /// Writes text as it is, with no `'` before what a spreadsheet would **run as a formula**.
     pub fn allow_formulas(mut self) -> Self {
         self.allows_formulas = true;
+        let columns = self.columns.take().map(Arc::unwrap_or_clone);
+        self.columns = columns.map(|header| Arc::new(self.configure(header)));
         self
     }
 
-    fn guard(&self) -> fn(String) -> String {
+    pub(super) fn configure(&self, header: CsvHeader) -> CsvHeader {
         match self.allows_formulas {
-            true => std::convert::identity,
-            false => table::as_text,
+            true => header.allow_formulas(),
+            false => header,
         }
     }
 }
@@ -74,7 +120,7 @@ impl From<Csv> for Format {
 /// A message, checked as far as it can be without its file.
 pub(super) enum Record {
     Line(Bytes),
-    Rows(Vec<Cells>),
+    Rows(Table),
 }
 
 impl Format {
@@ -87,16 +133,19 @@ impl Format {
     }
 
     pub(super) fn check(&self) -> io::Result<()> {
-        let columns = self.layout().columns;
-        (columns.map_or(Ok(()), |columns| columns.check())).map_err(io::Error::other)
+        match self {
+            Self::Csv(Csv {
+                columns: Some(header),
+                ..
+            }) => check(header).map_err(io::Error::other),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn parse(&self, mut bytes: Bytes) -> Result<Record, Poison> {
         match self {
             Self::JsonLines => {
-                let json = serde_json::from_slice::<&RawValue>(&bytes)
-                    .map_err(|error| Poison::new(format!("the value is not JSON: {error}")))?
-                    .get();
+                let json = convert::parse_json::<&RawValue>(&bytes)?.get();
                 let line = bytes.slice_ref(json.as_bytes());
                 // In valid JSON, a line break can only be a space between tokens.
                 Ok(Record::Line(
@@ -115,75 +164,19 @@ impl Format {
                     false => Ok(Record::Line(bytes)),
                 }
             }
-            Self::Csv(csv) => {
-                let cell = |(name, value)| Ok((name, table::cell(value, csv.guard())?));
-                let rows = table::rows(&bytes)?.into_iter();
-                let rows = rows.map(|row| row.into_iter().map(cell).collect());
-                rows.collect::<Result<_, _>>().map(Record::Rows)
-            }
+            Self::Csv(_) => Table::from_json(bytes).map(Record::Rows),
         }
-    }
-
-    /// The layout of a new file.
-    pub(super) fn layout(&self) -> Layout {
-        let csv = match self {
-            Self::Csv(csv) => Some(csv.clone()),
-            _ => None,
-        };
-        let columns = csv.as_ref().and_then(|csv| csv.columns.clone());
-        Layout { csv, columns }
     }
 }
 
-/// How records are written to one file.
-pub(super) struct Layout {
-    csv: Option<Csv>,
-    /// Those of the file, once they are known.
-    columns: Option<Arc<Columns>>,
-}
-
-impl Layout {
-    /// Follows the header of a file that has one, unless that lacks a column that the user set.
-    pub(super) fn adopt_header(&mut self, file: &File) -> io::Result<bool> {
-        let Some(csv) = &self.csv else {
-            return Ok(true);
-        };
-        let header = Columns::read(file)?;
-        let suits = !header.is_empty() && csv.columns.iter().all(|set| header.covers(set));
-        if suits {
-            self.columns = Some(Arc::new(header));
+fn check(header: &CsvHeader) -> Result<(), String> {
+    let mut names = header.names().enumerate();
+    match names.len() {
+        0 => Err(NO_COLUMNS.into()),
+        len if len > MAX_COLUMNS => Err(format!("there are over {MAX_COLUMNS} columns")),
+        _ if names.any(|(index, name)| header.column_of(name) != Some(index)) => {
+            Err("two columns have the same name".into())
         }
-        Ok(suits)
-    }
-
-    pub(super) fn for_next_file(mut self) -> Self {
-        let set = self.csv.as_ref().and_then(|csv| csv.columns.clone());
-        self.columns = set.or(self.columns);
-        self
-    }
-
-    pub(super) fn render(
-        &mut self,
-        record: &Record,
-        starts_file: bool,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Poison> {
-        match record {
-            Record::Line(line) => {
-                out.extend_from_slice(line);
-                out.push(b'\n');
-            }
-            Record::Rows(rows) if rows.is_empty() && self.columns.is_none() => {}
-            Record::Rows(rows) => {
-                let columns = match &self.columns {
-                    Some(columns) => columns.clone(),
-                    None => Arc::new(Columns::of(rows)?),
-                };
-                let header = self.csv.as_ref().filter(|_| starts_file).map(Csv::guard);
-                columns.render(header, rows, out)?;
-                self.columns = Some(columns);
-            }
-        }
-        Ok(())
+        _ => Ok(()),
     }
 }

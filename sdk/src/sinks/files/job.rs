@@ -1,18 +1,18 @@
-//! One file's share of a batch, on a blocking thread.
+//! One file's share of a batch, and how far it has come.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
+use std::collections::VecDeque;
+use std::fs::{File, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-
-use super::commit::failure;
-use super::format::{Layout, Record};
+use super::format::Record;
+use super::layout::{Layout, Rendered};
+use super::lock::Wait;
 use super::seen::{Mark, Seen};
-use super::{Settings, disk, name};
+use super::settings::Settings;
 use crate::Outcome;
-use crate::connector::KeyOrder;
+use crate::connector::{KeyOrder, warn_throttled};
 use crate::sinks::encode::Encoded;
 
 pub(super) struct Job {
@@ -20,8 +20,7 @@ pub(super) struct Job {
     pub(super) messages: Vec<Encoded<Record>>,
     pub(super) settings: Arc<Settings>,
     pub(super) seen: Arc<Seen>,
-    /// Fires when nobody waits for the batch any more.
-    pub(super) abandoned: CancellationToken,
+    pub(super) wait: Wait,
 }
 
 pub(super) struct Written {
@@ -32,111 +31,99 @@ pub(super) struct Written {
     pub(super) has_new_entry: bool,
 }
 
-/// How far a job has come. Indices are those among its own messages.
-pub(super) struct State {
+/// Indices are those among the job's own messages.
+pub(super) struct Progress<'a> {
+    job: &'a Job,
     order: KeyOrder,
-    /// The first message that has not been taken yet.
-    pub(super) next: usize,
+    /// Not taken yet.
+    due: VecDeque<usize>,
     /// Taken, but not synced yet.
-    pub(super) pending: Vec<usize>,
+    pending: Vec<usize>,
     pub(super) mark: Option<Mark>,
     pub(super) has_new_entry: bool,
 }
 
 impl Job {
-    pub(super) fn run(self) -> Written {
-        let mut state = State {
-            order: KeyOrder::new(self.messages.len()),
-            next: 0,
+    pub(super) fn lock(&self, path: &Path) -> io::Result<(File, Metadata)> {
+        self.wait.lock(&self.settings.root, path)
+    }
+}
+
+impl<'a> Progress<'a> {
+    pub(super) fn new(job: &'a Job) -> Self {
+        Self {
+            job,
+            order: KeyOrder::new(job.messages.len()),
+            due: (0..job.messages.len()).collect(),
             pending: Vec::new(),
             mark: None,
             has_new_entry: false,
-        };
-        let written = match self.settings.latest_only {
-            true => self.replace(&mut state),
-            false => self.append(&mut state),
-        };
-        if let Err(error) = written {
-            state.pending.extend(state.next..self.messages.len());
-            self.settle(&mut state, &failure("write to", &self.path, &error));
+        }
+    }
+
+    /// Renders the next message that fits the layout, and settles the poison before it.
+    pub(super) fn render_next(
+        &mut self,
+        layout: &Layout,
+        starts_file: bool,
+    ) -> Option<Rendered<'a>> {
+        loop {
+            let index = *self.due.front()?;
+            let Encoded { datum, value, .. } = &self.job.messages[index];
+            if !self.order.holds_back(index, datum) {
+                let outcome = match layout.render(value, starts_file) {
+                    Ok(rendered) => return Some(rendered),
+                    Err(error) => self.job.settings.on_poison.classify(datum, &*error),
+                };
+                self.order.settle(index, datum, outcome);
+            }
+            self.due.pop_front();
+        }
+    }
+
+    /// Notes that the message that was rendered last has been written.
+    pub(super) fn take(&mut self) {
+        self.pending.extend(self.due.pop_front());
+    }
+
+    /// Makes the pending messages due again.
+    pub(super) fn put_back(&mut self) {
+        while let Some(index) = self.pending.pop() {
+            self.due.push_front(index);
+        }
+    }
+
+    /// Notes that the pending messages are synced.
+    pub(super) fn succeed(&mut self) {
+        for index in self.pending.drain(..) {
+            let datum = &self.job.messages[index].datum;
+            self.order.settle(index, datum, Outcome::success());
+        }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.due.is_empty()
+    }
+
+    /// Gives `failure` to whatever is neither stored nor poison.
+    pub(super) fn finish(mut self, failure: Option<Outcome>) -> Written {
+        if let Some(failure) = failure {
+            for index in self.pending.into_iter().chain(self.due) {
+                let datum = &self.job.messages[index].datum;
+                self.order.settle(index, datum, failure.clone());
+            }
         }
         Written {
-            outcomes: state.order.finish().into_iter().collect(),
-            mark: state.mark,
-            has_new_entry: state.has_new_entry,
-        }
-    }
-
-    /// Writes the last message that is not poison beside the file, and renames that over it.
-    fn replace(&self, state: &mut State) -> io::Result<()> {
-        let (mut latest, mut bytes) = (Vec::new(), Vec::new());
-        let layout = || self.settings.format.layout();
-        while self.render_next(state, &mut layout(), true, &mut bytes) {
-            std::mem::swap(&mut latest, &mut bytes);
-            state.take();
-        }
-        if state.pending.is_empty() {
-            return Ok(());
-        }
-        if let Ok(old) = fs::metadata(&self.path) {
-            disk::check_regular(&old)?;
-        }
-        // Every writer uses this one name, so they take turns, and crashes leave no pile of drafts.
-        let draft = name::draft(&self.path);
-        let (mut file, _) = self.lock(&draft)?;
-        let replaced = (file.set_len(0))
-            .and_then(|()| file.write_all(&latest))
-            .and_then(|()| file.sync_data())
-            .and_then(|()| fs::rename(&draft, &self.path));
-        replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        state.has_new_entry = true;
-        self.settle(state, &Outcome::success());
-        Ok(())
-    }
-
-    pub(super) fn lock(&self, path: &Path) -> io::Result<(File, Metadata)> {
-        let locked = disk::lock(&self.settings.root, path)?;
-        // Its retry may have had the lock first, and this would put older records after newer ones.
-        match self.abandoned.is_cancelled() {
-            true => Err(io::Error::other("the batch was given up while it waited")),
-            false => Ok(locked),
-        }
-    }
-
-    /// Puts the next message that fits the layout in `bytes`, and settles the poison before it.
-    pub(super) fn render_next(
-        &self,
-        state: &mut State,
-        layout: &mut Layout,
-        starts_file: bool,
-        bytes: &mut Vec<u8>,
-    ) -> bool {
-        while let Some(Encoded { datum, value, .. }) = self.messages.get(state.next) {
-            if !state.order.holds_back(state.next, datum) {
-                bytes.clear();
-                let Err(poison) = layout.render(value, starts_file, bytes) else {
-                    return true;
-                };
-                let outcome = self.settings.on_poison.classify(datum, &poison);
-                state.order.settle(state.next, datum, outcome);
-            }
-            state.next += 1;
-        }
-        false
-    }
-
-    /// Gives the pending messages their outcome.
-    pub(super) fn settle(&self, state: &mut State, outcome: &Outcome) {
-        for index in state.pending.drain(..) {
-            let datum = &self.messages[index].datum;
-            state.order.settle(index, datum, outcome.clone());
+            outcomes: self.order.finish().into_iter().collect(),
+            mark: self.mark,
+            has_new_entry: self.has_new_entry,
         }
     }
 }
 
-impl State {
-    pub(super) fn take(&mut self) {
-        self.pending.push(self.next);
-        self.next += 1;
-    }
+/// Also logs it, because the engine retries for hours before it gives up.
+pub(super) fn failure(action: &str, path: &Path, error: &io::Error) -> Outcome {
+    let text = format!("cannot {action} {path:?}: {error}");
+    warn_throttled!("{text}");
+    Outcome::failure(text)
 }

@@ -9,8 +9,12 @@ use std::path::Path;
 use csv_core::ReadFieldResult;
 use serde::de::IgnoredAny;
 
-use super::{Format, name};
+use super::appender::cut_back;
+use super::format::Format;
+use super::name;
 use crate::connector::{self, warn_throttled};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Where the last record with a line end stops. One is believed to stop at `checked`.
 pub(super) fn whole_len(format: &Format, file: &File, checked: u64, len: u64) -> io::Result<u64> {
@@ -26,7 +30,7 @@ pub(super) fn whole_len(format: &Format, file: &File, checked: u64, len: u64) ->
 ///
 /// The half record was never acknowledged. It is kept all the same, because it could also be the
 /// last line of a file that someone saved with no line end.
-pub(super) fn mend(
+pub(super) fn repair(
     format: &Format,
     path: &Path,
     mut file: &File,
@@ -46,7 +50,7 @@ pub(super) fn mend(
         .open(&kept_in)?;
     io::copy(&mut read(file, torn.clone())?.chain(&b"\n"[..]), &mut kept)?;
     kept.sync_data()?;
-    file.set_len(torn.start)?;
+    cut_back(file, torn.start)?;
     warn_throttled!(
         ?path,
         ?kept_in,
@@ -99,7 +103,11 @@ fn after_last_row(file: &File, range: Range<u64>) -> io::Result<u64> {
 fn is_whole_json(file: &File, range: Range<u64>) -> io::Result<bool> {
     let mut last = [0];
     file.read_exact_at(&mut last, range.end - 1)?;
-    let parsed = serde_json::from_reader::<_, IgnoredAny>(read(file, range)?);
+    let mut json = read(file, range)?;
+    if json.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+        json.consume(BYTE_ORDER_MARK.len());
+    }
+    let parsed = serde_json::from_reader::<_, IgnoredAny>(json);
     Ok(parsed.is_ok() && !last[0].is_ascii_digit())
 }
 
