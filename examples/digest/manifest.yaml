@@ -1,4 +1,5 @@
-# Collects updates, and writes a digest for each user once a day. It needs its claim in claim.yaml.
+# Collects updates, and writes a digest for each user once a day.
+# It needs the claims in claim.yaml and ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -8,13 +9,16 @@ spec:
   scale:
     min: 1
     max: 1
-  # Lets the sink's user write to the volume.
+  # Lets the sinks' user write to the volumes.
   securityContext:
     fsGroup: 65532
   volumes:
     - name: data
       persistentVolumeClaim:
         claimName: example-digest
+    - name: dead-letters
+      persistentVolumeClaim:
+        claimName: dead-letters
   source:
     http:
       service: true
@@ -35,14 +39,25 @@ spec:
           runAsNonRoot: true
           runAsUser: 65532
           allowPrivilegeEscalation: false
-    # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
+    # Keeps each bad message with its reason, ready to be replayed.
     fallback:
-      log: {}
+      udsink:
+        container:
+          image: example-dead-letters:dev
+          env:
+            - name: OUT_DIR
+              value: /dead-letters
+          volumeMounts:
+            - {name: dead-letters, mountPath: /dead-letters}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            allowPrivilegeEscalation: false
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:
         interval: 500ms
         factor: 2
-        cap: 30s
+        cap: 10s
         jitter: 0.2
       onFailure: retry
