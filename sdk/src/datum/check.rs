@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use super::metadata::{RETRY_COUNT, SYSTEM, USER, parse_count};
+use super::numbers::{EVENT_TIME, HEADERS, ID, KEYS, METADATA, VALUE, WATERMARK};
 use super::wire::{DecodeError, Value, next};
-use super::{EVENT_TIME, HEADERS, ID, KEYS, METADATA, VALUE, WATERMARK};
 
 const UNKNOWN: u32 = METADATA + 1;
 

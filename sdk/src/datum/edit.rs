@@ -6,8 +6,8 @@ use udsink_proto::Timestamp;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::sink_request::Request;
 
-use super::metadata::{FALLBACK_REASON, RETRY_COUNT};
-use super::{Datum, SystemMetadata, UserMetadata};
+use super::datum::Datum;
+use super::metadata::{FALLBACK_REASON, RETRY_COUNT, SystemMetadata, UserMetadata};
 
 /// A datum that is being made or changed. Nothing on the server's path needs one.
 #[derive(Debug, Clone, Default)]

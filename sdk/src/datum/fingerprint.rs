@@ -3,6 +3,8 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 
+use super::time::ABSENT;
+
 /// A SHA-256 digest of a message's id, keys, value and event time.
 ///
 /// The engine may reuse an id, so this is what recognises a message that comes again. It is the
@@ -18,7 +20,7 @@ impl Fingerprint {
         value: &[u8],
         event_time: Option<DateTime<Utc>>,
     ) -> Self {
-        let event_time = event_time.unwrap_or(super::owned::ABSENT);
+        let event_time = event_time.unwrap_or(ABSENT);
         let mut digest = Sha256::new();
         digest.update(event_time.timestamp().to_be_bytes());
         digest.update(event_time.timestamp_subsec_nanos().to_be_bytes());

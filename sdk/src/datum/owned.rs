@@ -2,12 +2,13 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 
+use super::datum::Datum;
+use super::edit::Draft;
+use super::fingerprint::Fingerprint;
+use super::metadata::{self, SystemMetadata, UserMetadata};
+use super::numbers::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
+use super::time::{ABSENT, Time, is_known};
 use super::wire::{fields, pair, text};
-use super::{Datum, Draft, Fingerprint, SystemMetadata, Time, UserMetadata, is_known, metadata};
-use super::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
-
-/// What the official crate puts for an absent time.
-pub(super) const ABSENT: DateTime<Utc> = DateTime::from_timestamp_nanos(-1);
 
 /// One message, with owned fields, as [`Sinker::sink`](crate::Sinker::sink) gets it.
 #[derive(Debug, Clone, PartialEq, Eq)]

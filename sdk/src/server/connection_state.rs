@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use tokio::sync::watch;
 
-use super::serve::Shared;
+use super::shared::Shared;
 use crate::Context;
 
 /// From a stream's end until this is dropped, new streams wait: a handler must not race the

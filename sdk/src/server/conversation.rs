@@ -12,10 +12,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tracing::Instrument;
 
+use super::batch_ids::BatchIds;
+use super::connection_state::ConnectionState;
 use super::reader::{Reader, Run};
-use super::{
-    batch_ids::BatchIds, connection_state::ConnectionState, crash, results, serve::Shared,
-};
+use super::shared::Shared;
+use super::status::{gone, stopping};
+use super::{crash, results};
 use crate::{Datums, Outcomes};
 
 pub(super) type Handler = BoxFuture<'static, Result<Outcomes, Status>>;
@@ -52,14 +54,6 @@ pub(super) async fn run(
         }
     };
     (ended.err().unwrap_or(Status::ok("")), conversation.handler)
-}
-
-pub(super) fn stopping() -> Status {
-    Status::unavailable("the sink is stopping")
-}
-
-pub(super) fn gone() -> Status {
-    Status::cancelled("the engine went away")
 }
 
 impl Conversation<'_> {

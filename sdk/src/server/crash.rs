@@ -8,7 +8,7 @@ use std::sync::{Arc, Once};
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::serve::Shared;
+use super::shared::Shared;
 use crate::error::panic;
 use crate::telemetry::truncate;
 use crate::{Datums, Outcomes};

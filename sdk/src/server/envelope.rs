@@ -5,6 +5,9 @@ use bytes::Bytes;
 use crate::datum::wire::next;
 use crate::{Datum, DecodeError};
 
+/// A compression flag and a big-endian length.
+pub(super) const PREFIX: usize = 5;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Flags {
     pub(super) eot: bool,

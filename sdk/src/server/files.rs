@@ -7,7 +7,8 @@ use std::{fs, io};
 use tokio::net::{UnixListener, UnixStream};
 use udsink_proto::ServerInfo;
 
-use super::{ServerError, Settings};
+use super::error::ServerError;
+use super::settings::Settings;
 
 /// The engine refuses a Rust sink below a floor that follows the official crate's versions, so
 /// server-info gives the version of that crate which this one matches.

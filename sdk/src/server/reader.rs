@@ -4,12 +4,10 @@ use bytes::{Buf, Bytes, BytesMut};
 use http_body_util::BodyExt;
 use tonic::{Status, body::Body};
 
-use super::envelope::{self, Flags};
-use super::{Limits, conversation::gone};
+use super::envelope::{self, Flags, PREFIX};
+use super::settings::Limits;
+use super::status::gone;
 use crate::Datum;
-
-/// A compression flag and a big-endian length.
-pub(super) const PREFIX: usize = 5;
 
 pub(super) struct Reader {
     body: Body,

@@ -5,7 +5,7 @@ use prost::{Message as _, encode_length_delimiter, length_delimiter_len};
 use udsink_proto::sink::v1::{self, SinkResponse, Status, sink_response};
 use udsink_proto::{MAX_FRAME_SIZE, metadata, nack_options};
 
-use super::reader::PREFIX;
+use super::envelope::PREFIX;
 use crate::outcome::Kind;
 use crate::telemetry::{self, warn_throttled};
 use crate::{Message, Outcome};

@@ -10,7 +10,10 @@ use tokio_stream::wrappers::UnixListenerStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{ServerError, Settings, crash, files, service};
+use super::error::ServerError;
+use super::settings::Settings;
+use super::shared::Shared;
+use super::{crash, files, service};
 use crate::sinker::DynSinker;
 
 /// Room for a whole batch of usual size, so that the engine seldom waits for a window update.
@@ -19,20 +22,6 @@ const WINDOW: u32 = 8 << 20;
 const HTTP2_FRAME: u32 = 1 << 20;
 /// How long the last answers get to reach a peer that does not close its connection.
 const LINGER: Duration = Duration::from_secs(2);
-
-/// What every stream of a server shares.
-pub(super) struct Shared {
-    pub(super) sinker: Box<DynSinker<'static>>,
-    pub(super) settings: Settings,
-    /// No new batch starts after this.
-    pub(super) stopping: CancellationToken,
-    /// Every batch is dropped at this.
-    pub(super) cut_off: CancellationToken,
-    pub(super) conversations: TaskTracker,
-    /// Each stream that has ended holds a receiver until its handler has too.
-    pub(super) orphans: watch::Sender<()>,
-    pub(super) panic: OnceLock<String>,
-}
 
 pub(super) async fn serve(
     sinker: Box<DynSinker<'static>>,

@@ -17,9 +17,11 @@ use tonic::{Code, Status, body::Body};
 use tower::Service;
 use udsink_proto::{IS_READY_PATH, SINK_FN_PATH};
 
-use super::{
-    connection_state::ConnectionState, conversation, reader::Reader, results, serve::Shared,
-};
+use super::connection_state::ConnectionState;
+use super::reader::Reader;
+use super::shared::Shared;
+use super::status::stopping;
+use super::{conversation, results};
 use crate::error::panic;
 use crate::telemetry::warn_throttled;
 
@@ -46,7 +48,7 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
         discard(&mut body).await;
     }
     Ok(match (head.uri.path(), shared.upgrade()) {
-        (_, None) => conversation::stopping().into_http(),
+        (_, None) => stopping().into_http(),
         (SINK_FN_PATH, Some(shared)) => sink_fn(shared, body),
         (IS_READY_PATH, Some(shared)) => {
             let ready = panic::catch_fn(&shared.settings.liveness).unwrap_or(false);

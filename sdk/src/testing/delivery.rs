@@ -1,6 +1,6 @@
 use crate::Datum;
 
-/// What an [`Engine`](super::Engine) does with a message that has run out of retries.
+/// What an [`Engine`](crate::testing::Engine) does with a message that has run out of retries.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFailure {
@@ -33,7 +33,7 @@ pub enum Fate {
     Failed,
 }
 
-/// The story of one message in an [`Engine`](super::Engine).
+/// The story of one message in an [`Engine`](crate::testing::Engine).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Delivery {

@@ -3,7 +3,9 @@ use std::{fmt, pin::pin, time::Duration};
 use futures_util::{Stream, StreamExt, stream};
 use udsink_proto::Role;
 
-use super::{Delivery, Fate, OnFailure, Request, exchange};
+use super::delivery::{Delivery, Fate, OnFailure};
+use super::request::Request;
+use super::send::exchange;
 use crate::datum::Draft;
 use crate::outcome::Kind;
 use crate::sinker::DynSinker;

@@ -1,0 +1,184 @@
+use std::path::{Path, PathBuf};
+use std::{fmt, time::Duration};
+
+use tokio::sync::oneshot;
+use udsink_proto::{DEFAULT_SOCKET_DIR, MAX_FRAME_SIZE, Role, SOCKET_DIR_VAR};
+
+use super::serve;
+use super::settings::{Limits, Settings};
+use crate::{BoxError, Sinker};
+
+/// Serves a [`Sinker`] to Numaflow's engine, over a Unix socket.
+///
+/// The container's [`Role`] picks the names of the socket and the server-info file. They are in
+/// `/var/run/numaflow`, or in the directory that `UDSINK_SOCKET_DIR` names.
+///
+/// There are no start and stop hooks: code before [`start`](Self::start) is set-up, and code after
+/// it is clean-up.
+pub struct Server<T> {
+    sinker: T,
+    settings: Settings,
+}
+
+impl<T> Server<T> {
+    /// A server with the default settings, in the role that the environment gives it.
+    pub fn new(sinker: T) -> Self {
+        let role = Role::from_env();
+        let dir = std::env::var_os(SOCKET_DIR_VAR).filter(|dir| !dir.is_empty());
+        let dir = PathBuf::from(dir.unwrap_or(DEFAULT_SOCKET_DIR.into()));
+        let settings = Settings {
+            role,
+            socket_file: dir.join(role.socket_name()),
+            server_info_file: dir.join(role.server_info_name()),
+            minimum_numaflow_version: "1.4.0".to_owned(),
+            limits: Limits {
+                message_size: MAX_FRAME_SIZE,
+                batch_len: 1_000_000,
+                batch_bytes: 2 << 30,
+            },
+            stop_deadline: Duration::from_secs(25),
+            liveness: Box::new(|| true),
+        };
+        Self { sinker, settings }
+    }
+
+    /// Sets how long a batch may go on once the server is asked to stop, or its engine has gone
+    /// away. The default is 25 s, of the 30 s that Kubernetes gives a pod.
+    #[must_use]
+    pub fn with_stop_deadline(mut self, deadline: Duration) -> Self {
+        self.settings.stop_deadline = deadline;
+        self
+    }
+
+    /// Sets how many messages a batch may have: 1,000,000 by default. A larger batch ends its
+    /// stream with an error.
+    #[must_use]
+    pub fn with_max_batch_len(mut self, messages: usize) -> Self {
+        self.settings.limits.batch_len = messages;
+        self
+    }
+
+    /// Sets how many bytes a batch may have: 2 GiB by default. A larger batch ends its stream with
+    /// an error.
+    #[must_use]
+    pub fn with_max_batch_bytes(mut self, bytes: usize) -> Self {
+        self.settings.limits.batch_bytes = bytes;
+        self
+    }
+
+    /// Makes any engine older than `version` refuse to start: 1.4.0 by default.
+    ///
+    /// An engine takes a status that it does not know for success. So a sink that uses on-success
+    /// should ask for `"1.8.0"`, and one that uses nack for `"1.8.2"`.
+    #[must_use]
+    pub fn with_minimum_numaflow_version(mut self, version: impl Into<String>) -> Self {
+        self.settings.minimum_numaflow_version = version.into();
+        self
+    }
+
+    /// Sets what answers the engine's `IsReady`. It must not block.
+    ///
+    /// **Do not ping the destination here.** The answer feeds the *liveness* probe of every sidecar
+    /// in the pod, so `false` restarts them all, which repairs no database. Say `false` only when a
+    /// restart would help, as when a background task has died.
+    #[must_use]
+    pub fn with_liveness(mut self, is_alive: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.settings.liveness = Box::new(is_alive);
+        self
+    }
+}
+
+impl<T: Sinker + Send + Sync + 'static> Server<T> {
+    /// Serves until SIGTERM or SIGINT. It then removes its files, answers the batches under way,
+    /// and returns.
+    ///
+    /// # Errors
+    ///
+    /// The box holds a [`ServerError`](crate::ServerError): the server could not start, the sinker panicked, or a batch
+    /// was cut off at the [stop deadline](Self::with_stop_deadline).
+    pub async fn start(self) -> Result<(), BoxError> {
+        self.start_until(std::future::pending::<()>()).await
+    }
+
+    /// Like [`start`](Self::start), and also stops when the sender sends or is dropped.
+    pub async fn start_with_shutdown(
+        self,
+        shutdown: oneshot::Receiver<()>,
+    ) -> Result<(), BoxError> {
+        self.start_until(shutdown).await
+    }
+
+    /// Like [`start`](Self::start), and also stops when `stop` completes.
+    pub async fn start_until(self, stop: impl Future) -> Result<(), BoxError> {
+        let stop = async {
+            stop.await;
+        };
+        Ok(serve::serve(Box::new(self.sinker), self.settings, stop).await?)
+    }
+}
+
+/// The settings of a [`Server`] that the official crate keeps in a trait.
+pub trait ServerExtras<T> {
+    /// Moves the socket. The engine looks only in the usual place.
+    #[must_use]
+    fn with_socket_file(self, file: impl Into<PathBuf>) -> Self;
+
+    /// Where the socket will be.
+    fn socket_file(&self) -> &Path;
+
+    /// Moves the server-info file. The engine looks only in the usual place.
+    #[must_use]
+    fn with_server_info_file(self, file: impl Into<PathBuf>) -> Self;
+
+    /// Where the server-info file will be.
+    fn server_info_file(&self) -> &Path;
+
+    /// Sets the largest gRPC frame, in bytes: 64 MiB by default, as in the engine. A larger request
+    /// ends its stream with an error, and a larger result becomes a failure.
+    #[must_use]
+    fn with_max_message_size(self, message_size: usize) -> Self;
+
+    /// The largest gRPC frame, in bytes.
+    fn max_message_size(&self) -> usize;
+}
+
+impl<T> ServerExtras<T> for Server<T> {
+    fn with_socket_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.settings.socket_file = file.into();
+        self
+    }
+
+    fn socket_file(&self) -> &Path {
+        &self.settings.socket_file
+    }
+
+    fn with_server_info_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.settings.server_info_file = file.into();
+        self
+    }
+
+    fn server_info_file(&self) -> &Path {
+        &self.settings.server_info_file
+    }
+
+    fn with_max_message_size(mut self, message_size: usize) -> Self {
+        self.settings.limits.message_size = message_size;
+        self
+    }
+
+    fn max_message_size(&self) -> usize {
+        self.settings.limits.message_size
+    }
+}
+
+impl<T> fmt::Debug for Server<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("role", &self.settings.role)
+            .field("socket_file", &self.settings.socket_file)
+            .field("server_info_file", &self.settings.server_info_file)
+            .field("limits", &self.settings.limits)
+            .field("stop_deadline", &self.settings.stop_deadline)
+            .finish_non_exhaustive()
+    }
+}
