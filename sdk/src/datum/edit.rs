@@ -9,7 +9,7 @@ use udsink_proto::sink::v1::sink_request::Request;
 use super::datum::Datum;
 use super::metadata::{FALLBACK_REASON, RETRY_COUNT, SystemMetadata, UserMetadata};
 
-/// A datum that is being made or changed. Nothing on the server's path needs one.
+/// A datum that is being made or changed. The primary sink's server never needs one.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Draft(Request);
 
@@ -68,6 +68,10 @@ impl Draft {
         self.metadata().user_metadata.clear();
     }
 
+    pub(crate) fn remove_system_group(&mut self, name: &str) {
+        self.metadata().sys_metadata.remove(name);
+    }
+
     pub(crate) fn set_retry_count(&mut self, count: u32) {
         let (group, key) = RETRY_COUNT;
         let count = count.to_string().into_bytes();
@@ -87,6 +91,16 @@ impl Draft {
 
     fn metadata(&mut self) -> &mut Metadata {
         self.0.metadata.get_or_insert_default()
+    }
+}
+
+impl Datum {
+    pub(crate) fn with_fallback_reason(&self, reason: &str) -> Self {
+        let mut addition = Draft::default();
+        addition.set_fallback_reason(reason.to_owned());
+        // Protobuf merges messages by concatenation.
+        let merged = [self.encoded(), &addition.0.encode_to_vec()].concat();
+        Self::decode(merged.into()).expect("both parts are valid")
     }
 }
 

@@ -25,11 +25,12 @@ pub enum Fate {
     Fallback,
     /// A reply went to the serving store.
     Serve,
-    /// It went back to the source.
+    /// It went back to the source. In a cluster, [some sources lose it](crate::Response::nack).
     Nack,
     /// It ran out of retries, and was discarded.
     Dropped,
-    /// It ran out of retries, and the engine stopped.
+    /// The engine stopped: this message ran out of retries, or another did before this one could be
+    /// forwarded.
     Failed,
 }
 
@@ -45,6 +46,7 @@ pub struct Delivery {
     pub attempts: u32,
     /// The text of its latest failure, at any sink.
     pub error: Option<String>,
-    /// What went on to the fallback sink, the on-success sink or the serving store.
+    /// What went on to the fallback sink, the on-success sink or the serving store. For the first,
+    /// it has the [`fallback_reason`](Datum::fallback_reason).
     pub forwarded: Option<Datum>,
 }

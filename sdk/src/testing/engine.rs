@@ -1,15 +1,16 @@
-use std::{fmt, pin::pin, time::Duration};
+use std::{fmt, iter, pin::pin, time::Duration};
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, future, stream};
+use tokio::time::{error::Elapsed, timeout};
 use udsink_proto::Role;
 
 use super::delivery::{Delivery, Fate, OnFailure};
+use super::forward;
 use super::request::Request;
 use super::send::exchange;
-use crate::datum::Draft;
 use crate::outcome::Kind;
 use crate::sinker::DynSinker;
-use crate::{Context, Datum, Message, Sinker};
+use crate::{Context, Datum, Sinker};
 
 /// The engine's batching, retrying and routing, in process.
 ///
@@ -39,6 +40,7 @@ pub struct Engine<'a> {
     retries: u32,
     backoff: Duration,
     on_failure: OnFailure,
+    stop_deadline: Duration,
 }
 
 impl<'a> Engine<'a> {
@@ -52,6 +54,7 @@ impl<'a> Engine<'a> {
             retries: 3,
             backoff: Duration::ZERO,
             on_failure: OnFailure::default(),
+            stop_deadline: Duration::from_secs(25),
         }
     }
 
@@ -91,6 +94,13 @@ impl<'a> Engine<'a> {
         self
     }
 
+    /// Sets how long [`close`](Self::close) waits: 25 s by default, as in a
+    /// [`Server`](crate::Server::with_stop_deadline).
+    pub fn stop_deadline(mut self, deadline: Duration) -> Self {
+        self.stop_deadline = deadline;
+        self
+    }
+
     /// Delivers `requests` in batches, and tells each one's story, in order. It stops after a
     /// batch in which one has [`Fate::Failed`].
     pub async fn run(
@@ -106,17 +116,47 @@ impl<'a> Engine<'a> {
         requests: impl Stream<Item = impl Into<Request>>,
     ) -> Vec<Delivery> {
         let datums = requests.map(|request| Datum::from(request.into().retry_count(0)));
-        let mut batches = pin!(datums.ready_chunks(self.batch_size));
+        let mut datums = pin!(datums.fuse());
         let mut deliveries = Vec::new();
-        while let Some(batch) = batches.next().await {
-            let batch = self.deliver(batch).await;
-            let has_failed = batch.iter().any(|delivery| delivery.fate == Fate::Failed);
+        while let Some(first) = datums.next().await {
+            let ready = iter::from_fn(|| datums.next().now_or_never().flatten());
+            let batch = iter::once(first).chain(ready).take(self.batch_size);
+            let batch = self.deliver(batch.collect()).await;
+            let has_stopped = has_failed(&batch);
             deliveries.extend(batch);
-            if has_failed {
+            if has_stopped {
                 break;
             }
         }
         deliveries
+    }
+
+    /// Calls every sinker's [`close_sink`](Sinker::close_sink), side by side, as their servers do
+    /// when the pod stops. [`run`](Self::run) does not, so that it can be called again.
+    ///
+    /// ```
+    /// use udsink::{Datums, Outcome, testing::Engine};
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let sink = udsink::from_fn(async |datums: Datums| {
+    ///     Ok(datums.collect().await?.iter().map(|_| Outcome::success()).collect())
+    /// });
+    /// let engine = Engine::new(sink.on_close(std::future::pending));
+    /// engine.run(["hello"]).await;
+    /// assert!(engine.close().await.is_err());
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// One of them was cut off at the [stop deadline](Self::stop_deadline). A server only warns of
+    /// that, but a test should show it.
+    pub async fn close(&self) -> Result<(), Elapsed> {
+        let others = self.fallback.iter().chain(&self.on_success);
+        let hooks = others.chain([&self.primary]).map(Sinker::close_sink);
+        let hooks: Vec<_> = hooks.collect();
+        timeout(self.stop_deadline, future::join_all(hooks)).await?;
+        Ok(())
     }
 
     async fn deliver(&self, batch: Vec<Datum>) -> Vec<Delivery> {
@@ -127,100 +167,117 @@ impl<'a> Engine<'a> {
             error: None,
             forwarded: None,
         };
-        let mut deliveries: Vec<Delivery> = batch.into_iter().map(start).collect();
-        let all = deliveries
-            .iter_mut()
-            .map(|delivery| (delivery.datum.clone(), delivery));
-        self.retry(&*self.primary, Role::Primary, all.collect())
+        let mut deliveries: Vec<Delivery> = batch.iter().cloned().map(start).collect();
+        let all = batch.into_iter().enumerate().collect();
+        let mut routed = self
+            .write(&*self.primary, Role::Primary, all, &mut deliveries)
             .await;
 
         for (sinker, role, fate) in [
             (&self.fallback, Role::Fallback, Fate::Fallback),
             (&self.on_success, Role::OnSuccess, Fate::OnSuccess),
         ] {
-            let Some(sinker) = sinker else { continue };
-            let routed = deliveries
-                .iter_mut()
-                .filter(|delivery| delivery.fate == fate);
-            let routed =
-                routed.filter_map(|delivery| Some((delivery.forwarded.clone()?, delivery)));
-            self.retry(&**sinker, role, routed.collect()).await;
+            if has_failed(&deliveries) {
+                break;
+            }
+            let due = routed.extract_if(.., |index| deliveries[*index].fate == fate);
+            let due = due.filter_map(|index| Some((index, deliveries[index].forwarded.clone()?)));
+            let due = due.collect();
+            if let Some(sinker) = sinker {
+                self.write(&**sinker, role, due, &mut deliveries).await;
+            }
+        }
+        if has_failed(&deliveries) {
+            // The engine stopped before it came to these.
+            for index in routed {
+                (deliveries[index].fate, deliveries[index].forwarded) = (Fate::Failed, None);
+            }
         }
         deliveries
     }
 
-    /// Sends to one sink, and then only the failed messages again, in order.
-    async fn retry(
+    /// Sends to one sink, and then only the failed messages again, in order. It gives the indices of
+    /// the messages to forward, in the order in which they were settled.
+    async fn write(
         &self,
         sinker: &DynSinker<'a>,
         role: Role,
-        mut due: Vec<(Datum, &mut Delivery)>,
-    ) {
-        let context = Context::default();
+        mut due: Vec<(usize, Datum)>,
+        deliveries: &mut [Delivery],
+    ) -> Vec<usize> {
+        let (context, mut routed) = (Context::default(), Vec::new());
         for retry_count in 0..=self.retries {
             if due.is_empty() {
-                return;
+                break;
             }
-            if retry_count > 0 && !self.backoff.is_zero() {
-                tokio::time::sleep(self.backoff).await;
+            if retry_count > 0 {
+                self.back_off().await;
             }
-            let datums = due.iter().map(|(datum, _)| match retry_count {
+            let datums = due.iter().map(|(_, datum)| match retry_count {
                 0 => datum.clone(),
                 _ => Request::from(datum.clone()).retry_count(retry_count).into(),
             });
             let datums = datums.collect();
             let mut outcomes = exchange(sinker, role, &context, datums).await.into_iter();
-            due.retain_mut(|(datum, delivery)| {
+            due.retain(|(index, datum)| {
+                let (delivery, outcome) =
+                    (&mut deliveries[*index], outcomes.next().unwrap_or_default());
                 delivery.attempts += u32::from(role == Role::Primary);
-                let (fate, forwarded) = match outcomes.next().unwrap_or_default().0 {
+                let (fate, forwarded) = match outcome.0 {
                     Kind::Success => return false,
                     Kind::Failure(text) => {
                         delivery.error = Some(text.to_string());
                         return true;
                     }
-                    Kind::Nack(_) => (Fate::Nack, delivery.forwarded.take()),
-                    Kind::Fallback(_) => (Fate::Fallback, Some(datum.clone())),
-                    Kind::OnSuccess(new) => {
-                        (Fate::OnSuccess, Some(replace(datum, new.map(|new| *new))))
+                    Kind::Nack(_) => {
+                        delivery.fate = Fate::Nack;
+                        return false;
                     }
-                    Kind::Serve(reply) => {
-                        let keys = datum.keys().map(str::to_owned).collect();
-                        let reply = reply.map(|reply| Message::new(reply.into()).with_keys(keys));
-                        (Fate::Serve, Some(replace(datum, reply)))
-                    }
+                    Kind::Fallback(_) => (
+                        Fate::Fallback,
+                        forward::to_fallback(datum, outcome.reason()),
+                    ),
+                    Kind::OnSuccess(new) => (
+                        Fate::OnSuccess,
+                        forward::to_on_success(datum, new.map(|new| *new)),
+                    ),
+                    Kind::Serve(reply) => (
+                        Fate::Serve,
+                        forward::to_serving_store(datum, reply.map(Vec::from)),
+                    ),
                 };
-                (delivery.fate, delivery.forwarded) = (fate, forwarded);
+                (delivery.fate, delivery.forwarded) = (fate, Some(forwarded));
+                routed.push(*index);
                 false
             });
         }
-        for (datum, delivery) in due {
+        for (index, datum) in due {
+            let delivery = &mut deliveries[index];
             delivery.fate = match self.on_failure {
                 OnFailure::Fallback if role == Role::Primary => {
-                    delivery.forwarded = Some(datum);
+                    delivery.forwarded =
+                        Some(forward::to_fallback(&datum, delivery.error.as_deref()));
+                    routed.push(index);
                     Fate::Fallback
                 }
                 OnFailure::Drop => Fate::Dropped,
                 _ => Fate::Failed,
             };
         }
+        routed
+    }
+
+    async fn back_off(&self) {
+        match self.backoff {
+            // Lets a time-out around a run with endless retries fire.
+            Duration::ZERO => tokio::task::yield_now().await,
+            interval => tokio::time::sleep(interval).await,
+        }
     }
 }
 
-/// A new message replaces the value and the keys, and the user metadata only if it has any.
-fn replace(original: &Datum, new: Option<Message>) -> Datum {
-    let Some(new) = new else {
-        return original.clone();
-    };
-    let mut draft = Draft::of(original);
-    draft.set_value(new.value);
-    draft.set_keys(new.keys.unwrap_or_default());
-    if let Some(groups) = new.user_metadata {
-        draft.clear_user_metadata();
-        for (name, group) in groups {
-            *draft.user_group(name) = group.key_value;
-        }
-    }
-    draft.finish()
+fn has_failed(batch: &[Delivery]) -> bool {
+    batch.iter().any(|delivery| delivery.fate == Fate::Failed)
 }
 
 impl fmt::Debug for Engine<'_> {
@@ -230,6 +287,7 @@ impl fmt::Debug for Engine<'_> {
             .field("retries", &self.retries)
             .field("backoff", &self.backoff)
             .field("on_failure", &self.on_failure)
+            .field("stop_deadline", &self.stop_deadline)
             .finish_non_exhaustive()
     }
 }

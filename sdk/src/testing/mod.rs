@@ -15,6 +15,7 @@
 
 mod delivery;
 mod engine;
+mod forward;
 mod request;
 mod send;
 
