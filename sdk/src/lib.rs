@@ -24,6 +24,7 @@
 //! | put tower layers around any sinker | [`layered()`] |
 //! | choose a sink for each message | [`Router`] |
 //! | send every message to several sinks | [`FanOut`] |
+//! | be the primary, fallback and on-success sink with one image | [`ByRole`] |
 //! | write files, print, or stream to browsers | `sinks`, with the features below |
 //! | collect for an hour or a day | `window`, with the feature of that name |
 //!
@@ -83,7 +84,7 @@ pub use error::{BoxError, OnPoison, Poison, Throttled};
 pub use official::{shared, sink};
 pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;
-pub use server::{Server, ServerError, ServerExtras};
+pub use server::{ByRole, Server, ServerError, ServerExtras};
 pub use sinker::{
     BoxSinker, Context, Datums, FnSink, Lost, Sinker, StopHandle, from_fn, via_datums,
 };

@@ -31,6 +31,7 @@ struct Written {
     name: Name,
     size: usize,
     holder: Weak<Name>,
+    is_inherited: bool,
 }
 
 impl Written {
@@ -49,6 +50,7 @@ impl Writer {
                 name,
                 size: size(len.min(MAX_BYTES as u64) as usize),
                 holder: Weak::new(),
+                is_inherited: true,
             }
         };
         let files = file::list(&folder).into_iter().map(inherit).collect();
@@ -82,6 +84,15 @@ impl Writer {
     /// Removes a file that a later try has outdated.
     pub fn remove(&mut self, held: Held) {
         self.remove_if(|file| file.name == *held.0);
+    }
+
+    /// Removes the files of `class` that this writer made, and the folder if they were its last.
+    pub fn discard(&mut self, class: Class) {
+        let before = self.files.len();
+        self.remove_if(|file| file.name.class == class && !file.is_inherited);
+        if self.files.len() < before {
+            let _ = fs::remove_dir(&self.folder);
+        }
     }
 
     fn make_room(&mut self, class: Class, needed: usize) {
@@ -128,6 +139,7 @@ impl Writer {
             name,
             size: size(bytes.len()),
             holder: Arc::downgrade(&held.0),
+            is_inherited: false,
         });
         Ok(held)
     }

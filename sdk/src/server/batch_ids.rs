@@ -1,4 +1,4 @@
-//! What the server remembers of a batch, in order to give one legal result for each id.
+//! What the server remembers of a batch, in order to give one legal result for each request.
 
 use std::time::Instant;
 
@@ -42,6 +42,21 @@ impl BatchIds {
             .extend(datums.iter().map(Datum::retry_count));
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub(super) fn get(&self, index: usize) -> Option<&[u8]> {
+        self.ids.iter().nth(index)
+    }
+
+    /// Whether this batch is a retry whose first message has `id`.
+    pub(super) fn is_retry_from(&self, id: &[u8]) -> bool {
+        self.get(0) == Some(id) && self.retry_counts.first() != Some(&Some(0))
+    }
+
+    /// One result for each request, in order. Requests with one id get their merged outcome, since
+    /// the engine cannot tell their results apart.
     pub(super) fn settle(
         &self,
         outcomes: Outcomes,
@@ -52,20 +67,23 @@ impl BatchIds {
         let mut outcomes = context.exactly(outcomes, len);
         self.keys.keep_in(&mut outcomes);
         let mut results: Vec<(&[u8], Outcome)> = Vec::with_capacity(len);
-        let mut indices = HashMap::with_capacity(len);
+        let (mut firsts, mut repeats) = (HashMap::with_capacity(len), Vec::new());
         for ((id, mut outcome), &retries) in self.ids.iter().zip(outcomes).zip(&self.retry_counts) {
             enforce_role(&mut outcome, role, retries);
-            let index = *indices.entry(id).or_insert(results.len());
-            match results.get_mut(index) {
-                Some((_, earlier)) => earlier.merge(outcome),
-                None => results.push((id, outcome)),
+            let first = *firsts.entry(id).or_insert(results.len());
+            if let Some((_, earlier)) = results.get_mut(first) {
+                earlier.merge(std::mem::take(&mut outcome));
+                repeats.push((results.len(), first));
             }
+            results.push((id, outcome));
         }
-        if results.len() < len {
-            let repeats = len - results.len();
+        for &(index, first) in &repeats {
+            results[index].1 = results[first].1.clone();
+        }
+        if !repeats.is_empty() {
             warn_throttled!(
-                repeats,
-                "requests of one batch shared an id, and so share a result"
+                repeats = repeats.len(),
+                "requests of one batch shared an id, and so share an outcome"
             );
         }
 

@@ -15,6 +15,7 @@ use tracing::Instrument;
 use super::batch_ids::BatchIds;
 use super::connection_state::ConnectionState;
 use super::reader::{Reader, Run};
+use super::reasons::Reasons;
 use super::shared::Shared;
 use super::status::{gone, stopping};
 use super::{crash, results};
@@ -27,6 +28,7 @@ struct Conversation<'a> {
     connection: &'a ConnectionState,
     reader: &'a mut Reader,
     replies: &'a mpsc::Sender<Frame<Bytes>>,
+    reasons: Reasons<'a>,
     /// Kept here, so that it outlives whatever interrupts the conversation.
     handler: Option<Handler>,
 }
@@ -43,6 +45,7 @@ pub(super) async fn run(
         connection,
         reader,
         replies,
+        reasons: Reasons::new(shared),
         handler: None,
     };
     let ended = tokio::select! {
@@ -64,6 +67,7 @@ impl Conversation<'_> {
         if !handshake? {
             return Ok(());
         }
+        self.reader.release();
         self.reply(results::handshake()).await?;
         let (mut ids, mut is_new) = (BatchIds::new(), true);
         while let Some(first) = unless(stop.as_mut(), self.reader.run()).await?? {
@@ -82,10 +86,11 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    async fn batch(&mut self, first: Run, ids: &mut BatchIds) -> Result<Bytes, Status> {
+    async fn batch(&mut self, mut first: Run, ids: &mut BatchIds) -> Result<Bytes, Status> {
         let (settings, context) = (&self.shared.settings, self.connection.context());
         ids.restart();
         ids.note(&first.datums);
+        self.reasons.receive(&mut first);
         let outcomes = if !first.is_last {
             self.handle_while_reading(first, ids).await?
         } else if first.datums.is_empty() {
@@ -99,7 +104,10 @@ impl Conversation<'_> {
                 .unwrap_or(Err(stopping()))?
         };
         let results = ids.settle(outcomes, settings.role, context);
-        Ok(results::encode(results, settings.limits.message_size))
+        let (frames, refused) = results::encode(results, settings.limits.message_size);
+        self.reasons.record(&refused, ids, self.reader.replay());
+        self.reader.release();
+        Ok(frames)
     }
 
     async fn handle_while_reading(
@@ -118,8 +126,9 @@ impl Conversation<'_> {
                 biased;
                 Some(ended) = finished(&mut self.handler) => outcomes = ended?,
                 run = self.reader.run(), if !is_whole => {
-                    let run = run?.ok_or_else(|| Status::aborted("the stream ended inside a batch"))?;
+                    let mut run = run?.ok_or_else(|| Status::aborted("the stream ended inside a batch"))?;
                     ids.note(&run.datums);
+                    self.reasons.receive(&mut run);
                     is_whole = run.is_last;
                     feed.send(run.datums, run.is_last);
                 }

@@ -1,13 +1,12 @@
 //! Reports a sinker's panic as Numaflow expects, and stops the server.
 
-use std::backtrace::Backtrace;
-use std::cell::Cell;
 use std::io::Write;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use super::panic_hook;
 use super::shared::Shared;
 use crate::error::panic;
 use crate::telemetry::truncate;
@@ -17,23 +16,6 @@ use crate::{Datums, Outcomes};
 // keep the status under 8 KiB, half of what the engine takes in trailers.
 const TEXT_LEN: usize = 700;
 const BACKTRACE_LEN: usize = 3300;
-
-thread_local! {
-    /// Where this thread last panicked. By the time that a panic is caught, its stack is gone.
-    static BACKTRACE: Cell<Option<Backtrace>> = const { Cell::new(None) };
-}
-
-/// Adds to the panic hook, once for the process.
-pub(super) fn record_backtraces() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let previous = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |info| {
-            let _ = BACKTRACE.try_with(|slot| slot.set(Some(Backtrace::force_capture())));
-            previous(info);
-        }));
-    });
-}
 
 /// Runs the sinker on one batch.
 pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcomes, Status> {
@@ -49,8 +31,7 @@ pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcome
     shared.panic.get_or_init(|| text);
     shared.stopping.cancel();
 
-    let backtrace = BACKTRACE
-        .take()
+    let backtrace = panic_hook::take_backtrace()
         .map(|found| found.to_string())
         .unwrap_or_default();
     let frames = truncate(below_the_panic(&backtrace), BACKTRACE_LEN);

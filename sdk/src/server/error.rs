@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 use std::{fmt, io, time::Duration};
 
+use udsink_proto::Role;
+
 use crate::BoxError;
 
 /// Why a [`Server`](crate::Server) did not start, or did not stop cleanly.
@@ -58,6 +60,23 @@ pub enum ServerError {
     Deadline {
         /// The deadline.
         deadline: Duration,
+    },
+    /// The sinker's [`close_sink`](crate::Sinker::close_sink) panicked.
+    #[error("the sinker's `close_sink` panicked: {text}")]
+    #[non_exhaustive]
+    ClosePanic {
+        /// The panic's text.
+        text: String,
+    },
+    /// A [`ByRole`](crate::ByRole) has no sinker for this container's role.
+    #[error(
+        "this container is the {role} sink, and the program has no sinker for that role: give its \
+         `ByRole` one, or use another image here"
+    )]
+    #[non_exhaustive]
+    NoSinker {
+        /// The role.
+        role: Role,
     },
     /// The signal handlers or the transport failed.
     #[error("cannot serve: {0}")]

@@ -1,10 +1,10 @@
 //! The socket and the server-info file.
 
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::{UnixListener, UnixSocket, UnixStream};
 use udsink_proto::ServerInfo;
 
 use super::error::ServerError;
@@ -13,6 +13,9 @@ use super::settings::Settings;
 /// The engine refuses a Rust sink below a floor that follows the official crate's versions, so
 /// server-info gives the version of that crate which this one matches.
 const OFFICIAL_VERSION: &str = "0.6.0";
+
+/// How many connections may wait to be accepted.
+const BACKLOG: u32 = 1024;
 
 /// Removes both files when dropped.
 pub(super) struct Files {
@@ -31,7 +34,7 @@ pub(super) async fn create(settings: &Settings) -> Result<(UnixListener, Files),
         fs::create_dir_all(dir).map_err(cannot("create the directory", dir))?;
     }
     remove_if_stale(socket).await?;
-    let listener = UnixListener::bind(socket).map_err(cannot("listen on", socket))?;
+    let listener = listen(socket).map_err(cannot("listen on", socket))?;
     let files = Files {
         socket: socket.clone(),
         server_info: info_file.clone(),
@@ -39,6 +42,25 @@ pub(super) async fn create(settings: &Settings) -> Result<(UnixListener, Files),
     };
     replace(info_file, &info.encode()).map_err(cannot("write", info_file))?;
     Ok((listener, files))
+}
+
+/// The engine may be another user in the pod's `fsGroup`, and connecting takes write permission.
+fn listen(path: &Path) -> io::Result<UnixListener> {
+    let socket = UnixSocket::new_stream()?;
+    socket.bind(path)?;
+    // Before it listens, so that nobody else can connect meanwhile.
+    set_mode(path, 0o660);
+    socket.listen(BACKLOG)
+}
+
+/// Some file systems have no modes, and an engine that runs as root needs none.
+fn set_mode(path: &Path, mode: u32) {
+    if let Err(error) = fs::set_permissions(path, fs::Permissions::from_mode(mode)) {
+        tracing::warn!(
+            "cannot set the mode of {} to {mode:o}: {error}",
+            path.display()
+        );
+    }
 }
 
 fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
@@ -98,7 +120,11 @@ async fn remove_if_stale(socket: &Path) -> Result<(), ServerError> {
 fn replace(file: &Path, contents: &str) -> io::Result<()> {
     let mut draft = file.as_os_str().to_owned();
     draft.push(format!(".{}.tmp", std::process::id()));
-    let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, file));
+    let written = fs::write(&draft, contents).and_then(|()| {
+        // Whatever the umask is.
+        set_mode(draft.as_ref(), 0o644);
+        fs::rename(&draft, file)
+    });
     written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 

@@ -5,6 +5,7 @@ use http_body_util::BodyExt;
 use tonic::{Status, body::Body};
 
 use super::envelope::{self, Flags, PREFIX};
+use super::replay::Replay;
 use super::settings::Limits;
 use super::status::gone;
 use crate::Datum;
@@ -18,12 +19,15 @@ pub(super) struct Reader {
     partial: BytesMut,
     batch_len: usize,
     batch_bytes: usize,
+    replay: Replay,
 }
 
 /// The datums of a batch that had arrived together.
 pub(super) struct Run {
     pub(super) datums: Vec<Datum>,
     pub(super) is_last: bool,
+    /// Whether the [`Replay`] has them.
+    pub(super) can_replay: bool,
 }
 
 impl Reader {
@@ -35,11 +39,21 @@ impl Reader {
             partial: BytesMut::new(),
             batch_len: 0,
             batch_bytes: 0,
+            replay: Replay::default(),
         }
     }
 
     pub(super) fn into_body(self) -> Body {
         self.body
+    }
+
+    pub(super) fn replay(&self) -> &Replay {
+        &self.replay
+    }
+
+    /// Lets go of what has been read, once the handshake or a batch has been dealt with.
+    pub(super) fn release(&mut self) {
+        self.replay.restart(&self.piece);
     }
 
     /// Reads the first frame. It is `false` if the stream ended before any.
@@ -95,7 +109,11 @@ impl Reader {
         if is_last {
             (self.batch_len, self.batch_bytes) = (0, 0);
         }
-        Ok(Run { datums, is_last })
+        Ok(Run {
+            datums,
+            is_last,
+            can_replay: self.replay.is_complete(),
+        })
     }
 
     #[inline(always)]
@@ -119,6 +137,7 @@ impl Reader {
     async fn fill(&mut self) -> Result<bool, Status> {
         while let Some(frame) = self.body.frame().await {
             if let Ok(piece) = frame.map_err(|_| gone())?.into_data() {
+                self.replay.add(&piece, self.batch_len);
                 self.piece = piece;
                 return Ok(true);
             }

@@ -34,13 +34,19 @@ pub(super) fn handshake() -> Bytes {
 }
 
 /// A batch's results in as many frames as `limit` needs, then EOT in a frame of its own.
-pub(super) fn encode(results: Vec<(&[u8], Outcome)>, limit: usize) -> Bytes {
+///
+/// It also gives the failures and the fallbacks that those frames hold, by index.
+pub(super) fn encode(
+    results: Vec<(&[u8], Outcome)>,
+    limit: usize,
+) -> (Bytes, Vec<(usize, Outcome)>) {
     // The engine's own limit holds, however high the server's is.
     let limit = limit.min(MAX_FRAME_SIZE);
     let usual: usize = results.iter().map(|(id, _)| id.len() + 4).sum();
     let mut frames = Frames::with_capacity(usual + 4 * PREFIX);
     let mut counts = [0; LABELS.len()];
-    for (id, outcome) in results {
+    let mut refused = Vec::new();
+    for (index, (id, outcome)) in results.into_iter().enumerate() {
         if matches!(outcome.0, Kind::Success) {
             // Nearly every result is only an id, and this saves allocating it.
             let out = frames.result(field_len(id.len()), limit);
@@ -49,23 +55,27 @@ pub(super) fn encode(results: Vec<(&[u8], Outcome)>, limit: usize) -> Bytes {
             counts[Status::Success as usize] += 1;
             continue;
         }
+        let is_refused = matches!(outcome.0, Kind::Failure(_) | Kind::Fallback(_));
+        let mut refusal = is_refused.then(|| outcome.clone());
         let mut result = wire(id, outcome);
         let len = field_len(result.encoded_len());
         if len > limit {
             let reason = format!("a result of {len} bytes is over the limit of {limit} bytes");
             warn_throttled!("{reason}");
-            result = wire(id, Outcome::failure(reason));
+            result = wire(id, refusal.insert(Outcome::failure(reason)).clone());
         }
+        refused.extend(refusal.map(|outcome| (index, outcome)));
         put(&result, frames.result(result.encoded_len(), limit));
         counts[result.status() as usize] += 1;
     }
     for (label, count) in LABELS.into_iter().zip(counts) {
         telemetry::count("udsink_messages_total", &[("status", label)], count);
     }
-    frames.end_with(&SinkResponse {
+    let eot = SinkResponse {
         status: Some(v1::TransmissionStatus { eot: true }),
         ..SinkResponse::default()
-    })
+    };
+    (frames.end_with(&eot), refused)
 }
 
 struct Frames {

@@ -1,20 +1,19 @@
-//! The server's life: start, stop, drain.
+//! The server's life: start, stop, drain, clean up.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
-use tokio::time::timeout;
-use tokio_stream::wrappers::UnixListenerStream;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::error::ServerError;
 use super::settings::Settings;
 use super::shared::Shared;
-use super::{crash, files, service};
-use crate::sinker::DynSinker;
+use super::{accept, files, panic_hook, service};
+use crate::BoxSinker;
+use crate::error::panic;
 
 /// Room for a whole batch of usual size, so that the engine seldom waits for a window update.
 const WINDOW: u32 = 8 << 20;
@@ -22,9 +21,13 @@ const WINDOW: u32 = 8 << 20;
 const HTTP2_FRAME: u32 = 1 << 20;
 /// How long the last answers get to reach a peer that does not close its connection.
 const LINGER: Duration = Duration::from_secs(2);
+/// The least that the clean-up hook gets, also when the batches have used up the deadline.
+const MIN_CLOSE_TIME: Duration = Duration::from_secs(1);
+/// How long handlers that were cut off get to be dropped. One that blocks its thread never is.
+const DROP_TIME: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(
-    sinker: Box<DynSinker<'static>>,
+    sinker: BoxSinker,
     settings: Settings,
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServerError> {
@@ -32,20 +35,12 @@ pub(super) async fn serve(
     let listen = |kind| signal(kind).map_err(|error| ServerError::Serve(error.into()));
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
-    crash::record_backtraces();
+    panic_hook::install();
     keep_freed_memory();
 
     let (listener, files) = files::create(&settings).await?;
     tracing::info!(role = %settings.role, socket = ?settings.socket_file, "serving");
-    let shared = Arc::new(Shared {
-        sinker,
-        settings,
-        stopping: CancellationToken::new(),
-        cut_off: CancellationToken::new(),
-        conversations: TaskTracker::new(),
-        orphans: watch::Sender::new(()),
-        panic: OnceLock::new(),
-    });
+    let shared = Arc::new(Shared::new(sinker, settings));
     let closing = CancellationToken::new();
     // No task outlives this future, even if it is dropped.
     let _guards =
@@ -56,11 +51,12 @@ pub(super) async fn serve(
         .max_frame_size(HTTP2_FRAME)
         .serve_with_incoming_shutdown(
             service::new(&shared),
-            UnixListenerStream::new(listener),
+            accept::connections(listener),
             closing.clone().cancelled_owned(),
         );
     let mut transport = AbortOnDropHandle::new(tokio::spawn(transport));
 
+    let mut served = Ok(());
     tokio::select! {
         () = stop => {}
         _ = terminate.recv() => {}
@@ -68,7 +64,7 @@ pub(super) async fn serve(
         () = shared.stopping.cancelled() => {}
         ended = &mut transport => {
             let error = ended.map_or_else(|e| Some(e.into()), |result| result.err().map(Into::into));
-            return Err(ServerError::Serve(error.unwrap_or("the listener closed".into())));
+            served = Err(ServerError::Serve(error.unwrap_or("the listener closed".into())));
         }
     }
     tracing::info!("stopping");
@@ -77,17 +73,52 @@ pub(super) async fn serve(
     drop(files);
     closing.cancel();
 
-    let deadline = shared.settings.stop_deadline;
+    let (deadline, since) = (shared.settings.stop_deadline, Instant::now());
     shared.conversations.close();
     let drained = timeout(deadline, shared.conversations.wait()).await;
     shared.cut_off.cancel();
-    let _ = timeout(LINGER, async {
-        tokio::join!(transport, shared.conversations.wait())
-    })
-    .await;
-    match shared.panic.get() {
-        Some(text) => Err(ServerError::Panic { text: text.clone() }),
-        None => drained.map_err(|_| ServerError::Deadline { deadline }),
+    shared.reason_files.tidy();
+    let linger = async {
+        if served.is_ok() {
+            let _ = timeout(LINGER, transport).await;
+        }
+    };
+    let ((), closed) = tokio::join!(linger, close_sink(&shared, since));
+    if let Err(error) = &closed {
+        // An earlier fault may be the one that is returned.
+        tracing::error!("{error}");
+    }
+    if let Some(text) = shared.panic.get() {
+        return Err(ServerError::Panic { text: text.clone() });
+    }
+    let drained = drained.map_err(|_| ServerError::Deadline { deadline });
+    served.and(drained).and(closed)
+}
+
+/// Calls the clean-up hook, with what is left of the deadline that began at `since`.
+async fn close_sink(shared: &Arc<Shared>, since: Instant) -> Result<(), ServerError> {
+    let handlers = timeout(DROP_TIME, shared.conversations.wait()).await;
+    if handlers.is_err() {
+        // The hook may count on there being no batch under way.
+        tracing::warn!("`close_sink` is not called, because a handler is blocking its thread");
+        return Ok(());
+    }
+    let (deadline, shared) = (shared.settings.stop_deadline, shared.clone());
+    // On a task of its own, so that the deadline holds even if it blocks its thread.
+    let hook = panic::catch(async move { shared.sinker.close_sink().await });
+    let hook = AbortOnDropHandle::new(tokio::spawn(hook));
+    let left = deadline.saturating_sub(since.elapsed());
+    match timeout(left.max(MIN_CLOSE_TIME), hook).await {
+        Ok(Ok(closed)) => closed.map_err(|panic| ServerError::ClosePanic { text: panic.text }),
+        Ok(Err(aborted)) => Err(ServerError::Serve(aborted.into())),
+        // Only a warning: every message that was acknowledged is stored without it.
+        Err(_) => {
+            tracing::warn!(
+                "`close_sink` was cut off at the stop deadline of {deadline:?}: give what it waits \
+                 for a time-out, or raise `Server::with_stop_deadline`"
+            );
+            Ok(())
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use udsink_proto::Role;
@@ -11,6 +11,13 @@ pub(super) struct Settings {
     pub(super) limits: Limits,
     pub(super) stop_deadline: Duration,
     pub(super) liveness: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Settings {
+    /// The directory that a pod's sinks share.
+    pub(super) fn socket_dir(&self) -> &Path {
+        self.socket_file.parent().unwrap_or(Path::new(""))
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

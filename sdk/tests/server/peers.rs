@@ -49,7 +49,7 @@ async fn a_bad_frame_costs_only_its_stream() {
 #[tokio::test]
 async fn a_redelivery_waits_for_the_handler_of_a_vanished_client() {
     for is_whole in [false, true] {
-        let (inner, mut calls) = puppet();
+        let (inner, mut calls) = scripted();
         let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
         let served = serve(Spy(inner, contexts)).await;
         let connection = served.connect().await;
@@ -125,7 +125,7 @@ impl<S: udsink::Sinker + Sync> udsink::Sinker for Spy<S> {
 
 #[tokio::test]
 async fn an_orphan_that_never_returns_is_dropped_at_the_deadline() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let served = start(Server::new(sinker).with_stop_deadline(Duration::from_millis(20))).await;
     let connection = served.connect().await;
     let mut doomed = connection.stream().await.unwrap();
@@ -183,7 +183,7 @@ async fn streams_run_side_by_side_without_mixing() {
 
 #[tokio::test]
 async fn readiness_follows_the_liveness_hook_while_a_handler_is_pending() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let alive = Arc::new(AtomicBool::new(true));
     let hook = alive.clone();
     let served =

@@ -1,4 +1,4 @@
-//! One legal result for each id.
+//! One legal result for each request.
 
 use std::collections::HashMap;
 
@@ -78,7 +78,7 @@ async fn an_adapter_can_send_a_nack_map() {
 }
 
 #[tokio::test]
-async fn forgotten_repeated_and_unknown_ids_are_mended() {
+async fn forgotten_repeated_and_unknown_ids_are_corrected() {
     let served = serve(bare(async |input| {
         acknowledge(input).await;
         let (ok, fail) = (
@@ -122,7 +122,7 @@ async fn ids_that_a_handler_never_read_fail() {
 
 #[tokio::test]
 async fn a_handler_that_returns_and_keeps_its_input_open_is_answered() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
     let mut stream = served.stream().await;
     stream
@@ -134,7 +134,7 @@ async fn a_handler_that_returns_and_keeps_its_input_open_is_answered() {
         responses,
     } = calls.recv().await.unwrap();
     responses.send(Vec::new()).unwrap();
-    // The pause lets another task take over the feeding.
+    // Long enough for the server to see that the handler has returned.
     tokio::time::pause();
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     tokio::time::resume();
@@ -158,7 +158,7 @@ async fn a_long_error_is_cut() {
 }
 
 #[tokio::test]
-async fn two_requests_with_one_id_get_one_result_which_hides_no_failure() {
+async fn two_requests_with_one_id_each_get_the_merged_result() {
     let served = serve(bare(async |input| {
         let mut responses = respond(input, |request| match &*request.value {
             b"good" => Response::ok(request.id),
@@ -175,7 +175,7 @@ async fn two_requests_with_one_id_get_one_result_which_hides_no_failure() {
         for piece in frame::batch([request("twin", "good"), request("twin", second)]) {
             stream.send(piece).await.unwrap();
         }
-        assert_eq!(statuses(&stream.results().await.unwrap()), [status]);
+        assert_eq!(statuses(&stream.results().await.unwrap()), [status; 2]);
     }
 }
 
@@ -212,7 +212,7 @@ async fn a_nack_for_an_old_engine_is_a_failure() {
 
 #[tokio::test]
 async fn a_stream_that_idles_or_closes_calls_no_handler() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let mut served = serve(sinker).await;
     let mut stream = served.stream().await;
     assert!(stream.exchange(Vec::new()).await.unwrap().is_empty());
@@ -229,7 +229,7 @@ async fn a_stream_that_idles_or_closes_calls_no_handler() {
 
 #[tokio::test]
 async fn the_handler_starts_before_the_batch_ends() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
     let mut stream = served.stream().await;
     stream

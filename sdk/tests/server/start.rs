@@ -7,7 +7,7 @@ use udsink_proto::{Role, ServerInfo};
 use crate::support::*;
 
 fn server(dir: &Path) -> Server<impl udsink::Sinker + Send + Sync + use<>> {
-    placed(Server::new(bare(acknowledge)), dir)
+    in_dir(Server::new(bare(acknowledge)), dir)
 }
 
 /// Starts and stops, and gives the server-info that was there in between.
@@ -59,7 +59,7 @@ async fn the_minimum_engine_version_can_be_raised() {
 }
 
 #[tokio::test]
-async fn stale_files_are_replaced() {
+async fn stale_files_are_rein_dir() {
     let dir = tempfile::tempdir().unwrap();
     drop(std::os::unix::net::UnixListener::bind(dir.path().join("sock")).unwrap());
     // A child that another test is starting may hold the listener for a moment.

@@ -11,7 +11,7 @@ const NEVER: Duration = Duration::MAX;
 
 #[tokio::test]
 async fn a_batch_that_is_still_arriving_is_finished() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let mut served = serve(sinker).await;
     let mut stream = served.stream().await;
     stream.send(frame::request(request(0, ""))).await.unwrap();
@@ -41,7 +41,7 @@ async fn idle_peers_hold_nothing_up_and_the_files_go() {
 
 #[tokio::test]
 async fn a_handler_that_never_returns_is_cut_off() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let mut served = start(Server::new(sinker).with_stop_deadline(Duration::from_millis(20))).await;
     let mut stream = served.stream().await;
     for piece in frame::batch(batch(1)) {
@@ -59,7 +59,7 @@ async fn a_handler_that_never_returns_is_cut_off() {
 
 #[tokio::test]
 async fn after_a_panic_the_other_streams_drain() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
     let (mut healthy, mut doomed) = (served.stream().await, served.stream().await);
     tokio::join!(assert_serves(&mut healthy), async {
@@ -72,14 +72,14 @@ async fn after_a_panic_the_other_streams_drain() {
     let error = served.result().await.unwrap_err();
     assert_eq!(
         error.to_string(),
-        "the sinker panicked: the puppet was dropped"
+        "the sinker panicked: the call was dropped"
     );
 }
 
 #[tokio::test]
 async fn any_future_can_be_the_stop_signal() {
     let dir = tempfile::tempdir().unwrap();
-    let server = placed(Server::new(bare(acknowledge)), dir.path());
+    let server = in_dir(Server::new(bare(acknowledge)), dir.path());
     server
         .start_until(until(|| dir.path().join("info").exists()))
         .await
@@ -89,9 +89,9 @@ async fn any_future_can_be_the_stop_signal() {
 
 #[tokio::test]
 async fn dropping_the_server_ends_its_handlers() {
-    let (sinker, mut calls) = puppet();
+    let (sinker, mut calls) = scripted();
     let dir = tempfile::tempdir().unwrap();
-    let task = tokio::spawn(placed(Server::new(sinker), dir.path()).start());
+    let task = tokio::spawn(in_dir(Server::new(sinker), dir.path()).start());
     until(|| dir.path().join("info").exists()).await;
     let connection = udsink_proto::engine::Connection::open(dir.path().join("sock"))
         .await

@@ -50,7 +50,7 @@ pub(crate) async fn acknowledge(input: Input) -> Vec<Response> {
     respond(input, |request| Response::ok(request.id)).await
 }
 
-/// One call of a [`puppet`], which does nothing until the test says so.
+/// One call of a [`scripted`] sinker, which does nothing until the test says so.
 pub(crate) struct Call {
     pub(crate) input: Input,
     pub(crate) responses: oneshot::Sender<Vec<Response>>,
@@ -63,14 +63,14 @@ impl Call {
 }
 
 /// A sinker that hands each call to the test, and panics if the test drops it.
-pub(crate) fn puppet() -> (impl Sinker + Send + Sync, mpsc::UnboundedReceiver<Call>) {
+pub(crate) fn scripted() -> (impl Sinker + Send + Sync, mpsc::UnboundedReceiver<Call>) {
     let (calls, received) = mpsc::unbounded_channel();
     let sinker = bare(async move |input| {
         let (responses, given) = oneshot::channel();
         let _ = calls.send(Call { input, responses });
         given
             .await
-            .unwrap_or_else(|_| panic!("the puppet was dropped"))
+            .unwrap_or_else(|_| panic!("the call was dropped"))
     });
     (sinker, received)
 }
@@ -81,7 +81,7 @@ pub(crate) struct Served {
     task: JoinHandle<Result<(), BoxError>>,
 }
 
-pub(crate) fn placed<T>(server: Server<T>, dir: &Path) -> Server<T> {
+pub(crate) fn in_dir<T>(server: Server<T>, dir: &Path) -> Server<T> {
     server
         .with_socket_file(dir.join("sock"))
         .with_server_info_file(dir.join("info"))
@@ -94,7 +94,7 @@ pub(crate) async fn serve(sinker: impl Sinker + Send + Sync + 'static) -> Served
 pub(crate) async fn start(server: Server<impl Sinker + Send + Sync + 'static>) -> Served {
     let dir = tempfile::tempdir().unwrap();
     let (stop, stopped) = oneshot::channel();
-    let task = tokio::spawn(placed(server, dir.path()).start_with_shutdown(stopped));
+    let task = tokio::spawn(in_dir(server, dir.path()).start_with_shutdown(stopped));
     until(|| dir.path().join("info").exists()).await;
     Served {
         dir,
