@@ -25,7 +25,7 @@ Examples:
   udsink verify --input order.jsonl --read 'psql -Atc "select id from orders"' \
     --proxy localhost:5432 --env 'DATABASE_URL=postgres://app@{{proxy}}/shop' -- ./my-sink
   udsink verify --input order.jsonl --read 'cat out/*.jsonl' \
-    --volume "$PWD/out:/out" --env OUT_DIR=/out --image my-sink:dev"#;
+    --volume out:/out --env OUT_DIR=/out --image my-sink:dev"#;
 
 #[derive(clap::Args)]
 #[command(before_help = BEFORE, after_help = AFTER, override_usage = USAGE)]
@@ -85,6 +85,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=16))]
     pub(super) streams: u32,
 
+    /// Use each id again after 1,000 messages, as a source does that was reset
+    #[arg(long)]
+    pub(super) reuse_ids: bool,
+
     /// How long the sink may go without settling a message, and how long --read may take
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = positive)]
     pub(super) timeout: Duration,
@@ -102,8 +106,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(super) socket_dir: Option<PathBuf>,
 
-    /// Give the image a volume that outlives its restarts, as `docker run` does. May be repeated
-    #[arg(long, value_name = "DIR:PATH", conflicts_with = "command")]
+    /// Mount a directory of this host in the image, where it outlives restarts. May be repeated
+    #[arg(long, value_name = "DIR:PATH", conflicts_with = "command", value_parser = volume)]
     pub(super) volume: Vec<String>,
 
     #[command(flatten)]
@@ -115,4 +119,14 @@ fn positive(text: &str) -> Result<Duration, String> {
         Duration::ZERO => Err("expected a time above zero".to_owned()),
         time => Ok(time),
     }
+}
+
+/// Docker would take a relative path for a named volume, and create a missing directory for root.
+fn volume(text: &str) -> Result<String, String> {
+    let parts = text
+        .split_once(':')
+        .filter(|(_, path)| path.starts_with('/'));
+    let (dir, path) = parts.ok_or("expected DIR:PATH, as in out:/out")?;
+    let dir = std::fs::canonicalize(dir).map_err(|error| format!("{dir}: {error}"))?;
+    Ok(format!("{}:{path}", dir.display()))
 }

@@ -50,7 +50,7 @@ impl Batch {
             // Like the engine, `status` takes one that it does not know for success.
             match result.status() {
                 Status::Success | Status::OnSuccess => history.acknowledged.push(index),
-                Status::Fallback | Status::Serve => history.diverted += 1,
+                Status::Fallback | Status::Serve => history.diverted.push(index),
                 Status::Failure => {
                     self.due.push((index, retry_count.saturating_add(1)));
                     reason.get_or_insert_with(|| {

@@ -27,7 +27,7 @@ pub(super) struct Engine<'a> {
     pub(super) history: History,
     /// The batches of the round that is under way.
     batches: Vec<Batch>,
-    /// How long a message took in the last round without a fault.
+    /// How long the last round without a fault took.
     pace: Duration,
     /// When the sink must have settled another message.
     deadline: Instant,
@@ -61,18 +61,17 @@ impl<'a> Engine<'a> {
         self.progressed();
         self.connect().await?;
         self.batches = Batch::split(round.messages.clone(), self.args.streams);
-        let (start, size) = (Instant::now(), round.messages.len() as u32);
+        let start = Instant::now();
         let Some(fault) = round.fault else {
             self.deliver().await?;
-            self.pace = start.elapsed() / size;
+            self.pace = start.elapsed();
             return Ok(());
         };
 
         let before = self.history.acknowledged.len();
         let injected = match (fault, self.proxy) {
             (Fault::Kill | Fault::Terminate | Fault::CutSocket, _) => {
-                let delay = (self.pace * size).mul_f64(round.moment);
-                self.interrupt(fault, delay).await
+                self.interrupt(fault, self.pace.mul_f64(round.moment)).await
             }
             (_, Some(proxy)) if fault.needs_proxy() => self.outage(proxy, fault).await,
             _ => self.kill_after_ack(fault, round.moment).await,
@@ -111,9 +110,13 @@ impl<'a> Engine<'a> {
         self.deliver().await?;
         let exit = self.sink.kill().await?;
         if fault == Fault::KillTwice {
-            self.sink.start().await?;
             let start_up = self.sink.start_up.unwrap_or_default();
-            pause(start_up.mul_f64(moment)).await;
+            let process = self.sink.start().await?;
+            tokio::select! {
+                () = pause(start_up.mul_f64(moment)) => {}
+                // The first start may have been far slower, as it is under `cargo run`.
+                _ = process.up() => {}
+            }
             self.sink.kill().await?;
         }
         Ok((false, exit))
@@ -178,7 +181,8 @@ impl<'a> Engine<'a> {
         while self.unsettled() > 0 {
             self.connect().await?;
             let Ok((streams, answers)) = timeout_at(self.deadline, self.exchange()).await else {
-                (self.obstacle).get_or_insert_with(|| "it did not answer a batch".to_owned());
+                let why = "it did not answer a batch. If it is only slow, lower --batch-size";
+                self.obstacle.get_or_insert_with(|| why.to_owned());
                 bail!(self.gave_up());
             };
             match self.apply(answers)? {

@@ -22,7 +22,7 @@ pub(super) enum Fault {
     CutRequest,
     /// The proxy cuts a connection after the request has passed, in place of the reply
     CutReply,
-    /// The proxy holds requests back, and then passes them on
+    /// The proxy holds requests back, and then passes on those that the sink still waits for
     Stall,
     /// The proxy answers 429, with Retry-After
     #[value(name = "http-429")]

@@ -1,5 +1,6 @@
 //! What happened in a run, in order.
 
+use std::os::unix::process::ExitStatusExt;
 use std::{ops::Range, process::ExitStatus};
 
 use super::fault::Fault;
@@ -9,8 +10,8 @@ pub(super) struct History {
     /// How many different messages were sent.
     pub(super) sent: u32,
     pub(super) redelivered: u64,
-    /// Messages for the fallback sink or the serving store.
-    pub(super) diverted: u32,
+    /// The indexes of the messages for the fallback sink or the serving store.
+    pub(super) diverted: Vec<u32>,
     pub(super) nacks: u64,
     /// The indexes of the messages, in the order of their acknowledgements.
     pub(super) acknowledged: Vec<u32>,
@@ -47,4 +48,9 @@ impl Event {
     pub(super) fn kind(&self) -> String {
         (self.fault).map_or("exit".to_owned(), |fault| fault.to_string())
     }
+}
+
+/// As a shell, or Docker, gives it: 128 more than its number for a signal.
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
+    (status.code()).unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }

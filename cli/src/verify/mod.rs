@@ -3,6 +3,7 @@
 mod args;
 mod batch;
 mod engine;
+mod evidence;
 mod fault;
 mod history;
 mod losses;
@@ -28,7 +29,7 @@ const PROXY: &str = "{{proxy}}";
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     flags::clear_reports([&args.json, &args.junit], [&args.input])?;
-    let templates = Templates::load(&args.input, args.format, args.messages)?;
+    let templates = Templates::load(&args)?;
     let mut signals = Signals::new("the verdict")?;
     // Leaving this drops the run, which kills the sink and the command of `--read`.
     let report = tokio::select! {

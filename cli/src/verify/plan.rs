@@ -10,7 +10,6 @@ use super::{args::Args, fault::Fault};
 const DEFAULT_FAULTS: u32 = 12;
 
 /// One batch on each stream, sent until every message is settled.
-#[derive(Debug, PartialEq)]
 pub(super) struct Round {
     /// The messages' indexes.
     pub(super) messages: Range<u32>,
@@ -31,6 +30,7 @@ pub(super) struct Plan {
     random: fastrand::Rng,
     part: u32,
     next: u32,
+    last_size: u32,
 }
 
 impl Plan {
@@ -51,6 +51,7 @@ impl Plan {
             random: fastrand::Rng::with_seed(seed),
             part: 0,
             next: 0,
+            last_size: 1,
         })
     }
 
@@ -87,9 +88,12 @@ impl Iterator for Plan {
         let size = match fault {
             // A larger batch could well fill a buffer, and have it flushed just in time.
             Some(Fault::KillAfterAck) => 1,
+            // Then it takes about as long as the last one, and the fault can be timed by that.
+            Some(Fault::Kill | Fault::Terminate | Fault::CutSocket) => self.last_size,
             _ => self.random.u32(1..=self.largest_round),
         };
         self.next = (first + size).min(self.end_of_part());
+        self.last_size = self.next - first;
         Some(Round {
             messages: first..self.next,
             fault,

@@ -27,6 +27,11 @@ impl Reading {
     }
 }
 
+/// The command did not end in time. Unlike one that failed, it is not tried again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Endless(String);
+
 /// Kills a command's process group when dropped, so that no part of a pipeline is left.
 struct Group(Option<Pid>);
 
@@ -78,7 +83,10 @@ pub(super) async fn read(command: &str, marks: Marks, limit: Duration) -> anyhow
     };
     let Ok(status) = ended else {
         let limit = humantime::format_duration(limit);
-        bail!("--read did not end in {limit} (--timeout), so there is no verdict{said}");
+        bail!(Endless(format!(
+            "--read did not end in {limit} (--timeout), so there is no verdict. It must print the \
+             destination and exit, not follow it{said}"
+        )));
     };
     let status = status.context("cannot read the output of --read")?;
     ensure!(

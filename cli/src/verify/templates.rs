@@ -1,7 +1,6 @@
 //! The user's template messages, and the marked messages that are made of them.
 
 use std::io::{self, Cursor, Read};
-use std::{fs::File, path::Path};
 
 use anyhow::{Context, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -10,14 +9,16 @@ use prost::Message;
 use udsink_conformance::input::{Format, Reader};
 use udsink_proto::{MAX_FRAME_SIZE, sink::v1::sink_request::Request};
 
+use super::args::Args;
 use super::marks::{DIGITS, Marks};
-use crate::terminal;
+use crate::{input, terminal};
 
 const PLACEHOLDER: &str = "{{mark}}";
 /// Takes the placeholder's place while the input is parsed, because a bare `{{mark}}` is not
 /// JSON. It is as long as a mark. Its one 9 keeps it from matching across a neighbouring digit.
 const STAND_IN: &str = "918273645546372";
 const MAX_INPUT: u64 = 64 << 20;
+const REUSED_IDS: u32 = 1000;
 
 struct Template {
     request: Request,
@@ -28,22 +29,19 @@ struct Template {
 pub(super) struct Templates {
     templates: Vec<Template>,
     pub(super) marks: Marks,
+    /// How many different ids there are.
+    ids: u32,
 }
 
 impl Templates {
-    /// Reads the templates for a run of this many messages. It blocks.
-    pub(super) fn load(path: &Path, format: Option<Format>, messages: u32) -> anyhow::Result<Self> {
-        let (name, input): (_, io::Result<Box<dyn Read>>) = match path.as_os_str() == "-" {
-            true => ("stdin".to_owned(), Ok(Box::new(io::stdin()))),
-            false => {
-                let file = File::open(path).map(|file| Box::new(file) as _);
-                (path.display().to_string(), file)
-            }
-        };
-        let text = (input.and_then(read)).with_context(|| format!("cannot read {name}"))?;
+    /// It blocks.
+    pub(super) fn load(args: &Args) -> anyhow::Result<Self> {
+        let (name, file) = input::open(Some(&args.input))?;
+        let text = read(file).with_context(|| format!("cannot read {name}"))?;
         Ok(Self {
-            templates: parse(&text, format, messages as usize).context(name)?,
-            marks: Marks::random(messages),
+            templates: parse(&text, args.format, args.messages as usize).context(name)?,
+            marks: Marks::random(args.messages),
+            ids: if args.reuse_ids { REUSED_IDS } else { u32::MAX },
         })
     }
 
@@ -56,10 +54,10 @@ impl Templates {
         self.templates[index % self.len()].marks
     }
 
-    /// How many messages a batch can take, if it is to stay within 64 MiB.
+    /// How many messages a batch can take, if it is to stay within 64 MiB and have no id twice.
     pub(super) fn largest_batch(&self) -> u32 {
         let sizes = (self.templates.iter()).map(|template| template.request.encoded_len());
-        (MAX_FRAME_SIZE / sizes.fold(1, usize::max)).max(1) as u32
+        ((MAX_FRAME_SIZE / sizes.fold(1, usize::max)) as u32).clamp(1, self.ids)
     }
 
     /// The message with this index, as the engine sends it.
@@ -67,7 +65,7 @@ impl Templates {
         let mut request = self.templates[index as usize % self.len()].request.clone();
         if !request.id.contains(STAND_IN) {
             // New in each run, for a sink that drops the ids it knows. In hex, so that it is no mark.
-            request.id = format!("verify-{:x}-0", self.marks.of(index));
+            request.id = format!("verify-{:x}-0", self.marks.of(index % self.ids));
         }
         fill(&mut request, &self.marks.of(index).to_string());
         let groups = &mut request.metadata.get_or_insert_default().sys_metadata;

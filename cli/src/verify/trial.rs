@@ -6,10 +6,10 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use tokio::time::Instant;
 use udsink_conformance::launch::Launch;
 
-use super::read::{Reading, read};
+use super::read::{Endless, Reading, read};
 use super::{args::Args, engine::Engine, plan::Plan, proxy::Proxy};
-use super::{report::Evidence, sink::Sink, templates::Templates};
-use crate::error::Failed;
+use super::{evidence::Evidence, sink::Sink, templates::Templates};
+use crate::{error::Failed, terminal};
 
 const REDRAW: Duration = Duration::from_millis(500);
 const FIRST_READ_PAUSE: Duration = Duration::from_millis(100);
@@ -41,13 +41,7 @@ pub(super) async fn run(
     };
     trial.progress.enable_steady_tick(REDRAW);
     trial.send(plan).await?;
-    let mut evidence = trial.finish().await?;
-    if proxy.is_some_and(|proxy| !proxy.was_used()) && !evidence.history.acknowledged.is_empty() {
-        let why =
-            "the sink never connected to the proxy. Does it read the variable with {{proxy}}?";
-        evidence.halted.get_or_insert(why.to_owned());
-    }
-    Ok(evidence)
+    trial.finish().await
 }
 
 impl Trial<'_> {
@@ -84,7 +78,7 @@ impl Trial<'_> {
     async fn finish(mut self) -> anyhow::Result<Evidence> {
         let mut reading = match self.engine.history.acknowledged.is_empty() {
             true => None,
-            false => Some(self.settle().await),
+            false => Some(self.settle().await?),
         };
         let stderr = self.engine.sink.stderr_tail();
         self.progress.set_message("stopping the sink");
@@ -93,15 +87,18 @@ impl Trial<'_> {
             Some(_) => self.engine.sink.kill().await.map(|_| None)?,
         };
 
-        // What a sink writes as it stops is not lost.
+        // What a sink writes as it stops is not lost, but may be a repeat.
         let mut late = 0;
         if let Some(reading) = &mut reading
-            && self.missing(reading) > 0
+            && (self.missing(reading) > 0 || self.args.exactly_once)
         {
             self.progress.set_message("reading the destination again");
-            let missing = self.missing(reading);
+            let missing = reading.is_ok().then(|| self.missing(reading));
             *reading = self.read().await;
-            late = missing.saturating_sub(self.missing(reading));
+            late = missing.map_or(0, |missing| missing.saturating_sub(self.missing(reading)));
+        }
+        if let (Some(Err(_)), Some(why)) = (&reading, &self.halted) {
+            self.progress.suspend(|| terminal::note(why));
         }
         Ok(Evidence {
             history: self.engine.history,
@@ -115,15 +112,19 @@ impl Trial<'_> {
 
     /// Reads until no mark is missing, or `--settle` is over. A command that fails is run again
     /// too, because the file or table that it reads may come with the first message.
-    async fn settle(&mut self) -> anyhow::Result<Reading> {
+    async fn settle(&mut self) -> Result<anyhow::Result<Reading>, Endless> {
         let (deadline, mut pause) = (Instant::now() + self.args.settle, FIRST_READ_PAUSE);
         self.progress.set_message("reading the destination");
         loop {
-            let reading = self.read().await;
+            let reading = match self.read().await.map_err(anyhow::Error::downcast) {
+                Ok(reading) => Ok(reading),
+                Err(Ok(endless)) => return Err(endless),
+                Err(Err(error)) => Err(error),
+            };
             let left = deadline.saturating_duration_since(Instant::now());
             let missing = HumanCount(self.missing(&reading) as u64);
             if missing.0 == 0 || left.is_zero() {
-                return reading;
+                return Ok(reading);
             }
             (self.progress).set_message(format!("waiting for {missing} marks to show"));
             if self.halted.is_some() {

@@ -20,32 +20,65 @@ pub(crate) fn start(out: &Path) -> SocketAddr {
     address
 }
 
+/// Keeps the connection, and sends each reply in chunks.
 fn serve(mut socket: &TcpStream, mut out: &File) -> io::Result<()> {
+    socket.set_nodelay(true)?;
     let mut input = BufReader::new(socket);
     loop {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            if input.read_line(&mut head)? == 0 {
-                return Ok(());
-            }
+        let head = read_head(&mut input)?;
+        if head.contains("expect: 100-continue") {
+            socket.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
         }
-        let head = head.to_lowercase();
-        let length = (head.lines()).find_map(|line| line.strip_prefix("content-length: "));
-        let mut body = vec![0; length.expect("the body has a length").parse().unwrap()];
-        input.read_exact(&mut body)?;
+        let body = read_body(&mut input, &head)?;
         out.write_all(&[&body[..], b"\n"].concat())?;
 
         // Elasticsearch's answer: one item for each pair of an action and a document.
         let documents = body.trim_ascii().split(|&byte| byte == b'\n').count() / 2;
         let items = vec![json!({"index": {"status": 201}}); documents];
         let reply = json!({"errors": false, "items": items}).to_string();
-        let reply = format!(
-            "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}",
-            reply.len()
-        );
-        socket.write_all(reply.as_bytes())?;
-        if head.contains("connection: close") {
-            return Ok(());
+        socket.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")?;
+        socket.write_all(&[chunk(reply.as_bytes()), chunk(b"")].concat())?;
+    }
+}
+
+pub(crate) fn chunk(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
+}
+
+/// In lower case.
+pub(crate) fn read_head(input: &mut impl BufRead) -> io::Result<String> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        head += &read_line(input)?;
+    }
+    Ok(head.to_lowercase())
+}
+
+pub(crate) fn read_body(input: &mut impl BufRead, head: &str) -> io::Result<Vec<u8>> {
+    if let Some(length) = (head.lines()).find_map(|line| line.strip_prefix("content-length: ")) {
+        return read_bytes(input, length.parse().unwrap());
+    }
+    let mut body = Vec::new();
+    loop {
+        let length = usize::from_str_radix(read_line(input)?.trim(), 16).unwrap();
+        body.extend(&read_bytes(input, length + 2)?[..length]);
+        if length == 0 {
+            return Ok(body);
         }
     }
+}
+
+fn read_line(input: &mut impl BufRead) -> io::Result<String> {
+    let mut line = String::new();
+    input.read_line(&mut line)?;
+    match line.ends_with('\n') {
+        true => Ok(line),
+        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+fn read_bytes(input: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    input.read_exact(&mut bytes)?;
+    Ok(bytes)
 }

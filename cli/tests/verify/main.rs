@@ -1,7 +1,9 @@
 //! `udsink verify`, run as a user runs it.
 
+mod client;
 mod destination;
 mod examples;
+mod image;
 mod proxy;
 mod reports;
 mod scratch;

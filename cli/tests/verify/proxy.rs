@@ -9,7 +9,7 @@ fn inject(kind: &str) -> (Run, String) {
     let run = scratch.verify_http("http", &flags, 0);
     assert_eq!(run.each("faults", "/hit"), [true]);
     let posts = scratch.read("posts");
-    let failed = posts.lines().filter(|line| !line.contains("200 OK"));
+    let failed = posts.lines().filter(|line| !line.contains("200 ok"));
     (run, failed.collect())
 }
 
@@ -45,11 +45,19 @@ fn a_stall_only_delays() {
 }
 
 #[test]
+fn a_request_that_the_sink_gave_up_in_a_stall_has_not_arrived() {
+    let flags = "--messages 4 --faults 1 --only stall --outage 4s --settle 1s";
+    let run = Scratch::new().verify_http("hopes", flags, 1);
+    assert_eq!(run.count("lost"), 1);
+    run.says("takes a time-out for success");
+}
+
+#[test]
 fn a_status_comes_from_the_proxy_itself() {
     for status in [429, 500, 503] {
         let (run, failed) = inject(&format!("http-{status}"));
         assert!(
-            failed.starts_with(&format!("Ok(\"HTTP/1.1 {status} ")),
+            failed.starts_with(&format!("Ok(\"http/1.1 {status} ")),
             "{failed}"
         );
         assert_eq!(failed.contains("retry-after: 1"), status == 429);
@@ -71,6 +79,6 @@ fn a_tcp_proxy_never_answers() {
 fn a_sink_that_goes_round_the_proxy_proves_nothing() {
     let flags = "--messages 20 --faults 1 --only stall --outage 10ms";
     let run = Scratch::new().verify_http("plain", flags, 1);
-    run.says("never connected to the proxy")
-        .says("no traffic met 1 of the proxy's faults");
+    run.says("no traffic met any of the proxy's faults");
+    assert_eq!(run.report["verdict"], "unproved");
 }

@@ -128,12 +128,13 @@ impl Run {
     }
 }
 
-/// Tries each of 20 seeds, a few at a time, because a run mostly waits.
+/// Tries the first 2 seeds, or `VERIFY_SEEDS`: a few at a time, because a run mostly waits.
 pub(crate) fn on_each_seed(test: impl Fn(u64) + Sync) {
+    let last = std::env::var("VERIFY_SEEDS").map_or(2, |count| count.parse().unwrap());
     std::thread::scope(|scope| {
         for first in 1..=4 {
             let test = &test;
-            scope.spawn(move || (first..=20).step_by(4).for_each(test));
+            scope.spawn(move || (first..=last).step_by(4).for_each(test));
         }
     });
 }

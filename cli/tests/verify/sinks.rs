@@ -3,12 +3,14 @@
 //! `VERIFY_SINK` names one. It stores in the file `out`, or at the address in `DESTINATION`.
 
 use std::collections::HashSet;
-use std::io::{self, Read, Write};
-use std::{env, fs, net::TcpStream, sync::Mutex};
+use std::io::{self, Write};
+use std::{env, fs, sync::Mutex};
 
 use tokio::sync::mpsc::Receiver;
 use udsink::sinks::{Files, Format};
 use udsink::{Response, Server, SinkRequest, Sinker};
+
+use crate::client::{Client, post_and_hope};
 
 pub(crate) const ARGS: [&str; 4] = ["--exact", "sinks::serve", "--ignored", "--nocapture"];
 
@@ -25,8 +27,13 @@ async fn serve() {
             Server::new(files).start().await.unwrap();
         }
         _ => {
-            let buffer = Mutex::default();
-            Server::new(Sink { kind, buffer }).start().await.unwrap();
+            let (buffer, client) = Default::default();
+            let sink = Sink {
+                kind,
+                buffer,
+                client,
+            };
+            Server::new(sink).start().await.unwrap();
         }
     }
 }
@@ -34,6 +41,7 @@ async fn serve() {
 struct Sink {
     kind: String,
     buffer: Mutex<Vec<u8>>,
+    client: Mutex<Client>,
 }
 
 impl Drop for Sink {
@@ -56,6 +64,7 @@ impl Sinker for Sink {
         let stored = self.store(&batch);
         let respond = |request: SinkRequest| match (self.kind.as_str(), &stored) {
             ("diverts", _) if request.value.starts_with(b"bad") => Response::fallback(request.id),
+            ("gives-up", Err(_)) => Response::fallback(request.id),
             ("nacks", Err(_)) => Response::nack(request.id, None),
             (_, Ok(())) => Response::ok(request.id),
             (_, Err(error)) => Response::failure(request.id, error.to_string()),
@@ -74,15 +83,21 @@ impl Sink {
             "acks-early" => {
                 let mut buffer = self.buffer.lock().unwrap();
                 buffer.extend(lines);
-                if buffer.len() > 400 {
-                    append("out", &std::mem::take(&mut buffer));
+                if buffer.len() >= 8 << 10 {
+                    append("out", &std::mem::take(&mut *buffer));
                 }
             }
-            "http" | "any-status" | "swallows-errors" => match (post(&lines), &*self.kind) {
+            "http" | "any-status" | "swallows-errors" => match (self.post(&lines), &*self.kind) {
                 (Ok(200), _) | (Ok(_), "any-status") | (Err(_), "swallows-errors") => {}
                 (Ok(status), _) => return refuse(&status.to_string()),
                 (Err(error), _) => return Err(error),
             },
+            "hopes" => post_and_hope(&lines)?,
+            "gives-up" if fs::read_to_string("pids")?.lines().count() > 1 => return refuse("no"),
+            "repeats-at-its-stop" => {
+                append("out", &lines);
+                *self.buffer.lock().unwrap() = lines;
+            }
             "describes" => {
                 for request in batch {
                     let (id, keys, headers) = (&request.id, &request.keys, &request.headers);
@@ -119,29 +134,16 @@ impl Sink {
         }
         Ok(())
     }
+
+    /// Sends one request, and gives its status. It notes what came of it in the file `posts`.
+    fn post(&self, body: &[u8]) -> io::Result<u16> {
+        let reply = self.client.lock().unwrap().post(body);
+        append("posts", format!("{reply:?}\n").as_bytes());
+        Ok(reply?[9..12].parse().unwrap())
+    }
 }
 
 fn append(name: &str, bytes: &[u8]) {
     let file = fs::File::options().create(true).append(true).open(name);
     file.unwrap().write_all(bytes).unwrap();
-}
-
-/// Sends one request, and gives its status. It notes what came of it in the file `posts`.
-fn post(body: &[u8]) -> io::Result<u16> {
-    let exchange = || {
-        let mut socket = TcpStream::connect(env::var("DESTINATION").unwrap())?;
-        let length = body.len();
-        let head =
-            format!("POST / HTTP/1.1\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n");
-        socket.write_all(&[head.as_bytes(), body].concat())?;
-        let mut reply = String::new();
-        socket.read_to_string(&mut reply)?;
-        match reply.is_empty() {
-            true => Err(io::Error::from(io::ErrorKind::UnexpectedEof)),
-            false => Ok(reply),
-        }
-    };
-    let reply = exchange();
-    append("posts", format!("{reply:?}\n").as_bytes());
-    Ok(reply?[9..12].parse().unwrap())
 }

@@ -22,6 +22,66 @@ fn repeats_are_counted_and_fail_only_exactly_once() {
 }
 
 #[test]
+fn a_repeat_at_the_stop_fails_exactly_once() {
+    let run = Scratch::new().verify("repeats-at-its-stop", &format!("{CALM} --exactly-once"), 1);
+    assert_eq!(run.report["verdict"], "repeated");
+}
+
+#[test]
+fn a_read_that_shows_everything_twice_is_suspected() {
+    let run = Scratch::new().verify("plain", &format!("{CALM} --read 'cat out out'"), 0);
+    assert_eq!(run.count("repeated"), 40);
+    run.says("have --read print only one");
+}
+
+#[test]
+fn reused_ids_catch_a_sink_that_knows_messages_by_their_ids() {
+    let flags = "--messages 2500 --faults 0 --batch-size 5000 --reuse-ids";
+    let run = Scratch::new().verify("idempotent", flags, 1);
+    assert_eq!((run.count("found"), run.count("lost")), (1000, 1500));
+}
+
+#[test]
+fn a_sink_that_diverts_everything_after_a_fault_has_not_recovered() {
+    let flags = "--messages 40 --faults 1 --only kill-after-ack";
+    let run = Scratch::new().verify("gives-up", flags, 1);
+    assert_eq!((run.count("found"), run.count("diverted")), (21, 19));
+    run.says("after the kill-after-ack at message 21, it diverted every message")
+        .says("19 messages were diverted although");
+}
+
+#[test]
+fn a_sink_that_is_slow_to_start_is_awaited_each_time() {
+    let scratch = Scratch::new();
+    let flags = "--messages 40 --faults 2 --only kill-twice --env VERIFY_SINK=files";
+    let mut command = scratch.command(&format!(r#"{flags} -- sh -c 'sleep 1; exec "$0" "$@"'"#));
+    command.arg(std::env::current_exe().unwrap());
+    let run = scratch.ended(command.args(crate::sinks::ARGS).output().unwrap(), 0);
+    assert_eq!(run.each("faults", "/exit"), [137, 137]);
+}
+
+#[test]
+fn the_output_of_read_is_streamed() {
+    // The command's parent is `udsink`.
+    let read = "head -c 150000000 /dev/zero; cat out; grep VmHWM /proc/$PPID/status >peak; true";
+    let scratch = Scratch::new();
+    let flags = format!("{CALM} --timeout 4m --read '{read}'");
+    assert_eq!(scratch.verify("plain", &flags, 0).count("found"), 40);
+    if cfg!(target_os = "linux") {
+        let peak = scratch.read("peak");
+        let kib: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
+        assert!(kib < 75_000, "{peak}");
+    }
+}
+
+#[test]
+fn a_read_that_works_only_once_the_sink_has_stopped_will_do() {
+    let flags = format!("{CALM} --read '! kill -0 $(cat pids) && cat out'");
+    let run = Scratch::new().verify("plain", &flags, 0);
+    assert_eq!(run.report["notes"], serde_json::json!([]));
+}
+
+#[test]
 fn a_mark_that_a_template_holds_twice_is_no_repeat() {
     for read in ["cat out", "cut -d, -f1 out"] {
         let flags = format!("{CALM} --exactly-once --read '{read}'");
@@ -109,7 +169,9 @@ fn settle_reads_again_while_the_sink_runs() {
 
 #[test]
 fn what_a_sink_writes_as_it_stops_is_not_lost() {
-    let run = Scratch::new().verify("acks-early", "--messages 5 --faults 0", 0);
+    let scratch = Scratch::new();
+    scratch.write("out", "");
+    let run = scratch.verify("acks-early", "--messages 5 --faults 0", 0);
     run.says("5 marks showed only after the sink had stopped");
 }
 
@@ -121,6 +183,7 @@ fn a_read_that_fails_is_no_verdict() {
             "its stderr ends: no table",
         ),
         ("'cat out; sleep 1000' --timeout 5s", "did not end in 5s"),
+        ("'cat out; yes' --timeout 5s", "did not end in 5s"),
     ] {
         let run = Scratch::new().verify("files", &format!("{CALM} --read {read}"), 2);
         run.says(why).says("no verdict");

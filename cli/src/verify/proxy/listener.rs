@@ -1,8 +1,6 @@
 //! The proxy's port, and the faults that are injected there.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{io, time::Duration};
 
 use anyhow::Context;
@@ -22,7 +20,6 @@ const ERROR_PAUSE: Duration = Duration::from_millis(50);
 pub(in crate::verify) struct Proxy {
     pub(in crate::verify) address: SocketAddr,
     switch: Switch,
-    was_used: Arc<AtomicBool>,
     /// Owns the listener and the connections' tasks.
     task: JoinHandle<()>,
     /// Keeps the port from other programs while nothing listens on it.
@@ -43,17 +40,15 @@ impl Proxy {
         // Only now, or the system could pick a port that another proxy shares in the same way.
         reservation.set_reuseport(true)?;
         let address = reservation.local_addr()?;
-        let (switch, was_used) = (Switch::default(), Arc::<AtomicBool>::default());
+        let switch = Switch::default();
         let acceptor = Acceptor {
             address,
             destination,
             switch: switch.clone(),
-            was_used: was_used.clone(),
         };
         Ok(Self {
             address,
             switch,
-            was_used,
             task: tokio::spawn(acceptor.run(listen(address)?)),
             _reservation: reservation,
         })
@@ -77,11 +72,6 @@ impl Proxy {
     pub(in crate::verify) fn is_failing(&self) -> bool {
         matches!(self.switch.get(), State::Failing(_))
     }
-
-    /// Whether anything has connected to it.
-    pub(in crate::verify) fn was_used(&self) -> bool {
-        self.was_used.load(Relaxed)
-    }
 }
 
 impl Drop for Proxy {
@@ -94,7 +84,6 @@ struct Acceptor {
     address: SocketAddr,
     destination: SocketAddr,
     switch: Switch,
-    was_used: Arc<AtomicBool>,
 }
 
 impl Acceptor {
@@ -112,7 +101,6 @@ impl Acceptor {
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept() => match accepted {
                     Ok((sink, _)) => {
-                        self.was_used.store(true, Relaxed);
                         connections.spawn(relay::serve(sink, self.destination, self.switch.clone()));
                     }
                     Err(_) => sleep(ERROR_PAUSE).await,

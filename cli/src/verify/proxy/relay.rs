@@ -7,13 +7,14 @@ use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming, header::RETRY_AFTER};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{TcpStream, tcp::ReadHalf, tcp::WriteHalf};
 
 use super::switch::{State, Switch};
 use crate::verify::fault::Fault;
 
 const BUFFER: usize = 32 << 10;
+const METHODS: [&str; 6] = ["POST ", "PUT ", "PATCH ", "DELETE ", "GET ", "HEAD "];
 
 /// Why a relay ends before both sides have closed.
 enum End {
@@ -65,9 +66,12 @@ impl Relay<'_> {
 
     async fn requests(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> Result<(), End> {
         let mut buffer = vec![0; BUFFER];
+        let mut start = [0; 8];
         // Peeking leaves a request whole for `answer`.
-        while from.peek(&mut [0]).await? > 0 {
-            let is_new = !self.in_request.swap(true, Relaxed);
+        while let length @ 1.. = from.peek(&mut start).await? {
+            // The rest of a body may follow a reply, if the destination answers as it reads.
+            let is_method = |method: &&str| start[..length].starts_with(method.as_bytes());
+            let is_new = !self.in_request.swap(true, Relaxed) && METHODS.iter().any(is_method);
             let applies = |fault: Fault| match fault.status() {
                 Some(_) => is_new,
                 None => fault != Fault::CutReply,
@@ -77,6 +81,11 @@ impl Relay<'_> {
                 Some(Fault::Stall) => {
                     let is_over = |state: &_| *state != State::Failing(Fault::Stall);
                     self.switch.until(is_over).await;
+                    // Passing on what the sink has given up would hide a time-out that it took
+                    // for success.
+                    if from.ready(Interest::READABLE).await?.is_read_closed() {
+                        return Err(End::Cut);
+                    }
                 }
                 Some(fault) => return Err(fault.status().map_or(End::Cut, End::Answer)),
             }

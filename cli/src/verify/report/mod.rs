@@ -1,7 +1,8 @@
 //! The verdict, and its three forms: text, JSON and JUnit.
 
 mod junit;
+mod notes;
 mod summary;
 mod text;
 
-pub(super) use self::summary::{Evidence, Report};
+pub(super) use self::summary::Report;

@@ -1,30 +1,16 @@
 //! What a run proved.
 
-use std::os::unix::process::ExitStatusExt;
-use std::{process::ExitStatus, time::Duration};
+use std::time::Duration;
 
 use serde::Serialize;
 use udsink_conformance::plain;
 
-use crate::verify::history::{Event, History};
-use crate::verify::{args::Args, losses, read::Reading, templates::Templates};
+use super::notes;
+use crate::verify::history::{Event, exit_code};
+use crate::verify::{args::Args, evidence::Evidence, losses, templates::Templates};
 
 /// How many marks are given as examples of a loss, or of repeats.
 const SHOWN_MARKS: usize = 20;
-
-/// All that a run has gathered.
-pub(in crate::verify) struct Evidence {
-    pub(in crate::verify) history: History,
-    /// The last one. There is none if no message was acknowledged.
-    pub(in crate::verify) reading: Option<Reading>,
-    /// How many marks showed only once the sink had stopped.
-    pub(in crate::verify) late: usize,
-    /// Why the run proves nothing, whatever the reading shows.
-    pub(in crate::verify) halted: Option<String>,
-    /// How the last process ended.
-    pub(in crate::verify) exit: Option<ExitStatus>,
-    pub(in crate::verify) stderr: String,
-}
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,12 +74,11 @@ impl Report {
         evidence: &Evidence,
     ) -> Self {
         let history = &evidence.history;
-        let counts = (evidence.reading.as_ref()).map_or(&[][..], |reading| &reading.counts);
         let marks = |messages: &[u32]| {
             let shown = messages.iter().take(SHOWN_MARKS);
             shown.map(|&index| templates.marks.of(index)).collect()
         };
-        let losses: Vec<_> = (losses::explain(history, counts).into_iter())
+        let losses: Vec<_> = (losses::explain(history, evidence.counts()).into_iter())
             .map(|loss| Loss {
                 lost: loss.messages.len() as u64,
                 fault: loss.nearest.map(Fault::from),
@@ -101,13 +86,13 @@ impl Report {
                 marks: marks(&loss.messages),
             })
             .collect();
-        let repeated = repeated(history, counts, templates);
+        let repeated = evidence.repeated(templates);
         let acknowledged = history.acknowledged.len() as u64;
         let lost = losses.iter().map(|loss| loss.lost).sum();
-        let unproved = (evidence.halted.as_deref().map(plain)).or_else(|| {
-            let why = "the sink diverted every message. Does the template suit it, and --format?";
-            (acknowledged == 0).then(|| why.to_owned())
-        });
+        let unproved = evidence.unproved(templates).as_deref().map(plain);
+        let totals = [acknowledged - lost, lost, repeated.len() as u64];
+        let mut notes = notes::of_the_sink(templates, evidence);
+        notes.extend(notes::of_the_reading(args, templates, evidence, totals));
         let verdict = match &unproved {
             _ if lost > 0 => Verdict::Lost,
             _ if args.exactly_once && !repeated.is_empty() => Verdict::Repeated,
@@ -127,12 +112,12 @@ impl Report {
             found: acknowledged - lost,
             lost,
             repeated: repeated.len() as u64,
-            diverted: history.diverted.into(),
+            diverted: history.diverted.len() as u64,
             losses,
             repeated_marks: marks(&repeated),
             faults: history.events.iter().map(Fault::from).collect(),
-            exit: evidence.exit.map(code),
-            notes: notes(args, templates, evidence, lost),
+            exit: evidence.exit.map(exit_code),
+            notes,
             stderr: (unproved.as_ref()).map_or(String::new(), |_| plain(&evidence.stderr)),
             unproved,
         }
@@ -149,85 +134,7 @@ impl From<&Event> for Fault {
             kind: event.kind(),
             message: event.at + 1,
             hit: event.hit,
-            exit: event.exit.map(code),
+            exit: event.exit.map(exit_code),
         }
     }
-}
-
-/// As a shell, or Docker, gives it: 128 more than its number for a signal.
-fn code(status: ExitStatus) -> i32 {
-    (status.code()).unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
-}
-
-/// The acknowledged messages that are there more than once.
-///
-/// A template may hold its mark several times, and `--read` may print any number of those. So one
-/// copy shows it as often as that template's rarest message does, but no more than it holds it.
-fn repeated(history: &History, counts: &[u32], templates: &Templates) -> Vec<u32> {
-    let mut once: Vec<_> = (0..templates.len())
-        .map(|index| templates.marks_in(index))
-        .collect();
-    let seen = |index: u32| (counts[index as usize], index as usize % templates.len());
-    for (count, template) in history.acknowledged.iter().copied().map(seen) {
-        if count > 0 {
-            once[template] = once[template].min(count);
-        }
-    }
-    let is_repeated = |&index: &u32| {
-        let (count, template) = seen(index);
-        count > once[template]
-    };
-    (history.acknowledged.iter().copied().filter(is_repeated)).collect()
-}
-
-fn notes(args: &Args, templates: &Templates, evidence: &Evidence, lost: u64) -> Vec<String> {
-    const SIGTERM_EXIT: i32 = 143;
-    let (history, mut notes) = (&evidence.history, Vec::new());
-    let events = history.events.iter();
-    let exits = events.clone().filter(|event| event.fault.is_none());
-    if let Some(status) = exits.clone().find_map(|event| event.exit) {
-        let count = exits.count();
-        notes.push(format!(
-            "the sink exited by itself and was started again: {count} in all, the first with {status}"
-        ));
-    }
-    let terminated = (events.clone())
-        .filter(|event| event.fault == Some(crate::verify::fault::Fault::Terminate))
-        .map(|event| event.exit);
-    let mut stops = terminated.chain([evidence.exit]).flatten();
-    if let Some(status) = stops.find(|&status| !matches!(code(status), 0 | SIGTERM_EXIT)) {
-        notes.push(format!("after SIGTERM, the sink ended with {status}"));
-    }
-    let missed = events.filter(|event| !event.hit && event.fault.is_some_and(|f| f.needs_proxy()));
-    if let count @ 1.. = missed.count() {
-        notes.push(format!(
-            "no traffic met {count} of the proxy's faults. If the sink writes late, use --settle"
-        ));
-    }
-    if history.nacks > 0 {
-        notes.push(format!(
-            "{} answers were NACK, and their messages were sent again. A MonoVertex on a Kafka, \
-             NATS or generator source would have lost them",
-            history.nacks
-        ));
-    }
-    if evidence.late > 0 {
-        notes.push(format!(
-            "{} marks showed only after the sink had stopped. Unless the destination is slow, \
-             they were in the sink's memory, where a crash would lose them",
-            evidence.late
-        ));
-    }
-    if args.exactly_once && (0..templates.len()).any(|index| templates.marks_in(index) > 1) {
-        notes.push(
-            "a template holds its mark more than once, so a sink that repeats every message \
-             could pass --exactly-once"
-                .to_owned(),
-        );
-    }
-    if let Some(reading) = (evidence.reading.as_ref()).filter(|r| lost > 0 && !r.stderr.is_empty())
-    {
-        notes.push(format!("--read said: {}", plain(&reading.stderr)));
-    }
-    notes
 }

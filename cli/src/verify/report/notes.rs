@@ -1,0 +1,81 @@
+//! What the user should know of a run, which does not change its verdict.
+
+use udsink_conformance::plain;
+
+use crate::verify::history::exit_code;
+use crate::verify::{args::Args, evidence::Evidence, fault::Fault, templates::Templates};
+
+const ENDED_BY_SIGTERM: i32 = 143;
+
+pub(super) fn of_the_sink(templates: &Templates, evidence: &Evidence) -> Vec<String> {
+    let (history, mut notes) = (&evidence.history, Vec::new());
+    let of_kind = |kind| (history.events.iter()).filter(move |event| event.fault == kind);
+    if let Some(status) = of_kind(None).find_map(|event| event.exit) {
+        notes.push(format!(
+            "the sink exited by itself and was started again: {} in all, the first with {status}",
+            of_kind(None).count()
+        ));
+    }
+    let terminated = of_kind(Some(Fault::Terminate)).map(|event| event.exit);
+    let mut stops = terminated.chain([evidence.exit]).flatten();
+    if let Some(status) = stops.find(|&status| !matches!(exit_code(status), 0 | ENDED_BY_SIGTERM)) {
+        notes.push(format!("after SIGTERM, the sink ended with {status}"));
+    }
+    let missed = evidence.outages().filter(|event| !event.hit).count();
+    if (1..evidence.outages().count()).contains(&missed) {
+        notes.push(format!(
+            "no traffic met {missed} of the proxy's faults. If the sink writes late, use --settle"
+        ));
+    }
+    if let count @ 1.. = evidence.diverted_though_good(templates).count() {
+        notes.push(format!(
+            "{count} messages were diverted although the sink took others like them. If an outage \
+             did that, a failure would have had them sent again"
+        ));
+    }
+    if history.nacks > 0 {
+        notes.push(format!(
+            "{} answers were NACK, and their messages were sent again. A MonoVertex on a Kafka, \
+             NATS or generator source would have lost them",
+            history.nacks
+        ));
+    }
+    notes
+}
+
+pub(super) fn of_the_reading(
+    args: &Args,
+    templates: &Templates,
+    evidence: &Evidence,
+    [found, lost, repeated]: [u64; 3],
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    if evidence.late > 0 {
+        notes.push(format!(
+            "{} marks showed only after the sink had stopped. Unless the destination is slow, \
+             they were in the sink's memory, where a crash would lose them",
+            evidence.late
+        ));
+    }
+    if found > 0 && repeated == found {
+        notes.push(
+            "every mark shows more than once. If one stored message holds it in two places, have \
+             --read print only one"
+                .to_owned(),
+        );
+    }
+    if args.exactly_once && (0..templates.len()).any(|index| templates.marks_in(index) > 1) {
+        notes.push(
+            "a template holds its mark more than once, so a sink that repeats every message \
+             could pass --exactly-once"
+                .to_owned(),
+        );
+    }
+    if let Some(reading) = &evidence.reading
+        && lost > 0
+        && !reading.stderr.is_empty()
+    {
+        notes.push(format!("--read said: {}", plain(&reading.stderr)));
+    }
+    notes
+}
