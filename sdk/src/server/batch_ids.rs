@@ -7,7 +7,7 @@ use udsink_proto::Role;
 
 use crate::outcome::{OriginalKeys, enforce_role};
 use crate::sinker::Ids;
-use crate::telemetry::{self, warn_throttled};
+use crate::telemetry::{self, MessageSpans, warn_throttled};
 use crate::{Context, Datum, Outcome, Outcomes};
 
 pub(super) struct BatchIds {
@@ -15,6 +15,7 @@ pub(super) struct BatchIds {
     ids: Ids,
     keys: OriginalKeys,
     retry_counts: Vec<Option<u32>>,
+    spans: MessageSpans,
 }
 
 impl BatchIds {
@@ -24,6 +25,7 @@ impl BatchIds {
             ids: Ids::default(),
             keys: OriginalKeys::default(),
             retry_counts: Vec::new(),
+            spans: MessageSpans::default(),
         }
     }
 
@@ -38,6 +40,7 @@ impl BatchIds {
     pub(super) fn note(&mut self, datums: &[Datum]) {
         datums.iter().for_each(|datum| self.ids.push(datum));
         self.keys.note(datums);
+        self.spans.start(datums);
         self.retry_counts
             .extend(datums.iter().map(Datum::retry_count));
     }
@@ -58,7 +61,7 @@ impl BatchIds {
     /// One result for each request, in order. Requests with one id get their merged outcome, since
     /// the engine cannot tell their results apart.
     pub(super) fn settle(
-        &self,
+        &mut self,
         outcomes: Outcomes,
         role: Role,
         context: &Context,
@@ -87,6 +90,7 @@ impl BatchIds {
             );
         }
 
+        self.spans.end(&results);
         tracing::Span::current().record("messages", len);
         let retries = self.retry_counts.iter().filter(|&&count| count > Some(0));
         telemetry::count("udsink_retries_total", &[], retries.count());

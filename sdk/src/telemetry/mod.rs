@@ -53,8 +53,7 @@ pub(crate) mod propagation;
 #[cfg(feature = "telemetry")]
 mod setup;
 #[cfg_attr(not(feature = "otlp"), path = "no_spans.rs")]
-#[allow(dead_code)]
-pub(crate) mod spans;
+mod spans;
 
 #[cfg(feature = "telemetry")]
 pub use setup::{InitError, Telemetry, init};
@@ -63,4 +62,5 @@ pub use setup::{InitError, Telemetry, init};
 pub(crate) use {
     log::{truncate, warn_throttled},
     metrics::{count, gauge, sample},
+    spans::MessageSpans,
 };

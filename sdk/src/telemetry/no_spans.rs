@@ -1,6 +1,7 @@
 //! Stands in for `spans.rs` without the feature `otlp`.
 
 use crate::datum::Datum;
+use crate::outcome::Outcome;
 
 pub(super) fn trace_parent(_: &Datum) -> Option<String> {
     None
@@ -12,9 +13,5 @@ pub(crate) struct MessageSpans {}
 impl MessageSpans {
     pub(crate) fn start(&mut self, _: &[Datum]) {}
 
-    pub(crate) fn end<'a>(
-        &mut self,
-        _: impl Iterator<Item = (&'a [u8], &'static str, Option<&'a str>)>,
-    ) {
-    }
+    pub(crate) fn end(&mut self, _: &[(&[u8], Outcome)]) {}
 }

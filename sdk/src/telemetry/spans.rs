@@ -21,6 +21,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::log::truncate;
 use crate::datum::Datum;
+use crate::outcome::{Outcome, ResponseType};
 
 /// The longest id or reason in a span, so that the exporter's queue is bounded in bytes too.
 const TEXT_LEN: usize = 1 << 10;
@@ -68,28 +69,38 @@ impl MessageSpans {
         }
     }
 
-    /// Ends the spans, given each id's status and the reason for it.
+    /// Ends the spans, given each id's result.
     #[inline]
-    pub(crate) fn end<'a>(
-        &mut self,
-        results: impl Iterator<Item = (&'a [u8], &'static str, Option<&'a str>)>,
-    ) {
+    pub(crate) fn end(&mut self, results: &[(&[u8], Outcome)]) {
         if self.0.is_empty() {
             return;
         }
-        let results: HashMap<_, _> = results
-            .map(|(id, status, why)| (id, (status, why)))
-            .collect();
+        let results: HashMap<_, _> = results.iter().map(|(id, result)| (*id, result)).collect();
         for mut message in self.0.drain(..) {
-            let Some(&(status, reason)) = results.get(message.key.1.as_bytes()) else {
-                continue;
-            };
-            message.is_answered = true;
-            (message.span).set_attribute(KeyValue::new("udsink.status", status));
-            if matches!(status, "failure" | "fallback" | "nack") {
-                let reason = truncate(reason.unwrap_or(status), TEXT_LEN);
-                message.span.set_status(Status::error(reason.to_owned()));
+            if let Some(outcome) = results.get(message.key.1.as_bytes()) {
+                message.answer(outcome);
             }
+        }
+    }
+}
+
+impl MessageSpan {
+    fn answer(&mut self, outcome: &Outcome) {
+        let (status, is_stored) = match outcome.response_type() {
+            ResponseType::Success => ("success", true),
+            ResponseType::OnSuccess => ("on_success", true),
+            ResponseType::Serve => ("serve", true),
+            ResponseType::Failure => ("failure", false),
+            ResponseType::FallBack => ("fallback", false),
+            ResponseType::Nack => ("nack", false),
+        };
+        self.is_answered = true;
+        (self.span).set_attribute(KeyValue::new("udsink.status", status));
+        if !is_stored {
+            let nack = || outcome.nack_options()?.reason.as_deref();
+            let reason = outcome.error().or(outcome.reason()).or_else(nack);
+            let reason = truncate(reason.unwrap_or(status), TEXT_LEN);
+            self.span.set_status(Status::error(reason.to_owned()));
         }
     }
 }
