@@ -17,6 +17,7 @@ use tokio::task::coop;
 
 use super::datums::{Datums, Lost};
 use super::ids::Ids;
+use super::spare_worker;
 use crate::datum::SinkRequest;
 
 /// How many requests are made at a time. With few alive at once, and all on the handler's thread,
@@ -50,10 +51,10 @@ pub(super) async fn feed<F: Future>(
 
     let mut handler = pin!(handler(input));
     let output = poll_fn(|cx| {
-        if !signals.has_arrived.load(SeqCst) {
-            wake_another_worker();
-        }
-        let polled = handler.as_mut().poll(cx);
+        let polled = match signals.has_arrived.load(SeqCst) {
+            true => handler.as_mut().poll(cx),
+            false => spare_worker::run(|| handler.as_mut().poll(cx)),
+        };
         if polled.is_pending() && coop::has_budget_remaining() {
             signals.handler.register(cx.waker());
             // It waits for something other than its input, and may then want all of it at once.
@@ -168,16 +169,5 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let filling = std::mem::replace(&mut *self.0.filling(), MaybeDone::Gone);
         drop(filling);
-    }
-}
-
-/// Makes sure that the socket is still read if the handler now blocks this thread.
-///
-/// tokio's idle workers sleep until a task is queued, and only a worker that has been awake since
-/// takes over the I/O. The newest task stays with this worker and wakes nobody, so it takes two.
-fn wake_another_worker() {
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(async {});
-        runtime.spawn(async {});
     }
 }
