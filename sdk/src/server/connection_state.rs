@@ -16,17 +16,17 @@ pub(super) struct ConnectionState {
 }
 
 /// Ends the stream when the transport drops it, even while a handler blocks the stream's task.
-pub(super) struct Tripwire(Weak<ConnectionState>);
+pub(super) struct DropGuard(Weak<ConnectionState>);
 
 impl ConnectionState {
-    pub(super) fn new(shared: &Shared) -> (Arc<Self>, Tripwire) {
+    pub(super) fn new(shared: &Shared) -> (Arc<Self>, DropGuard) {
         let connection = Arc::new(Self {
             context: Context::under(&shared.stopping),
             orphans: shared.orphans.clone(),
             awaited: OnceLock::new(),
         });
-        let tripwire = Tripwire(Arc::downgrade(&connection));
-        (connection, tripwire)
+        let guard = DropGuard(Arc::downgrade(&connection));
+        (connection, guard)
     }
 
     pub(super) fn context(&self) -> &Context {
@@ -39,7 +39,7 @@ impl ConnectionState {
     }
 }
 
-impl Drop for Tripwire {
+impl Drop for DropGuard {
     fn drop(&mut self) {
         if let Some(connection) = self.0.upgrade() {
             connection.end();

@@ -61,7 +61,7 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
 
 fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
     let (replies, frames) = mpsc::channel(2);
-    let (connection, tripwire) = ConnectionState::new(&shared);
+    let (connection, guard) = ConnectionState::new(&shared);
     let tracked = shared.conversations.token();
     tokio::spawn(async move {
         let cut_off = shared.cut_off.clone();
@@ -75,7 +75,10 @@ fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
         if is_fault || orphan.is_some() {
             warn_throttled!(code = ?status.code(), "a stream ended: {}", status.message());
         }
-        let farewell = async move {
+        // A panic stops the server, which must last until the engine can read the report.
+        let reporting = (status.code() == Code::Internal).then(|| shared.conversations.token());
+        let send_status = async move {
+            let _reporting = reporting;
             let _ = replies.send(trailers(status)).await;
             drop(replies);
             // The engine reads nothing until it has sent its whole batch. If that failed, it
@@ -98,12 +101,12 @@ fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
         };
         // A stream that is cut off still gets a moment to say why.
         tokio::select! {
-            _ = async { tokio::join!(farewell, drain) } => {}
+            _ = async { tokio::join!(send_status, drain) } => {}
             () = async { cut_off.cancelled().await; tokio::time::sleep(QUIET).await } => {}
         }
     });
     respond(ReceiverStream::new(frames).inspect(move |_| {
-        let _held = &tripwire;
+        let _held = &guard;
     }))
 }
 
