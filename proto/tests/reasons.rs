@@ -157,3 +157,20 @@ fn damage_costs_only_the_damaged_entries() {
     assert_eq!(reason(dir.path(), 0).unwrap(), "first");
     assert_eq!(reason(dir.path(), 1), None);
 }
+
+#[test]
+fn discarding_spares_the_other_class_and_an_earlier_writers_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut writer = Writer::new(dir.path());
+    write_batch(&mut writer, Class::Failure, 0);
+    writer.discard(Class::Failure);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+
+    write_batch(&mut writer, Class::Failure, 1);
+    let mut writer = Writer::new(dir.path());
+    write_batch(&mut writer, Class::Failure, 2);
+    write_batch(&mut writer, Class::Fallback, 3);
+    writer.discard(Class::Failure);
+    let found = [1, 2, 3].map(|batch| reason(dir.path(), 500 * batch).is_some());
+    assert_eq!(found, [true, false, true]);
+}

@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use udsink::testing::{Engine, Fate, OnFailure, request, send};
-use udsink::{Batch, KeyValueGroup, Message, Outcome, Response, SinkRequest, Sinker, convert};
+use udsink::{
+    Batch, Datum, Datums, KeyValueGroup, Message, Outcome, Response, SinkRequest, Sinker, convert,
+};
 
 use crate::support::*;
 
@@ -145,4 +147,79 @@ async fn a_stream_is_batched_by_what_is_ready() {
     };
     let stream = tokio_stream::wrappers::UnboundedReceiverStream::new(stream);
     assert_eq!(tokio::join!(engine.run_stream(stream), source).0.len(), 4);
+}
+
+#[tokio::test]
+async fn a_batch_may_be_of_any_size() {
+    for size in [0, usize::MAX] {
+        let engine = Engine::new(accepting().0).batch_size(size);
+        assert_eq!(engine.run(numbers(3)).await.len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn the_fallback_sink_gets_reasons_in_the_order_of_settling() {
+    let (primary, _) = logged(|number, datum| match (number, datum.retry_count()) {
+        (0, Some(retry)) => Err(format!("down at retry {retry}").into()),
+        (1, Some(0)) => Err("outdated".into()),
+        (1, _) => Ok(Outcome::fallback()),
+        _ => Ok(Outcome::fallback_because("é".repeat(1000))),
+    });
+    let seen = Log::new();
+    let log = seen.clone();
+    let (fallback, _) = logged(move |number, datum| {
+        let reason = datum.fallback_reason().map(str::to_owned);
+        log.push((number, reason, datum.retry_count()));
+        Ok(Outcome::success())
+    });
+    let engine = Engine::new(primary).fallback(fallback);
+    engine.on_failure(OnFailure::Fallback).run(numbers(3)).await;
+    let expected = [
+        (2, Some("é".repeat(512)), Some(0)),
+        (1, None, Some(0)),
+        (0, Some("down at retry 3".to_owned()), Some(0)),
+    ];
+    assert_eq!(seen.get(), expected);
+}
+
+#[tokio::test]
+async fn an_engine_that_stops_forwards_nothing() {
+    let (primary, _) = logged(|number, _| match number {
+        0 => Ok(Outcome::fallback()),
+        1 => Ok(Outcome::success()),
+        _ => Err("down".into()),
+    });
+    let (fallback, diverted) = accepting();
+    let engine = Engine::new(primary).fallback(fallback);
+    let deliveries = engine.run(numbers(3)).await;
+    let fates: Vec<_> = deliveries.iter().map(|story| story.fate).collect();
+    assert_eq!(fates, [Fate::Failed, Fate::Success, Fate::Failed]);
+    assert!(diverted.get().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn closing_calls_each_hook_side_by_side_within_the_deadline() {
+    let closed = Log::new();
+    let closing_after = |seconds| {
+        let closed = closed.clone();
+        let accept = async |datums: Datums| {
+            let accept = |_: &Datum| Outcome::success();
+            Ok(datums.collect().await?.iter().map(accept).collect())
+        };
+        udsink::from_fn(accept).on_close(async move || {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            closed.push(seconds);
+        })
+    };
+    let engine = Engine::new(closing_after(20))
+        .fallback(closing_after(10))
+        .on_success(closing_after(15));
+    engine.run(numbers(1)).await;
+    assert!(closed.get().is_empty());
+    engine.close().await.unwrap();
+    assert_eq!(closed.get(), [10, 15, 20]);
+
+    let engine = engine.stop_deadline(Duration::from_secs(12));
+    engine.close().await.unwrap_err();
+    assert_eq!(closed.get(), [10, 15, 20, 10]);
 }

@@ -1,7 +1,11 @@
 //! The server, over real sockets and in real processes.
 
+mod blocking;
+mod child;
+mod close;
 mod peers;
 mod process;
+mod reasons;
 mod results;
 mod size;
 mod start;

@@ -18,10 +18,10 @@ async fn a_bad_frame_costs_only_its_stream() {
     let connection = served.connect().await;
     let mut bystander = connection.stream().await.unwrap();
 
-    let mut rude = connection.raw_stream();
-    rude.send(frame::request(request(0, ""))).await.unwrap();
+    let mut unshaken = connection.raw_stream();
+    unshaken.send(frame::request(request(0, ""))).await.unwrap();
     assert!(
-        broken(&mut rude)
+        broken(&mut unshaken)
             .await
             .message()
             .contains("must be a handshake")
@@ -53,10 +53,13 @@ async fn a_redelivery_waits_for_the_handler_of_a_vanished_client() {
         let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
         let served = serve(Spy(inner, contexts)).await;
         let connection = served.connect().await;
-        let mut doomed = connection.stream().await.unwrap();
-        doomed.send(frame::request(request(0, ""))).await.unwrap();
+        let mut vanishing = connection.stream().await.unwrap();
+        vanishing
+            .send(frame::request(request(0, "")))
+            .await
+            .unwrap();
         if is_whole {
-            doomed.send(frame::eot()).await.unwrap();
+            vanishing.send(frame::eot()).await.unwrap();
         }
         let mut orphan = calls.recv().await.unwrap();
         assert!(orphan.input.recv().await.is_some());
@@ -97,8 +100,8 @@ async fn a_client_is_missed_even_while_its_handler_blocks() {
     let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
     let served = serve(Spy(inner, contexts)).await;
     let connection = served.connect().await;
-    let mut doomed = connection.stream().await.unwrap();
-    doomed
+    let mut vanishing = connection.stream().await.unwrap();
+    vanishing
         .send(frame::batch(batch(1)).next().unwrap())
         .await
         .unwrap();
@@ -128,8 +131,11 @@ async fn an_orphan_that_never_returns_is_dropped_at_the_deadline() {
     let (sinker, mut calls) = scripted();
     let served = start(Server::new(sinker).with_stop_deadline(Duration::from_millis(20))).await;
     let connection = served.connect().await;
-    let mut doomed = connection.stream().await.unwrap();
-    doomed.send(frame::request(request(0, ""))).await.unwrap();
+    let mut vanishing = connection.stream().await.unwrap();
+    vanishing
+        .send(frame::request(request(0, "")))
+        .await
+        .unwrap();
     let mut orphan = calls.recv().await.unwrap();
     connection.cut();
     orphan.responses.closed().await;
@@ -148,8 +154,11 @@ async fn a_batch_that_is_cut_short_is_not_written() {
     let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
     let served = serve(Spy(sinker, contexts)).await;
     let connection = served.connect().await;
-    let mut doomed = connection.stream().await.unwrap();
-    doomed.send(frame::request(request(0, ""))).await.unwrap();
+    let mut vanishing = connection.stream().await.unwrap();
+    vanishing
+        .send(frame::request(request(0, "")))
+        .await
+        .unwrap();
     let context = seen.recv().await.unwrap();
     connection.cut();
     context.stopping().await;

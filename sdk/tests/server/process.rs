@@ -1,107 +1,18 @@
 //! What needs a process of its own: the environment, signals, hooks and memory.
 
-use std::process::Stdio;
+use std::os::unix::fs::PermissionsExt;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use tempfile::TempDir;
-use tokio::process::{Child, Command};
-use udsink::convert::{self, Convert, Converters};
-use udsink::{BoxError, Pod, Response, Role, Server};
-use udsink_proto::ServerInfo;
-use udsink_proto::engine::{Connection, Stream};
+use nix::sys::signal::Signal;
+use udsink::Role;
 use udsink_proto::sink::v1::Status::{Failure, Fallback, OnSuccess, Serve, Success};
 
+use crate::child::{Child, socket_dir};
 use crate::support::*;
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "the child process of this module's tests"]
-async fn subject() -> Result<(), BoxError> {
-    assert!(
-        std::env::var_os("UDSINK_SOCKET_DIR").is_some(),
-        "only the other tests start this"
-    );
-    std::panic::set_hook(Box::new(|_| eprintln!("the program's own hook ran")));
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .init();
-    let converters = Converters::new().with("shout", convert::utf8.map(|text| text.to_uppercase()));
-    let convert = std::sync::Arc::new(converters.configured::<String>("CONVERTER", "utf8")?);
-    let sinker = bare(move |input| {
-        respond(input, move |request| match &*request.value {
-            b"fallback" => Response::fallback(request.id),
-            b"on-success" => Response::on_success(request.id, None),
-            b"serve" => {
-                Response::serve(request.id.clone(), convert(&request.into()).unwrap().into())
-            }
-            b"pod" => Response::failure(request.id, format!("{:?}", Pod::from_env())),
-            b"panic" => panic!("on purpose"),
-            b"secret" => Response::ok(String::from_utf8(request.value).unwrap()),
-            _ => Response::ok(request.id),
-        })
-    });
-    Server::new(sinker).start().await
-}
-
-struct Subject {
-    dir: TempDir,
-    child: Child,
-}
-
-impl Subject {
-    fn spawn(dir: TempDir, env: &[(&str, &str)]) -> Self {
-        let child = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", "process::subject", "--ignored", "--nocapture"])
-            .env("UDSINK_SOCKET_DIR", dir.path())
-            .envs(env.iter().copied())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        Self { dir, child }
-    }
-
-    async fn start(role: Role, env: &[(&str, &str)]) -> (Self, Stream) {
-        let env = [
-            env,
-            &[("NUMAFLOW_UD_CONTAINER_TYPE", role.container_type())],
-        ]
-        .concat();
-        let subject = Self::spawn(tempfile::tempdir().unwrap(), &env);
-        let info = subject.dir.path().join(role.server_info_name());
-        until(|| info.exists()).await;
-        ServerInfo::parse(&std::fs::read(info).unwrap())
-            .unwrap()
-            .check(role)
-            .unwrap();
-        let connection = Connection::open(subject.dir.path().join(role.socket_name())).await;
-        (subject, connection.unwrap().stream().await.unwrap())
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill(
-            Pid::from_raw(self.child.id().unwrap().cast_signed()),
-            signal,
-        )
-        .unwrap();
-    }
-
-    /// Whether it succeeded, and its stderr. It must have left no files.
-    async fn wait(self) -> (bool, String) {
-        let output = self.child.wait_with_output().await.unwrap();
-        assert_eq!(self.dir.path().read_dir().unwrap().count(), 0);
-        (
-            output.status.success(),
-            String::from_utf8(output.stderr).unwrap(),
-        )
-    }
-}
 
 #[tokio::test]
 async fn the_role_picks_the_paths_and_the_legal_statuses() {
     for &role in Role::ALL {
-        let (_subject, mut stream) = Subject::start(role, &[]).await;
+        let (_child, mut stream) = Child::start(role, &[]).await;
         let requests = ["fallback", "serve", "on-success"].map(|value| request(value, value));
         let results = stream.exchange(requests.into()).await.unwrap();
         if role == Role::Primary {
@@ -120,15 +31,15 @@ async fn the_role_picks_the_paths_and_the_legal_statuses() {
 #[tokio::test]
 async fn a_signal_stops_it_cleanly() {
     for signal in [Signal::SIGTERM, Signal::SIGINT] {
-        let (subject, _idle) = Subject::start(Role::Primary, &[]).await;
-        subject.signal(signal);
-        assert!(subject.wait().await.0);
+        let (child, _idle) = Child::start(Role::Primary, &[]).await;
+        child.signal(signal);
+        assert!(child.wait().await.0);
     }
 }
 
 #[tokio::test]
 async fn a_panic_reaches_stderr_and_the_programs_own_hook() {
-    let (subject, mut stream) = Subject::start(Role::Fallback, &[]).await;
+    let (child, mut stream) = Child::start(Role::Fallback, &[]).await;
     let error = stream
         .exchange(vec![request(0, "fine"), request(1, "panic")])
         .await
@@ -136,7 +47,7 @@ async fn a_panic_reaches_stderr_and_the_programs_own_hook() {
     let report = "UDF_EXECUTION_ERROR(fb-udsink): on purpose";
     assert!(error.to_string().contains(report), "{error}");
     drop(stream);
-    let (succeeded, stderr) = subject.wait().await;
+    let (succeeded, stderr) = child.wait().await;
     assert!(
         !succeeded && stderr.contains(report) && stderr.contains("own hook ran"),
         "{stderr}"
@@ -145,12 +56,12 @@ async fn a_panic_reaches_stderr_and_the_programs_own_hook() {
 
 #[tokio::test]
 async fn logs_of_mistakes_are_rate_limited_and_hold_no_payload() {
-    let (subject, mut stream) = Subject::start(Role::Primary, &[]).await;
+    let (child, mut stream) = Child::start(Role::Primary, &[]).await;
     for _ in 0..200 {
         stream.exchange(vec![request(0, "secret")]).await.unwrap();
     }
-    subject.signal(Signal::SIGTERM);
-    let (_, stderr) = subject.wait().await;
+    child.signal(Signal::SIGTERM);
+    let (_, stderr) = child.wait().await;
     assert!(
         (10..100).contains(&stderr.matches("1 had unknown ids").count()),
         "{stderr}"
@@ -166,7 +77,7 @@ async fn the_pods_variables_are_typed() {
         ("NUMAFLOW_MEMORY_LIMIT", "1048576"),
         ("NUMAFLOW_CPU_LIMIT", "many"),
     ];
-    let (_subject, mut stream) = Subject::start(Role::OnSuccess, &env).await;
+    let (_child, mut stream) = Child::start(Role::OnSuccess, &env).await;
     let pod = stream
         .exchange(vec![request(0, "pod")])
         .await
@@ -187,12 +98,12 @@ async fn the_pods_variables_are_typed() {
 #[tokio::test]
 async fn an_operator_overrides_the_converter_by_name() {
     for (name, served) in [("", "serve"), ("shout", "SERVE")] {
-        let (_subject, mut stream) = Subject::start(Role::Primary, &[("CONVERTER", name)]).await;
+        let (_child, mut stream) = Child::start(Role::Primary, &[("CONVERTER", name)]).await;
         let results = stream.exchange(vec![request(0, "serve")]).await.unwrap();
         assert_eq!(results[0].serve_response(), served.as_bytes());
     }
-    let subject = Subject::spawn(tempfile::tempdir().unwrap(), &[("CONVERTER", "xml")]);
-    let (succeeded, stderr) = subject.wait().await;
+    let child = Child::spawn(&socket_dir(), Role::Primary, &[("CONVERTER", "xml")]);
+    let (succeeded, stderr) = child.wait().await;
     assert!(
         !succeeded && stderr.contains(r#"CONVERTER: there is no converter "xml"; choose"#),
         "{stderr}"
@@ -202,7 +113,7 @@ async fn an_operator_overrides_the_converter_by_name() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn memory_is_flat_over_a_long_run() {
-    let (subject, mut stream) = Subject::start(Role::Primary, &[]).await;
+    let (child, mut stream) = Child::start(Role::Primary, &[]).await;
     let mut peak_kib_after = async |batches| {
         for _ in 0..batches {
             stream
@@ -210,9 +121,7 @@ async fn memory_is_flat_over_a_long_run() {
                 .await
                 .unwrap();
         }
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", subject.child.id().unwrap()))
-                .unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
         let peak = status
             .lines()
             .find_map(|line| line.strip_prefix("VmHWM:"))
@@ -222,4 +131,77 @@ async fn memory_is_flat_over_a_long_run() {
     // The second leg sends 400 MB.
     let (early, late) = (peak_kib_after(100).await, peak_kib_after(1000).await);
     assert!(late < early + 8 * 1024, "{early} KiB grew to {late} KiB");
+}
+
+#[tokio::test]
+async fn a_panic_that_repeats_is_reported_a_few_times_and_hides_no_other() {
+    let (child, mut stream) = Child::start(Role::Primary, &[("SINKER", "panicking")]).await;
+    for _ in 0..20 {
+        let results = stream.exchange(batch(50)).await.unwrap();
+        assert!(results.iter().all(|it| it.err_msg.contains("usual panic")));
+    }
+    let reports = || child.stderr().matches("own hook ran").count();
+    let usual = reports();
+    assert!((10..100).contains(&usual), "{usual} of 1000");
+    stream.exchange(vec![request(0, "rare")]).await.unwrap();
+    assert_eq!(reports(), usual + 1);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn with_no_descriptor_left_it_waits_and_warns_once() {
+    let (child, mut stream) = Child::start(Role::Primary, &[]).await;
+    let mut tell = async |value: &str| stream.exchange(vec![request(0, value)]).await.unwrap();
+    // User and system time, in hundredths of a second.
+    let cpu_time = || -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
+        let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+        let times = fields.skip(11).take(2);
+        times.map(|time| time.parse::<u64>().unwrap()).sum()
+    };
+    let warnings = || child.stderr().matches("cannot accept").count();
+
+    tell("leak files").await;
+    let (mut waiting, ()) = tokio::join!(child.stream(), async {
+        until(|| warnings() > 0).await;
+        // Only time can show that it does nothing.
+        let before = cpu_time();
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        assert!(cpu_time() - before < 10);
+        tell("close files").await;
+    });
+    assert_serves(&mut waiting).await;
+    assert_eq!(warnings(), 1);
+}
+
+#[tokio::test]
+async fn the_group_may_connect_and_no_one_else_whatever_the_umask() {
+    for umask in ["000", "022", "077"] {
+        let (child, _) = Child::start(Role::Primary, &[("UMASK", umask)]).await;
+        let mode = |name| child.dir().join(name).metadata().unwrap().permissions();
+        let modes = ["sink.sock", "sinker-server-info"].map(|name| mode(name).mode() & 0o777);
+        assert_eq!(modes, [0o660, 0o644]);
+    }
+}
+
+#[tokio::test]
+async fn a_hook_that_is_cut_off_is_a_warning() {
+    let child = Child::spawn(&socket_dir(), Role::Primary, &[("SINKER", "never-closing")]);
+    until(|| child.dir().join("sinker-server-info").exists()).await;
+    child.signal(Signal::SIGTERM);
+    let (succeeded, stderr) = child.wait().await;
+    let is_warning =
+        |line: &str| line.contains("WARN") && line.contains("`close_sink` was cut off");
+    assert!(succeeded && stderr.lines().any(is_warning), "{stderr}");
+}
+
+#[tokio::test]
+async fn a_program_can_listen_for_a_further_signal_during_its_clean_up() {
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
+        let (child, _) = Child::start(Role::Primary, &[("CLEAN_UP", "hangs")]).await;
+        child.signal(signal);
+        until(|| child.stderr().contains("cleaning up")).await;
+        child.signal(signal);
+        assert!(!child.wait().await.0);
+    }
 }

@@ -180,6 +180,62 @@ async fn two_requests_with_one_id_each_get_the_merged_result() {
 }
 
 #[tokio::test]
+async fn outcomes_for_one_id_are_merged_in_order() {
+    let served = serve(udsink::from_fn(async |datums: Datums| {
+        let decide = |datum: &udsink::Datum| match datum.value() {
+            b"bad" => Outcome::fallback(),
+            _ => Outcome::success(),
+        };
+        Ok(datums.collect().await?.iter().map(decide).collect())
+    }))
+    .await;
+    let mut stream = served.stream().await;
+    let requests = [("a", ""), ("b", ""), ("a", "bad"), ("a", "")];
+    for piece in frame::batch(requests.map(|(id, value)| request(id, value))) {
+        stream.send(piece).await.unwrap();
+    }
+    let results = stream.results().await.unwrap();
+    assert!(results.iter().map(|it| &*it.id).eq(["a", "b", "a", "a"]));
+    assert_eq!(statuses(&results), [Fallback, Success, Fallback, Fallback]);
+}
+
+#[tokio::test]
+async fn an_outcomes_message_without_keys_keeps_the_originals() {
+    let served = serve(udsink::from_fn(async |datums: Datums| {
+        let confirm = |datum: &udsink::Datum| {
+            let new = Message::new(b"new".to_vec());
+            match datum.value() {
+                b"keep" => Outcome::from(new),
+                b"erase" => new.with_keys(Vec::new()).into(),
+                b"replace" => new.with_keys(vec!["other".into()]).into(),
+                _ => Response::on_success(String::new(), new.build()).into(),
+            }
+        };
+        Ok(datums.collect().await?.iter().map(confirm).collect())
+    }))
+    .await;
+    let mut stream = served.stream().await;
+    // The second batch arrives in several pieces.
+    for len in [4, 4000] {
+        let keys = |id: usize| vec![id.to_string(), "é".to_owned()];
+        let requests = (0..len).map(|id| {
+            let mut request = request(id, ["keep", "erase", "replace", "response"][id % 4]);
+            request.keys = keys(id);
+            request
+        });
+        let results = stream.exchange(requests.collect()).await.unwrap();
+        for (id, result) in results.into_iter().enumerate() {
+            let expected = match id % 4 {
+                0 => keys(id),
+                2 => vec!["other".to_owned()],
+                _ => Vec::new(),
+            };
+            assert_eq!(result.on_success_msg.unwrap().keys, expected);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_number_of_outcomes_fails_the_batch() {
     struct Short;
     #[udsink::async_trait]

@@ -101,17 +101,17 @@ async fn errors_name_the_path_and_the_cause() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("file"), "").unwrap();
     fs::create_dir_all(dir.path().join("blocked/info")).unwrap();
-    for (place, cause) in [
+    for (path, cause) in [
         ("x".repeat(120), "too long for a socket"),
         ("file/below".to_owned(), "Not a directory"),
         ("blocked".to_owned(), "Is a directory"),
     ] {
-        let place = dir.path().join(place);
-        let error = run(server(&place)).await.unwrap_err();
+        let path = dir.path().join(path);
+        let error = run(server(&path)).await.unwrap_err();
         assert!(
-            error.contains(place.to_str().unwrap()) && error.contains(cause),
+            error.contains(path.to_str().unwrap()) && error.contains(cause),
             "{error}"
         );
-        assert!(!place.join("sock").exists());
+        assert!(!path.join("sock").exists());
     }
 }

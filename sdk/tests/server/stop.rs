@@ -61,12 +61,15 @@ async fn a_handler_that_never_returns_is_cut_off() {
 async fn after_a_panic_the_other_streams_drain() {
     let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
-    let (mut healthy, mut doomed) = (served.stream().await, served.stream().await);
+    let (mut healthy, mut panicking) = (served.stream().await, served.stream().await);
     tokio::join!(assert_serves(&mut healthy), async {
         let pending = calls.recv().await.unwrap();
-        doomed.send(frame::request(request(0, ""))).await.unwrap();
+        panicking
+            .send(frame::request(request(0, "")))
+            .await
+            .unwrap();
         drop(calls.recv().await);
-        assert_eq!(broken(&mut doomed).await.code(), Code::Internal);
+        assert_eq!(broken(&mut panicking).await.code(), Code::Internal);
         pending.acknowledge().await;
     });
     let error = served.result().await.unwrap_err();
