@@ -1,5 +1,6 @@
-# Three replicas store orders, and pass confirmations to a second sink.
-# It needs Numaflow 1.8.0, and an InterStepBufferService named `default`.
+# Three replicas store orders. One image is the primary, the on-success and the fallback sink.
+# It needs Numaflow 1.8.0, an InterStepBufferService named `default`, and the claim in
+# ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: Pipeline
 metadata:
@@ -16,6 +17,13 @@ spec:
       scale:
         min: 3
         max: 3
+      # Lets the fallback sink's user write to the volume.
+      securityContext:
+        fsGroup: 65532
+      volumes:
+        - name: dead-letters
+          persistentVolumeClaim:
+            claimName: dead-letters
       sink:
         udsink:
           container:
@@ -27,14 +35,25 @@ spec:
         onSuccess:
           udsink:
             container:
-              image: example-log:dev
+              image: example-on-success:dev
               securityContext:
                 runAsNonRoot: true
                 runAsUser: 65532
                 allowPrivilegeEscalation: false
-        # Takes the bad messages. A log keeps nothing: in production, use a sink that does.
+        # Keeps each bad message, ready to be replayed.
         fallback:
-          log: {}
+          udsink:
+            container:
+              image: example-on-success:dev
+              env:
+                - name: OUT_DIR
+                  value: /dead-letters
+              volumeMounts:
+                - {name: dead-letters, mountPath: /dead-letters}
+              securityContext:
+                runAsNonRoot: true
+                runAsUser: 65532
+                allowPrivilegeEscalation: false
         # Without a backoff, the engine retries every millisecond. It waits one out before it stops,
         # so the cap must be well under the pod's 30 s.
         retryStrategy:

@@ -1,10 +1,14 @@
 //! Takes orders, and shows each kind of response. Its destination is stdout.
+//!
+//! The same program is also the vertex's on-success sink, which prints the confirmations, and its
+//! fallback sink, which keeps dead letters under `OUT_DIR`.
 
 use std::io::{self, Write};
 
 use serde::Deserialize;
 use tokio::sync::mpsc::Receiver;
-use udsink::{BoxError, Message, Response, Server, SinkRequest, Sinker};
+use udsink::sinks::{DeadLetters, Stdout};
+use udsink::{BoxError, ByRole, Message, Response, Server, SinkRequest, Sinker, convert};
 
 #[derive(Deserialize)]
 struct Order {
@@ -38,7 +42,8 @@ impl Sinker for Orders {
 }
 
 fn respond(request: SinkRequest) -> Response {
-    // No retry can mend bad data, so it goes to the fallback sink.
+    // No retry can fix bad data, so it goes to the fallback sink. A `Response` has no room for the
+    // reason, which an adapter such as `udsink::each` would pass on.
     let Ok(order) = serde_json::from_slice::<Order>(&request.value) else {
         return Response::fallback(request.id);
     };
@@ -73,8 +78,16 @@ fn store(order: &Order, retry_count: Option<u32>) -> io::Result<()> {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
+    // Only this container's sinker is built, so only the fallback sink needs `OUT_DIR`.
+    let sinks = ByRole::primary(async || Ok(Orders))
+        .on_success(async || Ok(Stdout::new(convert::bytes)))
+        .fallback(async || {
+            let root = std::env::var_os("OUT_DIR");
+            let root = root.ok_or("set OUT_DIR to the directory for the dead letters")?;
+            Ok(DeadLetters::new(root)?.rotate_at(100 << 20))
+        });
     // An older engine would take on-success for success, and confirm nothing.
-    Server::new(Orders)
+    Server::new(sinks.build().await?)
         .with_minimum_numaflow_version("1.8.0")
         .start()
         .await

@@ -33,6 +33,24 @@ fn confirmations_reach_the_on_success_sink() {
 }
 
 #[test]
+fn one_program_plays_all_three_roles() {
+    let (dir, sink) = (tempfile::tempdir().unwrap(), format!("'{}'", ORDERS.binary));
+    let fallback = format!("OUT_DIR='{}' {sink}", dir.path().display());
+    let roles = ["--on-success", &sink, "--fallback", &fallback];
+    let strategy = ["--retries", "0", "--on-failure", "fallback"];
+    let run = ORDERS.run("orders.jsonl", &[roles, strategy].concat());
+    assert!(run.stdout.lines().any(|line| line == "receipt for order 1"));
+
+    let letters = std::fs::read_to_string(dir.path().join("local.0.jsonl")).unwrap();
+    let reasons = letters.lines().map(|line| {
+        let mut letter: serde_json::Value = line.parse().unwrap();
+        letter["error"].take()
+    });
+    let expected = serde_json::json!([null, "the order store is not answering"]);
+    assert_eq!(serde_json::Value::from_iter(reasons), expected);
+}
+
+#[test]
 fn it_conforms() {
     ORDERS.check("orders.jsonl", &[]);
 }
