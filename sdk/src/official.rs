@@ -1,6 +1,37 @@
 //! The official `numaflow` crate's paths, so that its users' code builds unchanged.
 
 /// The paths that a sink written for the official `numaflow` crate imports.
+///
+/// They are here so that such a sink builds once its `Cargo.toml` says
+/// `numaflow = { package = "udsink", .. }`. New code can take the same types from the crate's root.
+///
+/// ```
+/// # use udsink as numaflow;
+/// use numaflow::sink::{Response, SinkRequest, Sinker};
+///
+/// struct Blackhole;
+///
+/// #[numaflow::async_trait]
+/// impl Sinker for Blackhole {
+///     async fn sink(&self, mut input: tokio::sync::mpsc::Receiver<SinkRequest>) -> Vec<Response> {
+///         let mut responses = Vec::new();
+///         while let Some(request) = input.recv().await {
+///             responses.push(Response::ok(request.id));
+///         }
+///         responses
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// assert_eq!(numaflow::testing::send(&Blackhole, ["a", "b"]).await.len(), 2);
+/// # }
+/// ```
+///
+/// # Traps
+///
+/// - A [`Message`] with no keys in a [`Response`] erases the original's, as it does there.
+/// - A `Response` cannot say why it is a fallback. An [`Outcome`](crate::Outcome) can.
+/// - [`Response::nack`] **loses the message** in a MonoVertex on a Kafka, NATS or generator source.
 pub mod sink {
     pub use crate::{
         KeyValueGroup, Message, Response, ResponseType, Server, SinkRequest, Sinker,
@@ -22,6 +53,8 @@ pub mod sink {
 }
 
 /// The rest of what a sink written for the official `numaflow` crate imports.
+///
+/// That crate's server internals are not here: [`Server`](crate::Server) does their work.
 pub mod shared {
     pub use crate::{NackOptions, ServerExtras};
 
@@ -29,6 +62,6 @@ pub mod shared {
     /// to a sink.
     pub const DROP: &str = "U+005C__DROP__";
     /// The tag with which Numaflow's other user-defined functions hand a message back. A sink uses
-    /// [`Response::nack`](crate::Response::nack).
+    /// [`Response::nack`](crate::Response::nack), which **loses the message** on some sources.
     pub const NACK: &str = "U+005C__NACK__";
 }

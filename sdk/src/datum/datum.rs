@@ -12,9 +12,30 @@ use super::wire::{DecodeError, all, pair, text};
 
 /// One message, as a view of the bytes that the engine sent.
 ///
-/// It is cheap to clone, and a field that nobody reads is never allocated. It shares its buffer
-/// with its neighbours in the batch, so convert it to a [`SinkRequest`](crate::SinkRequest) to keep it for long.
-/// Tests make one with [`testing::request`](crate::testing::request).
+/// Converters, routers and [`from_fn`](crate::from_fn()) get messages in this form. It is cheap to
+/// clone, and a field that nobody reads is never allocated. [`SinkRequest`](crate::SinkRequest) is
+/// the same message with owned fields, and each converts to the other.
+///
+/// ```
+/// use udsink::{Datum, Poison, testing};
+///
+/// fn row(datum: &Datum) -> Result<String, Poison> {
+///     let shop = datum.header("shop").ok_or_else(|| Poison::new("there is no shop"))?;
+///     Ok(format!("{shop} {} {}", datum.key_path(), datum.value().len()))
+/// }
+///
+/// let datum = testing::request("tea").keys(["eu", "food"]).header("shop", "7").into();
+/// assert_eq!(row(&datum).unwrap(), "7 eu/food 3");
+/// ```
+///
+/// # Traps
+///
+/// - **It keeps its neighbours' memory alive,** because they share a buffer. To keep a message past
+///   its batch, convert it to a `SinkRequest`.
+/// - **Most accessors walk the bytes again.** Only the id, the value and the retry count are found
+///   in advance, so read the others once.
+/// - **The id is not unique over time.** To recognise a message that comes again, use its
+///   [`fingerprint`](Self::fingerprint).
 #[derive(Clone)]
 pub struct Datum {
     encoded: Bytes,
@@ -32,8 +53,8 @@ impl Datum {
         &self.encoded
     }
 
-    /// The id. It is stable over retries, but another message may reuse it later: see
-    /// [`fingerprint`](Self::fingerprint).
+    /// The id. It is stable over the engine's retries, but another message may reuse it later, and
+    /// some sources change it when they redeliver: see [`Fingerprint`].
     pub fn id(&self) -> &str {
         text(self.id_bytes())
     }

@@ -8,8 +8,31 @@ use super::time::ABSENT;
 /// A SHA-256 digest of a message's id, keys, value and event time.
 ///
 /// The engine may reuse an id, so this is what recognises a message that comes again. It is the
-/// same in every process and every release, which makes it a good idempotency key. It is
-/// displayed as 64 hexadecimal digits.
+/// same in every process and every release, and is displayed as 64 hexadecimal digits.
+///
+/// ```
+/// use udsink::{Datum, testing};
+///
+/// let first = testing::request("tea").id("in-7-0");
+/// let fingerprint = |request| Datum::from(request).fingerprint();
+/// assert_eq!(fingerprint(first.clone()), fingerprint(first.clone().retry_count(1)));
+/// assert_ne!(fingerprint(first.clone()), fingerprint(first.id("in-7-1")));
+/// ```
+///
+/// # It does not survive every redelivery
+///
+/// It is stable over the engine's retries and on the way to the fallback sink. But when a
+/// MonoVertex's source delivers a message again, after a crash for one, the id may change:
+///
+/// | Source | A redelivered message has |
+/// |---|---|
+/// | Kafka | the same fingerprint |
+/// | JetStream, Pulsar | another, if it reaches another replica |
+/// | SQS | another each time |
+/// | HTTP | another, unless the client sets the id and the event time by header |
+///
+/// So as an idempotency key it lets some repeats through. Where a repeat would do harm, use a key
+/// from the payload, such as an order's number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint([u8; 32]);
 

@@ -71,11 +71,25 @@ macro_rules! metadata {
 
 metadata!(
     /// Groups of keys and values that earlier vertices attached to a message.
+    ///
+    /// ```
+    /// use udsink::{Datum, testing};
+    ///
+    /// let datum = Datum::from(testing::request("tea").user_metadata("audit", "user", "ann"));
+    /// assert_eq!(datum.user_metadata().value("audit", "user"), b"ann");
+    /// ```
+    ///
+    /// An absent value reads as an empty one, as in the official crate. [`keys`](Self::keys) tells
+    /// them apart.
     UserMetadata,
     USER
 );
 metadata!(
     /// Groups of keys and values that the engine attached to a message.
+    ///
+    /// The known ones have typed accessors, such as [`Datum::retry_count`](crate::Datum::retry_count)
+    /// and [`Datum::trace_parent`](crate::Datum::trace_parent). In a fallback sink the server adds the
+    /// group `udsink`, which holds the [reason](crate::Datum::fallback_reason).
     SystemMetadata,
     SYSTEM
 );

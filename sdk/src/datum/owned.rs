@@ -11,6 +11,19 @@ use super::time::{ABSENT, Time, is_known};
 use super::wire::{fields, pair, text};
 
 /// One message, with owned fields, as [`Sinker::sink`](crate::Sinker::sink) gets it.
+///
+/// It is the official crate's type. Making one takes about ten allocations, which a [`Datum`] saves,
+/// but it shares no buffer, and so is the form to keep.
+///
+/// ```
+/// use udsink::{SinkRequest, testing};
+///
+/// let request = SinkRequest::from(testing::request("tea").keys(["eu"]));
+/// assert_eq!((&*request.keys[0], &*request.value), ("eu", &b"tea"[..]));
+/// // The field has a stand-in for an absent time, and the method says so.
+/// assert!(request.watermark.timestamp() < 0);
+/// assert_eq!(request.watermark(), None);
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SinkRequest {
     /// The keys, in order.
@@ -33,7 +46,7 @@ pub struct SinkRequest {
 }
 
 impl SinkRequest {
-    /// See [`Datum::watermark`].
+    /// See [`Datum::watermark`], also for the SQS source, whose watermark promises nothing.
     pub fn watermark(&self) -> Option<DateTime<Utc>> {
         Some(self.watermark).filter(is_known)
     }
@@ -43,7 +56,7 @@ impl SinkRequest {
         metadata::retry_count(self.system_metadata.parts())
     }
 
-    /// See [`Datum::trace_parent`].
+    /// See [`Datum::trace_parent`]. A message that is not sampled has one too.
     pub fn trace_parent(&self) -> Option<&str> {
         metadata::trace_parent(self.system_metadata.parts())
     }

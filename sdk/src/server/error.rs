@@ -6,6 +6,19 @@ use udsink_proto::Role;
 use crate::BoxError;
 
 /// Why a [`Server`](crate::Server) did not start, or did not stop cleanly.
+///
+/// `start` returns it in a box, as the official crate's signature has it. Its `Debug` form is its
+/// message, so a `main` that returns it prints the cause and the remedy.
+///
+/// ```
+/// use udsink::{Server, ServerError, convert};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let server = Server::new(udsink::each(convert::bytes, async |_| Ok(())));
+/// let error = server.with_minimum_numaflow_version("latest").start().await.unwrap_err();
+/// assert!(matches!(error.downcast_ref(), Some(ServerError::Version { .. })));
+/// # }
+/// ```
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ServerError {

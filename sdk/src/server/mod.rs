@@ -1,7 +1,9 @@
 //! The gRPC server.
 //!
 //! `serve` owns the listener and the stop. Each `SinkFn` call has a task that runs its
-//! `conversation`, and that task owns one more for each batch that is still arriving when the sinker starts.
+//! `conversation`, and that task owns one more for each batch that is still arriving when the sinker
+//! starts. A batch goes from `reader` to the sinker, and its outcomes through `batch_ids` to `results`.
+//! `reasons` leaves word of its failures and fallbacks before the answer goes out.
 
 mod accept;
 mod batch_ids;

@@ -10,11 +10,62 @@ use crate::{BoxError, Sinker};
 
 /// Serves a [`Sinker`] to Numaflow's engine, over a Unix socket.
 ///
-/// The container's [`Role`] picks the names of the socket and the server-info file. They are in
-/// `/var/run/numaflow`, or in the directory that `UDSINK_SOCKET_DIR` names.
+/// A sink's `main` sets up what it needs, makes a sinker, and hands it to a server, which runs until
+/// Kubernetes stops the container. To test a sinker, [`testing`](crate::testing) needs no server.
 ///
-/// There are no start and stop hooks: code before [`start`](Self::start) is set-up, and code after
-/// it is clean-up.
+/// ```
+/// use std::time::Duration;
+/// use udsink::{BoxError, Item, Server, convert};
+/// # use udsink::ServerExtras;
+///
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// let sink = udsink::each(convert::utf8, async |line: Item<String>| {
+///     println!("{:?}", line.value);
+///     Ok(())
+/// });
+/// let server = Server::new(sink).with_stop_deadline(Duration::from_secs(10));
+/// # let dir = tempfile::tempdir()?;
+/// # let server = server.with_socket_file(dir.path().join("sock"));
+/// # let server = server.with_server_info_file(dir.path().join("info"));
+///
+/// // A real sink calls `start`, which waits only for a signal.
+/// server.start_until(tokio::time::sleep(Duration::from_millis(10))).await?;
+/// # Ok(()) }
+/// ```
+///
+/// The container's [`Role`] picks the names of the socket and the server-info file. They are in
+/// `/var/run/numaflow`, or in the directory that `UDSINK_SOCKET_DIR` names. For a different sinker
+/// in each role, see [`ByRole`](crate::ByRole).
+///
+/// # Traps
+///
+/// - **Return the error from `main`.** After a panic the server stops, and the container should
+///   exit with a failure.
+/// - **A handler that blocks its thread cannot be cut off.** The process then outlasts the
+///   [stop deadline](Self::with_stop_deadline), until Kubernetes kills it. Give blocking calls a
+///   time-out.
+/// - **Signals no longer end the process once a server has started,** even after
+///   [`start`](Self::start) has returned, because tokio never takes a signal handler away. The
+///   server cannot exit for you, since your program may be listening too. So put clean-up in
+///   [`Sinker::close_sink`], which has a deadline, or listen for a further signal yourself:
+///
+/// ```no_run
+/// use tokio::signal::unix::{SignalKind, signal};
+///
+/// # async fn clean_up() {}
+/// # async fn run(server: udsink::Server<udsink::BoxSinker>) -> Result<(), udsink::BoxError> {
+/// let served = server.start().await;
+///
+/// let mut terminate = signal(SignalKind::terminate())?;
+/// let mut interrupt = signal(SignalKind::interrupt())?;
+/// tokio::spawn(async move {
+///     tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+///     std::process::exit(1)
+/// });
+/// clean_up().await;
+/// served
+/// # }
+/// ```
 pub struct Server<T> {
     sinker: T,
     settings: Settings,
@@ -44,6 +95,8 @@ impl<T> Server<T> {
 
     /// Sets how long a batch may go on once the server is asked to stop, or its engine has gone
     /// away. The default is 25 s, of the 30 s that Kubernetes gives a pod.
+    ///
+    /// At a stop, [`Sinker::close_sink`] gets what the batches have left of it, and at least 1 s.
     #[must_use]
     pub fn with_stop_deadline(mut self, deadline: Duration) -> Self {
         self.settings.stop_deadline = deadline;
@@ -69,7 +122,8 @@ impl<T> Server<T> {
     /// Makes any engine older than `version` refuse to start: 1.4.0 by default.
     ///
     /// An engine takes a status that it does not know for success. So a sink that uses on-success
-    /// should ask for `"1.8.0"`, and one that uses nack for `"1.8.2"`.
+    /// should ask for `"1.8.0"`, and one that uses nack for `"1.8.2"`. Even then,
+    /// [some sources lose a message that is nacked](crate::Response::nack).
     #[must_use]
     pub fn with_minimum_numaflow_version(mut self, version: impl Into<String>) -> Self {
         self.settings.minimum_numaflow_version = version.into();
@@ -90,12 +144,13 @@ impl<T> Server<T> {
 
 impl<T: Sinker + Send + Sync + 'static> Server<T> {
     /// Serves until SIGTERM or SIGINT. It then removes its files, answers the batches under way,
-    /// and returns.
+    /// calls [`Sinker::close_sink`], and returns.
     ///
     /// # Errors
     ///
-    /// The box holds a [`ServerError`](crate::ServerError): the server could not start, the sinker panicked, or a batch
-    /// was cut off at the [stop deadline](Self::with_stop_deadline).
+    /// The box holds a [`ServerError`](crate::ServerError): the server could not start, the sinker
+    /// panicked, or a batch was cut off at the [stop deadline](Self::with_stop_deadline). A
+    /// `close_sink` that is cut off there is only a warning.
     pub async fn start(self) -> Result<(), BoxError> {
         self.start_until(std::future::pending::<()>()).await
     }
@@ -118,6 +173,17 @@ impl<T: Sinker + Send + Sync + 'static> Server<T> {
 }
 
 /// The settings of a [`Server`] that the official crate keeps in a trait.
+///
+/// ```
+/// use udsink::{Server, ServerExtras, convert};
+///
+/// let sink = udsink::each(convert::bytes, async |_| Ok(()));
+/// let server = Server::new(sink).with_max_message_size(1 << 20);
+/// assert_eq!(server.max_message_size(), 1 << 20);
+/// ```
+///
+/// To run outside a pod, set `UDSINK_SOCKET_DIR` in place of moving the files, so that the program
+/// stays the same. Reasons reach a fallback sink only if the two sockets are in one directory.
 pub trait ServerExtras<T> {
     /// Moves the socket. The engine looks only in the usual place.
     #[must_use]

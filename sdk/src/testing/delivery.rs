@@ -34,7 +34,7 @@ pub enum Fate {
     Failed,
 }
 
-/// The story of one message in an [`Engine`](crate::testing::Engine).
+/// What happened to one message in an [`Engine`](crate::testing::Engine).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Delivery {

@@ -29,8 +29,34 @@ use crate::{Context, Datum, Sinker};
 /// # }
 /// ```
 ///
-/// A cluster stops when a message is sent to a fallback or on-success sink that it does not have.
-/// This engine only notes the message in its [`Delivery`].
+/// As in Numaflow, a batch goes to the primary sink until no message of it fails, then to the
+/// fallback sink, and then to the on-success sink. The fallback sink gets each message's
+/// [reason](Datum::fallback_reason):
+///
+/// ```
+/// use udsink::testing::{Engine, Fate, OnFailure};
+/// use udsink::{Item, convert};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let down = udsink::each(convert::utf8, async |_| Err::<(), _>("no database".into()));
+/// let dead_letters = udsink::each(convert::utf8, async |letter: Item<String>| {
+///     assert_eq!(letter.datum.fallback_reason(), Some("no database"));
+///     Ok(())
+/// });
+/// let engine = Engine::new(down).fallback(dead_letters).on_failure(OnFailure::Fallback);
+/// assert_eq!(engine.run(["hello"]).await[0].fate, Fate::Fallback);
+/// # }
+/// ```
+///
+/// # Where a cluster differs
+///
+/// - It stops when a message is sent to a fallback or on-success sink that it does not have. This
+///   engine only notes the message in its [`Delivery`].
+/// - By default it retries 65,535 times, and this engine 3 times.
+/// - It has a source, which redelivers a nacked message or [loses it](crate::Response::nack). Here
+///   the message ends with [`Fate::Nack`].
+/// - It has a stream for each partition. For batches that overlap, call [`run`](Self::run) twice at
+///   once.
 #[must_use]
 pub struct Engine<'a> {
     primary: Box<DynSinker<'a>>,
@@ -101,7 +127,7 @@ impl<'a> Engine<'a> {
         self
     }
 
-    /// Delivers `requests` in batches, and tells each one's story, in order. It stops after a
+    /// Delivers `requests` in batches, and says what happened to each, in order. It stops after a
     /// batch in which one has [`Fate::Failed`].
     pub async fn run(
         &self,

@@ -1,4 +1,13 @@
-//! Tests a sinker in process, with no socket.
+//! Tests a sinker in process, with no socket and no cluster.
+//!
+//! Most of a sink's faults are in what it answers when the data or the destination is bad, and a
+//! cluster is a slow place to find them. Here a test plays the engine:
+//!
+//! | To check | Use |
+//! |---|---|
+//! | what a sinker answers to one batch | [`send`] |
+//! | where messages end, after retries, in the fallback and on-success sinks | [`Engine`] |
+//! | a converter or a handler alone | [`request`], which converts to a [`Datum`](crate::Datum) |
 //!
 //! ```
 //! use udsink::ResponseType::{FallBack, Success};
@@ -11,7 +20,10 @@
 //! # }
 //! ```
 //!
-//! [`send`] is one batch, and [`Engine`] adds the engine's retries and routing.
+//! Every wait is on tokio's clock, so `#[tokio::test(start_paused = true)]` makes backoffs instant.
+//!
+//! There is no process here, so nothing shows that the program starts, stops on a signal or survives
+//! a crash. The commands `udsink run`, `udsink check` and `udsink verify` drive the real binary.
 
 mod delivery;
 mod engine;
