@@ -40,6 +40,7 @@
 //! | `csv` | `convert::csv` |
 //! | `dead-letters` | `sinks::DeadLetters`: a fallback sink whose files say why, and can be replayed |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
+//! | `http` | `sinks::Http`: posts to a URL, singly or in bulk. Its TLS needs a C compiler |
 //! | `metrics` | counts and timings, through the `metrics` facade |
 //! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
@@ -62,7 +63,7 @@ mod outcome;
 mod pod;
 mod server;
 mod sinker;
-#[cfg(any(feature = "files", feature = "sse", feature = "stdout"))]
+#[cfg(any(feature = "files", feature = "http", feature = "sse", feature = "stdout"))]
 pub mod sinks;
 #[cfg(feature = "telemetry")]
 pub mod telemetry;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use crate::telemetry::fault::report_fault;
 use crate::telemetry::{count, gauge, truncate, warn_throttled};
 
 const CAUSE_LEN: usize = 500;
@@ -51,6 +52,8 @@ impl Metrics {
             cause,
             "the breaker opened: every call fails, so only probes go out"
         );
+        let message = format!("{sink} stores nothing, because every call to its destination fails");
+        report_fault("Breaker open", &message, cause);
     }
 
     pub(super) fn breaker_closed(&self, open_for: Duration) {

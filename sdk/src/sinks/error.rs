@@ -1,6 +1,6 @@
 use std::{fmt, io};
 
-/// A sink could not get the directory or the address that it was given.
+/// A sink could not get the directory, the address or the URL that it was given.
 #[derive(thiserror::Error)]
 #[error("cannot {action}: {source}")]
 pub struct SetupError {

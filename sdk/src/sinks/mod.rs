@@ -9,11 +9,14 @@
 mod blocking;
 #[cfg(feature = "dead-letters")]
 mod dead_letters;
+#[cfg(any(feature = "files", feature = "sse", feature = "stdout"))]
 mod encode;
-#[cfg(any(feature = "files", feature = "sse"))]
+#[cfg(any(feature = "files", feature = "http", feature = "sse"))]
 mod error;
 #[cfg(feature = "files")]
 mod files;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "sse")]
 mod sse;
 #[cfg(feature = "stdout")]
@@ -21,13 +24,18 @@ mod stdout;
 
 #[cfg(feature = "dead-letters")]
 pub use dead_letters::DeadLetters;
-#[cfg(any(feature = "files", feature = "sse"))]
+#[cfg(any(feature = "files", feature = "http", feature = "sse"))]
 pub use error::SetupError;
 #[cfg(feature = "files")]
 pub use files::{Csv, Files, Format};
-#[cfg(feature = "sse")]
+#[cfg(any(feature = "http", feature = "sse"))]
 #[doc(no_inline)]
-pub use http::StatusCode;
+pub use ::http::StatusCode;
+#[cfg(feature = "http")]
+#[doc(no_inline)]
+pub use ::http::{HeaderMap, Method};
+#[cfg(feature = "http")]
+pub use self::http::{Http, HttpReply, Verdict};
 #[cfg(feature = "sse")]
 pub use sse::{Sse, SseBuilder, SseClient};
 #[cfg(feature = "stdout")]

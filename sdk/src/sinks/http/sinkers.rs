@@ -1,0 +1,117 @@
+//! Puts the client under the delivery driver.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::value::RawValue;
+use tower::util::BoxCloneService;
+
+use super::body;
+use super::builder::{Http, mistake};
+use super::client::Client;
+use super::settings::Results;
+use crate::connector::describe;
+use crate::convert::{self, Convert};
+use crate::sinks::error::SetupError;
+use crate::{Batch, BatchSink, BoxError, Datum, EachSink, Item, Retry};
+
+const JSON: &str = "application/json";
+
+type Singly = EachSink<Bytes, BoxCloneService<Item<Bytes>, (), BoxError>>;
+type InChunks<T> = BatchSink<T, BoxCloneService<Batch<T>, Results, BoxError>>;
+
+impl Http {
+    /// Posts each message alone, up to 256 at once, as `application/json` unless a
+    /// [`header`](Self::header) says otherwise. The [encoder](crate::sinks) gives the body.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tower::limit::RateLimitLayer;
+    /// use udsink::{convert, sinks::Http};
+    ///
+    /// let sink = Http::new("https://hooks.example.com/orders")
+    ///     .each(convert::bytes)?
+    ///     .layer(RateLimitLayer::new(100, Duration::from_secs(1)));
+    /// # Ok::<(), udsink::BoxError>(())
+    /// ```
+    pub fn each<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
+        self,
+        encode: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+    ) -> Result<Singly, SetupError> {
+        let client = self.client(JSON)?;
+        let post = move |item: Item<Bytes>| {
+            let client = client.clone();
+            async move {
+                let headers = client.describe([&item.datum].into_iter())?;
+                client.send(headers, item.value, 1).await?.into_iter().collect()
+            }
+        };
+        let service = BoxCloneService::new(tower::service_fn(post));
+        let sink = crate::each_service(encode.map(Into::into), service);
+        Ok(sink.adaptive_concurrency(256).retry(Retry::default()))
+    }
+
+    /// Posts chunks as JSON Lines, of type `application/x-ndjson`: each value as it came, on one
+    /// line. A value that is not JSON is poison. The limits are those of [`batch`](Self::batch).
+    pub fn json_lines(self) -> Result<InChunks<Box<RawValue>>, SetupError> {
+        let build = |values: &Batch<_>| Ok(body::json_lines(values));
+        self.chunked("application/x-ndjson", convert::json, build)
+    }
+
+    /// Like [`json_lines`](Self::json_lines), as one array of type `application/json`.
+    pub fn json_array(self) -> Result<InChunks<Box<RawValue>>, SetupError> {
+        self.batch(convert::json, |values| Ok(body::json_array(values)?))
+    }
+
+    /// Posts chunks in a body that `build` makes, as `application/json` unless a
+    /// [`header`](Self::header) says otherwise.
+    ///
+    /// A chunk has up to 1,000 messages and 1 MB of values, and up to 64 go at once.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use udsink::{convert, sinks::Http};
+    ///
+    /// let sink = Http::new("https://logs.example.com/ingest")
+    ///     .batch(convert::utf8, |lines| {
+    ///         Ok(json!({"lines": lines.values().collect::<Vec<_>>()}).to_string())
+    ///     })?
+    ///     .chunks(100, 256 << 10);
+    /// # Ok::<(), udsink::BoxError>(())
+    /// ```
+    pub fn batch<T: Send + Sync + 'static, E: Into<BoxError>, B: Into<Bytes>>(
+        self,
+        convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+        build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
+    ) -> Result<InChunks<T>, SetupError> {
+        self.chunked(JSON, convert, build)
+    }
+
+    fn chunked<T: Send + Sync + 'static, E: Into<BoxError>, B: Into<Bytes>>(
+        self,
+        content_type: &'static str,
+        convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+        build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
+    ) -> Result<InChunks<T>, SetupError> {
+        let (client, build) = (self.client(content_type)?, Arc::new(build));
+        let post = move |batch: Batch<T>| {
+            let (client, build) = (client.clone(), build.clone());
+            async move {
+                let body: Bytes = build(&batch)?.into();
+                let headers = client.describe(batch.iter().map(|item| &item.datum))?;
+                client.send(headers, body, batch.len()).await
+            }
+        };
+        let service = BoxCloneService::new(tower::service_fn(post));
+        let sink = crate::batch_service(convert, service).chunks(1000, 1_000_000);
+        Ok(sink.adaptive_concurrency(64).retry(Retry::default()))
+    }
+
+    fn client(self, content_type: &'static str) -> Result<Arc<Client>, SetupError> {
+        let client = Client::new(self.settings?, content_type).map_err(|error| {
+            let remedy = "check SSL_CERT_FILE and SSL_CERT_DIR";
+            mistake("set up TLS", format!("{}; {remedy}", describe(&error)))
+        })?;
+        Ok(Arc::new(client))
+    }
+}
