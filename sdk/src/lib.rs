@@ -63,7 +63,12 @@ mod outcome;
 mod pod;
 mod server;
 mod sinker;
-#[cfg(any(feature = "files", feature = "http", feature = "sse", feature = "stdout"))]
+#[cfg(any(
+    feature = "files",
+    feature = "http",
+    feature = "sse",
+    feature = "stdout"
+))]
 pub mod sinks;
 #[cfg(feature = "telemetry")]
 pub mod telemetry;

@@ -1,12 +1,14 @@
 //! What the workspace's own process-level tests share.
 
 mod example;
+mod mock;
 
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use example::{Example, Run};
+pub use mock::{Mock, Received};
 
 /// A binary of another package, as `cargo test --workspace` has built it.
 ///

@@ -13,23 +13,16 @@ use serde_json::{Value, value::RawValue};
 use udsink::sinks::{Http, HttpReply, Verdict};
 use udsink::{Batch, BoxError, Datum, Server, convert};
 
-/// A 400 with one of these in its error is about the index, so any document would get it.
-const ABOUT_THE_INDEX: [&str; 6] = [
-    "index_closed_exception",
-    "invalid_index_name_exception",
-    "maximum normal shards open",
-    "no write index is defined",
-    "only write ops with an op_type of create",
-    "pipeline with id [",
-];
-
 /// A message's two lines of the request. Its `_id` makes a second try replace the first.
 fn action(datum: &Datum) -> Result<String, BoxError> {
     let document: Box<RawValue> = convert::json(datum)?;
     if !document.get().starts_with('{') {
         return Err("the value is not a JSON object".into());
     }
-    let (id, line) = (datum.fingerprint(), document.get().replace(['\n', '\r'], ""));
+    let (id, line) = (
+        datum.fingerprint(),
+        document.get().replace(['\n', '\r'], ""),
+    );
     Ok(format!("{{\"index\":{{\"_id\":\"{id}\"}}}}\n{line}\n"))
 }
 
@@ -42,16 +35,28 @@ struct Reply {
 #[derive(Deserialize)]
 struct Item {
     status: u16,
-    error: Option<Value>,
+    #[serde(default)]
+    error: Value,
 }
 
-fn judge(item: Item) -> Result<(), BoxError> {
-    let error = item.error.map(|error| format!(": {error}")).unwrap_or_default();
-    let verdict = match Verdict::of(item.status) {
-        Verdict::Poison if ABOUT_THE_INDEX.iter().any(|sign| error.contains(sign)) => Verdict::Failed,
+/// Whether any document would get this error, although its status is 400.
+fn is_about_the_index(error: &Value) -> bool {
+    let reason = error["reason"].as_str().unwrap_or_default();
+    match error["type"].as_str().unwrap_or_default() {
+        "index_closed_exception" | "invalid_index_name_exception" | "validation_exception" => true,
+        "illegal_argument_exception" => ["no write index", "only write ops", "pipeline with id"]
+            .iter()
+            .any(|start| reason.starts_with(start)),
+        _ => false,
+    }
+}
+
+fn judge(Item { status, error }: Item) -> Result<(), BoxError> {
+    let verdict = match Verdict::of(status) {
+        Verdict::Poison if is_about_the_index(&error) => Verdict::Failed,
         verdict => verdict,
     };
-    verdict.because(format_args!("the index answered {}{error}", item.status))
+    verdict.because(format_args!("the index answered {status}: {error}"))
 }
 
 fn judge_items(reply: &HttpReply) -> Result<Vec<Result<(), BoxError>>, BoxError> {
@@ -70,7 +75,8 @@ fn judge_request(reply: &HttpReply) -> Verdict {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
-    let body = |actions: &Batch<String>| Ok(actions.values().map(String::as_str).collect::<String>());
+    let body =
+        |actions: &Batch<String>| Ok(actions.values().map(String::as_str).collect::<String>());
     let sink = Http::from_env("BULK_URL")
         .header("Content-Type", "application/x-ndjson")
         .classify(judge_request)

@@ -1,64 +1,34 @@
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use axum::body::Bytes;
-use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, StatusCode};
-use udsink_testkit::{Example, Run};
+use axum::http::StatusCode;
+use udsink_testkit::{Example, Mock, Received, Run};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_example-webhook");
 
-#[derive(Clone)]
-struct Post {
-    body: Bytes,
-    key: String,
-}
-
-/// Answers the first post of a body that starts with a status with that status, and never answers
-/// the first of `hang`. All else gets 204.
+/// Answers the first post of a body that is a status with that status, and never answers the first
+/// of `hang`. All else gets 204.
 struct Webhook {
     url: String,
-    posts: Arc<Mutex<Vec<Post>>>,
-    _runtime: tokio::runtime::Runtime,
+    mock: Mock,
 }
 
 impl Webhook {
     fn start() -> Self {
-        let posts = Arc::<Mutex<Vec<Post>>>::default();
-        let log = posts.clone();
-        let answer = move |headers: HeaderMap, body: Bytes| async move {
-            let key = headers["idempotency-key"].to_str().unwrap().to_owned();
-            let is_first = {
-                let mut posts = log.lock().unwrap();
-                let is_first = posts.iter().all(|post| post.body != body);
-                posts.push(Post {
-                    body: body.clone(),
-                    key,
-                });
-                is_first
-            };
-            if is_first && body == "hang" {
+        let seen = Arc::new(Mutex::new(HashSet::new()));
+        let mock = Mock::start(async move |post| {
+            let is_first = seen.lock().unwrap().insert(post.body.clone());
+            if is_first && post.body == "hang" {
                 std::future::pending::<()>().await;
             }
-            let status = StatusCode::from_bytes(&body).ok().filter(|_| is_first);
+            let status = StatusCode::from_bytes(&post.body).ok().filter(|_| is_first);
             (
                 status.unwrap_or(StatusCode::NO_CONTENT),
                 [("location", "/")],
             )
-        };
-        let app = axum::Router::new()
-            .fallback(answer)
-            .layer(DefaultBodyLimit::disable());
-        let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
-            .unwrap();
-        let url = format!("http://{}/", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, app).into_future());
-        Self {
-            url,
-            posts,
-            _runtime: runtime,
-        }
+        });
+        let url = mock.url("/");
+        Self { url, mock }
     }
 
     fn env(&self) -> [(&str, &str); 3] {
@@ -70,7 +40,7 @@ impl Webhook {
     }
 
     /// Sends the values under one key.
-    fn run(&self, values: &[&str]) -> (Run, Vec<Post>) {
+    fn run(&self, values: &[&str]) -> (Run, Vec<Received>) {
         let input = tempfile::NamedTempFile::new().unwrap();
         let records = values
             .iter()
@@ -81,7 +51,7 @@ impl Webhook {
             env: &self.env(),
         };
         let run = sink.run(&input, &["--retries", "10", "--backoff", "0s"]);
-        (run, self.posts.lock().unwrap().clone())
+        (run, self.mock.received())
     }
 }
 
@@ -104,20 +74,29 @@ fn three_statuses_are_poison_and_the_rest_are_retried_in_order() {
         ]
     );
     for pair in posts.windows(2) {
-        assert_eq!(pair[0].key == pair[1].key, pair[0].body == pair[1].body);
+        let key = |index: usize| pair[index].header("idempotency-key").unwrap();
+        assert_eq!(key(0) == key(1), pair[0].body == pair[1].body);
     }
 }
 
 #[test]
 fn a_request_that_hangs_is_retried() {
-    let (run, _) = Webhook::start().run(&["hang"]);
-    assert_eq!(run.statuses(), ["success"]);
-    assert!(
-        run.results[0]["error"]
-            .as_str()
-            .unwrap()
-            .contains("timed out")
-    );
+    let (run, posts) = Webhook::start().run(&["hang"]);
+    assert_eq!((run.statuses(), posts.len()), (vec!["success"], 2));
+}
+
+#[test]
+fn the_rate_limit_holds_requests_back() {
+    let (webhook, start) = (Webhook::start(), std::time::Instant::now());
+    let mut env = webhook.env();
+    env[1].1 = "1";
+    let run = Example {
+        binary: BINARY,
+        env: &env,
+    }
+    .run("events.jsonl", &[]);
+    assert_eq!(run.statuses(), ["success"; 3]);
+    assert!(start.elapsed().as_secs() >= 2);
 }
 
 #[test]

@@ -22,20 +22,20 @@ mod sse;
 #[cfg(feature = "stdout")]
 mod stdout;
 
-#[cfg(feature = "dead-letters")]
-pub use dead_letters::DeadLetters;
-#[cfg(any(feature = "files", feature = "http", feature = "sse"))]
-pub use error::SetupError;
-#[cfg(feature = "files")]
-pub use files::{Csv, Files, Format};
+#[cfg(feature = "http")]
+pub use self::http::{Http, HttpReply, Verdict};
 #[cfg(any(feature = "http", feature = "sse"))]
 #[doc(no_inline)]
 pub use ::http::StatusCode;
 #[cfg(feature = "http")]
 #[doc(no_inline)]
 pub use ::http::{HeaderMap, Method};
-#[cfg(feature = "http")]
-pub use self::http::{Http, HttpReply, Verdict};
+#[cfg(feature = "dead-letters")]
+pub use dead_letters::DeadLetters;
+#[cfg(any(feature = "files", feature = "http", feature = "sse"))]
+pub use error::SetupError;
+#[cfg(feature = "files")]
+pub use files::{Csv, Files, Format};
 #[cfg(feature = "sse")]
 pub use sse::{Sse, SseBuilder, SseClient};
 #[cfg(feature = "stdout")]

@@ -183,7 +183,9 @@ impl Http {
         Fut: Future<Output = Result<HeaderMap, BoxError>> + Send + 'static,
     {
         self.with(|settings| {
-            settings.authorize = Some(Box::new(move |request| Box::pin(authorize.clone()(request))));
+            settings.authorize = Some(Box::new(move |request| {
+                Box::pin(authorize.clone()(request))
+            }));
         })
     }
 
@@ -212,7 +214,10 @@ impl Http {
     /// ```
     ///
     /// A 2xx reply is then read whole first, and fails if it is over 16 MiB.
-    pub fn classify(self, classify: impl Fn(&HttpReply) -> Verdict + Send + Sync + 'static) -> Self {
+    pub fn classify(
+        self,
+        classify: impl Fn(&HttpReply) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
         self.with(|settings| settings.classify = Some(Box::new(classify)))
     }
 

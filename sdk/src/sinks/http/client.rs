@@ -107,7 +107,8 @@ impl Client {
             *request.headers_mut() = headers.clone();
             *request.body_mut() = Some(body.clone().into());
             if !exchange.has_left_origin {
-                self.authorize(exchange, request.headers_mut(), &body).await?;
+                self.authorize(exchange, request.headers_mut(), &body)
+                    .await?;
             }
             let response = self.http.execute(request).await;
             let response = response.map_err(|error| exchange.unreachable(error))?;
@@ -152,7 +153,12 @@ impl Client {
         Ok(())
     }
 
-    fn judge(&self, exchange: &Exchange, reply: &HttpReply, len: usize) -> Result<Results, BoxError> {
+    fn judge(
+        &self,
+        exchange: &Exchange,
+        reply: &HttpReply,
+        len: usize,
+    ) -> Result<Results, BoxError> {
         let verdict = match &self.settings.classify {
             Some(classify) => classify(reply),
             None => Verdict::of(reply.status),
@@ -173,7 +179,9 @@ impl Client {
             Ok(items) if items.len() == len => Ok(items.into_iter().map(hide).collect()),
             Ok(items) => {
                 let items = items.len();
-                Err(unread(&format!("the reply has {items} items for {len} messages")))
+                Err(unread(&format!(
+                    "the reply has {items} items for {len} messages"
+                )))
             }
             Err(error) => Err(unread(&exchange.secrets.hide(&describe(&*error)))),
         }
@@ -189,9 +197,8 @@ impl Client {
 
 /// Keeps what it has read, also when it fails or is cancelled.
 async fn read(mut response: Response, body: &mut Vec<u8>, limit: usize) -> Result<(), String> {
-    let broken = |error: reqwest::Error| {
-        format!("the reply broke off: {}", describe(&error.without_url()))
-    };
+    let broken =
+        |error: reqwest::Error| format!("the reply broke off: {}", describe(&error.without_url()));
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         let room = limit - body.len();
         body.extend_from_slice(&chunk[..chunk.len().min(room)]);

@@ -66,7 +66,11 @@ impl Exchange<'_> {
             true => "; to trust a private CA, set SSL_CERT_FILE or SSL_CERT_DIR",
             false => "",
         };
-        io::Error::new(kind, format!("cannot reach {}: {cause}{remedy}", self.origin())).into()
+        io::Error::new(
+            kind,
+            format!("cannot reach {}: {cause}{remedy}", self.origin()),
+        )
+        .into()
     }
 
     /// The status, and the start of the body on one line.
@@ -78,11 +82,13 @@ impl Exchange<'_> {
         let body = String::from_utf8_lossy(&reply.body[..reply.body.len().min(BODY_LEN)]);
         let body = self.secrets.hide(&body);
         let words = body.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let line = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
         match truncate(&line, EXCERPT_LEN) {
             "" => text,
             start => format!("{text}: {start}"),
         }
     }
 }
-

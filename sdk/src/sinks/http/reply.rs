@@ -49,7 +49,9 @@ impl HttpReply {
         let sent = (self.headers.get(http::header::DATE))
             .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
         let until = httpdate::parse_http_date(text).ok()?;
-        until.duration_since(sent.unwrap_or_else(SystemTime::now)).ok()
+        until
+            .duration_since(sent.unwrap_or_else(SystemTime::now))
+            .ok()
     }
 }
 

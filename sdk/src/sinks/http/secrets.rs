@@ -64,7 +64,9 @@ impl Secrets {
             let (mut hidden, mut end) = (String::new(), 0);
             for (start, _) in text.match_indices(secret) {
                 let (before, after) = (&text[..start], &text[start + secret.len()..]);
-                if secret.len() >= LONG || !(before.ends_with(is_word) || after.starts_with(is_word)) {
+                if secret.len() >= LONG
+                    || !(before.ends_with(is_word) || after.starts_with(is_word))
+                {
                     hidden.extend([&text[end..start], "***"]);
                     end = start + secret.len();
                 }

@@ -14,7 +14,8 @@ use crate::{BoxError, Datum};
 /// A result for each message of a request.
 pub(super) type Results = Vec<Result<(), BoxError>>;
 
-type Authorize = dyn Fn(Request<Bytes>) -> BoxFuture<'static, Result<HeaderMap, BoxError>> + Send + Sync;
+type Authorize =
+    dyn Fn(Request<Bytes>) -> BoxFuture<'static, Result<HeaderMap, BoxError>> + Send + Sync;
 type Classify = dyn Fn(&HttpReply) -> Verdict + Send + Sync;
 type ReadItems = dyn Fn(&HttpReply) -> Result<Results, BoxError> + Send + Sync;
 pub(super) type Identity = dyn Fn(&Datum) -> Option<Vec<u8>> + Send + Sync;

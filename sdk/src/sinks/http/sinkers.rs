@@ -43,7 +43,11 @@ impl Http {
             let client = client.clone();
             async move {
                 let headers = client.describe([&item.datum].into_iter())?;
-                client.send(headers, item.value, 1).await?.into_iter().collect()
+                client
+                    .send(headers, item.value, 1)
+                    .await?
+                    .into_iter()
+                    .collect()
             }
         };
         let service = BoxCloneService::new(tower::service_fn(post));

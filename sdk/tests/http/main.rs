@@ -1,0 +1,9 @@
+//! `sinks::Http`, against servers on real sockets.
+#![cfg(feature = "http")]
+
+mod bodies;
+mod connections;
+mod redirects;
+mod replies;
+mod secrets;
+mod support;

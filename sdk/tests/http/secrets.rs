@@ -1,0 +1,117 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use udsink::ResponseType::{FallBack, Success};
+use udsink::sinks::{HeaderMap, Http, Verdict};
+use udsink::testing::send;
+use udsink_testkit::{Mock, Received};
+
+use crate::support::{accepting, post_once, singly, status, text};
+
+/// Every secret here has `s3` in it.
+fn secretive(address: impl std::fmt::Display) -> Http {
+    Http::new(format!(
+        "http://me:p%40s3@{address}/hooks/T1/s3AbCdEfGh?token=s3%2Fq&k=s3"
+    ))
+    .header("X-Api-Key", "s3-key")
+    .header("Cookie", "theme=dark; session=s3cookie1")
+    .authorize(async |_| {
+        Ok(HeaderMap::from_iter([(
+            "x-auth".parse()?,
+            "Bearer s3/fresh".parse()?,
+        )]))
+    })
+}
+
+fn echo(post: &Received) -> String {
+    let headers =
+        ["authorization", "x-api-key", "cookie", "x-auth"].map(|name| post.header(name).unwrap());
+    let parts = "s3AbCdEfGh, 's3/q', p@s3, s3cookie1, s3\\/fresh, s3%2Ffresh, bWU6cEBzMw==";
+    format!("Cannot POST {} with {headers:?}: {parts}", post.uri)
+}
+
+#[track_caller]
+fn assert_hidden(text: &str) {
+    assert!(!text.contains("s3") && !text.contains("bWU6"), "{text}");
+}
+
+#[tokio::test]
+async fn a_server_that_repeats_the_request_leaks_nothing() {
+    for code in [400, 401, 429] {
+        let server = Mock::start(async move |post| (status(code), echo(&post)));
+        let outcome = post_once(secretive(server.address)).await;
+        assert!(
+            text(&outcome).contains("Cannot POST /***?token=***"),
+            "{outcome:?}"
+        );
+        assert_hidden(text(&outcome));
+    }
+}
+
+#[tokio::test]
+async fn neither_does_an_item_which_keeps_its_class() {
+    let server = Mock::start(async |post| echo(&post));
+    let http = secretive(server.address)
+        .read_items(|reply| Ok(vec![Verdict::Poison.because(str::from_utf8(reply.body())?)]));
+    let outcome = post_once(http).await;
+    assert_eq!(outcome.response_type(), FallBack);
+    assert_hidden(text(&outcome));
+}
+
+/// Vector's users found their passwords in its debug logs.
+#[tokio::test]
+async fn neither_does_a_redirect_a_dead_server_or_debug() {
+    let server = Mock::start(async |post| (status(301), [("location", post.uri.to_string())]));
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    for address in [server.address, closed.local_addr().unwrap()] {
+        assert_hidden(&format!("{:?}", secretive(address)));
+        assert_hidden(&format!("{:?}", secretive(address).json_lines()));
+        let outcome = post_once(secretive(address)).await;
+        assert!(text(&outcome).contains(&address.to_string()));
+        assert_hidden(text(&outcome));
+    }
+}
+
+/// Vector ignored a user in the URL, and later did not decode it.
+#[tokio::test]
+async fn credentials_are_sent_as_the_user_meant_them() {
+    let server = accepting();
+    let at = |user: &str| Http::new(format!(" http://{user}{}/\n", server.address));
+    for (http, expected) in [
+        (at("a%40b:c%2Fd@"), "Basic YUBiOmMvZA=="),
+        (at("token@"), "Basic dG9rZW46"),
+        (at("").basic_auth("a@b", "c/d"), "Basic YUBiOmMvZA=="),
+        (
+            at("me:pw@").bearer_auth("from-a-file\r\n"),
+            "Bearer from-a-file",
+        ),
+    ] {
+        assert_eq!(post_once(http).await.response_type(), Success);
+        let post = server.received().pop().unwrap();
+        assert_eq!(
+            Vec::from_iter(post.headers.get_all("authorization")),
+            [expected]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_fetched_again_after_it_was_missing_or_refused() {
+    let server = Mock::start(async |post| {
+        status(if post.header("token") == Some("2") {
+            200
+        } else {
+            401
+        })
+    });
+    let fetches = Arc::new(AtomicUsize::new(0));
+    let http = Http::new(server.url("/")).authorize(async move |_| {
+        match fetches.fetch_add(1, Ordering::SeqCst) {
+            0 => Err(udsink::Poison::new("no message is to blame for this").into()),
+            token => Ok(HeaderMap::from_iter([("token".parse()?, token.into())])),
+        }
+    });
+    assert_eq!(send(&singly(http), ["{}"]).await.types(), [Success]);
+    assert_eq!(server.received().len(), 2);
+}
