@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use udsink::sinks::{Files, Format};
 use udsink::window::{Window, Windowed};
-use udsink::{BoxError, FanOut, Server, Sinker, convert};
+use udsink::{BoxError, FanOut, Retry, Server, Sinker, convert};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
@@ -13,15 +13,22 @@ async fn main() -> Result<(), BoxError> {
     // Each round starts on an empty store.
     let fresh = |dir| format!("{dir}/{}", std::process::id());
     let blackhole = || udsink::batch(convert::bytes, async |_| Ok(()));
+    let each = || udsink::each(convert::bytes, async |_| Ok(()));
     let sinker: Box<dyn Sinker + Send + Sync> = match arguments[..] {
-        ["each"] => Box::new(udsink::each(convert::bytes, async |_| Ok(())).concurrency(32)),
+        ["each"] => Box::new(each().concurrency(32)),
+        ["each-with-driver"] => Box::new(each().adaptive_concurrency(32).retry(Retry::default())),
         ["fan-out"] => Box::new(FanOut::new(blackhole()).required(blackhole())),
         ["files", dir] => Box::new(Files::single(fresh(dir), Format::JsonLines)?),
         ["windowed", dir] => {
             let daily = Window::after_first(Duration::from_secs(86_400));
             Box::new(Windowed::open(fresh(dir), daily, convert::bytes, async |_| Ok(())).await?)
         }
-        _ => return Err("usage: bench-sinks each | fan-out | files DIR | windowed DIR".into()),
+        _ => {
+            return Err(
+                "usage: bench-sinks each | each-with-driver | fan-out | files DIR | windowed DIR"
+                    .into(),
+            );
+        }
     };
     Server::new(sinker).start().await
 }
