@@ -20,6 +20,7 @@
 //! | keep code written for the official `numaflow` crate | [`Sinker`], at the paths in [`sink`] and [`shared`] |
 //! | write a whole batch at once | [`batch()`] |
 //! | write a message at a time | [`each()`] |
+//! | post to a URL | `sinks::Http`, with the feature `http` |
 //! | keep state, or a connection, in each of several workers | [`pool()`] |
 //! | put tower layers around any sinker | [`layered()`] |
 //! | choose a sink for each message | [`Router`] |
@@ -27,9 +28,20 @@
 //! | be the primary, fallback and on-success sink with one image | [`ByRole`] |
 //! | write files, print, or stream to browsers | `sinks`, with the features below |
 //! | collect for an hour or a day | `window`, with the feature of that name |
+//! | write a sink or a combinator that fits none of these | [`from_fn()`] and [`connector`] |
 //!
-//! An error is retried by the engine, and a [`Poison`] error goes to the fallback sink. [`testing`]
-//! runs any of these without a socket.
+//! # When a write fails
+//!
+//! A handler only says who is to blame, and the sink acts on that:
+//!
+//! | To blame | Return | What follows |
+//! |---|---|---|
+//! | the message | [`Poison`] | It goes to the fallback sink, which can read [why](Datum::fallback_reason) |
+//! | the load | [`Throttled`] | It is tried again, and an [adaptive limit](EachSink::adaptive_concurrency) falls |
+//! | anything else | any other error | It is tried again: by the engine, and before that by a [`Retry`] |
+//!
+//! Delivery is at least once, so writes should be idempotent. [`testing`] runs any sinker without a
+//! socket.
 //!
 //! # Features
 //!

@@ -51,6 +51,8 @@ use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Response, SinkR
 ///   twice must be harmless.
 /// - **The closure is cloned for each call.** What it captures should be cheap to clone, and what it
 ///   changes in its own copy is lost.
+/// - **Poison should be about a message.** An error that any message would get, marked as poison,
+///   sends them all to the fallback sink.
 /// - **Chunks go one at a time,** for each of the engine's streams, until a concurrency is set.
 pub fn batch<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,

@@ -40,12 +40,19 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, Sink
 /// });
 /// ```
 ///
+/// Pick it over [`each`](crate::each()) when a writer needs `&mut self`, or buffers. Its messages
+/// are acknowledged after its flush, and a key's order is kept.
+///
 /// `factory` gets the worker's number, from 0. It is called when the worker is first needed, and
 /// again after the worker has panicked or failed to flush. Its error fails that worker's messages.
 /// If it keeps failing, it is called after a backoff of 50 ms to 2 s: round-robin passes that worker
-/// over meanwhile, and messages that must go to it wait. After a panic, the new worker is given what the old one had not flushed.
+/// over meanwhile, and messages that must go to it wait.
 ///
-/// A key's order is kept as by [`each`](crate::each()).
+/// # Traps
+///
+/// - **A message may be written twice.** After a panic, the new worker is given what the old one
+///   had not flushed, so that only the message to blame fails.
+/// - **It does not retry.** [`layered`](crate::layered()) adds that, and a time-out.
 pub fn pool<W, F, Fut>(size: usize, grouping: Grouping, factory: F) -> Pool<W>
 where
     W: Worker,

@@ -13,7 +13,7 @@ pub enum ResponseType {
     Serve,
     /// Send it, or a new message, to the on-success sink.
     OnSuccess,
-    /// Hand it back to the source.
+    /// Hand it back to the source, which [may lose it](Response::nack).
     Nack,
 }
 
