@@ -1,9 +1,13 @@
 //! A client that reads server-sent events as the HTML standard says.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::pause;
 use udsink::convert;
 use udsink::sinks::{Sse, SseBuilder};
 
@@ -13,6 +17,21 @@ pub(crate) fn builder() -> SseBuilder {
 
 pub(crate) async fn listen(builder: SseBuilder) -> Sse {
     builder.listen("127.0.0.1:0").await.unwrap()
+}
+
+/// Until the result is dropped, time moves only by `advance`: a blocking task keeps tokio from
+/// skipping ahead while it waits for a socket.
+pub(crate) fn stop_time() -> impl Drop {
+    pause();
+    let (running, mut stopped) = mpsc::channel::<()>(1);
+    tokio::task::spawn_blocking(move || stopped.blocking_recv());
+    Box::new(running)
+}
+
+pub(crate) fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit.current.map(|files| files.max(8192));
+    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
 }
 
 pub(crate) struct Browser {
@@ -36,7 +55,11 @@ pub(crate) fn message(data: impl ToString) -> Option<Heard> {
 
 impl Browser {
     pub(crate) async fn ask(sink: &Sse, request: &str, headers: &[&str]) -> Self {
-        let mut socket = BufReader::new(TcpStream::connect(sink.local_addr()).await.unwrap());
+        Self::ask_at(sink.local_addr(), request, headers).await
+    }
+
+    pub(crate) async fn ask_at(address: SocketAddr, request: &str, headers: &[&str]) -> Self {
+        let mut socket = BufReader::new(TcpStream::connect(address).await.unwrap());
         let headers = String::from_iter(headers.iter().flat_map(|&header| [header, "\r\n"]));
         let request = format!("{request} HTTP/1.1\r\nHost: sink\r\n{headers}\r\n");
         socket.write_all(request.as_bytes()).await.unwrap();
@@ -68,6 +91,13 @@ impl Browser {
         let mut body = String::new();
         self.socket.read_to_string(&mut body).await.unwrap();
         (self.status, body)
+    }
+
+    /// For reading on when the runtime has gone.
+    pub(crate) fn into_std(self) -> std::net::TcpStream {
+        let socket = self.socket.into_inner().into_std().unwrap();
+        socket.set_nonblocking(false).unwrap();
+        socket
     }
 
     /// The next event, or nothing at the end of the stream.

@@ -12,4 +12,5 @@ mod scratch;
 mod sse_clients;
 mod sse_events;
 mod sse_lazy;
+mod sse_limits;
 mod stdout;

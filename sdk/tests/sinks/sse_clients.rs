@@ -1,13 +1,12 @@
 //! Who is let in, and what the hooks see.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use udsink::Datum;
 use udsink::sinks::StatusCode;
 
-use crate::browser::{Browser, builder, listen, message};
+use crate::browser::{Browser, builder, listen, message, raise_descriptor_limit};
 use crate::scratch::{keyed, store};
 
 #[tokio::test]
@@ -95,10 +94,8 @@ async fn a_bad_parameter_gets_a_400_that_names_it() {
 }
 
 #[tokio::test]
-async fn a_thousand_clients_are_served_and_the_next_waits_for_a_seat() {
-    let limit = getrlimit(Resource::Nofile);
-    let current = limit.current.map(|files| files.max(4096));
-    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
+async fn a_thousand_clients_are_served_and_the_next_waits_for_a_slot() {
+    raise_descriptor_limit();
     let (gone, mut departures) = mpsc::unbounded_channel();
     let sink = listen(builder().on_disconnect(move |_| _ = gone.send(()))).await;
     let mut browsers = Vec::new();

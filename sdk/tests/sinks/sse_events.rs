@@ -3,21 +3,12 @@
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::time::{advance, pause};
+use tokio::time::advance;
 use udsink::ResponseType::{FallBack, Success};
 use udsink::{Datum, testing};
 
-use crate::browser::{Browser, Heard, builder, listen, message};
+use crate::browser::{Browser, Heard, builder, listen, message, stop_time};
 use crate::scratch::store;
-
-/// Until the result is dropped, time moves only by `advance`: a blocking task keeps tokio from
-/// skipping ahead while it waits for a socket.
-fn stop_time() -> impl Drop {
-    pause();
-    let (running, mut stopped) = mpsc::channel::<()>(1);
-    tokio::task::spawn_blocking(move || stopped.blocking_recv());
-    Box::new(running)
-}
 
 #[tokio::test]
 async fn an_eager_sink_acknowledges_with_nobody_listening() {

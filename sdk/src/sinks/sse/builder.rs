@@ -1,51 +1,51 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::StatusCode;
 use tokio::net::ToSocketAddrs;
-use tokio::sync::{Semaphore, watch};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Semaphore;
 
-use super::{Events, Shared, Sse, SseClient, serve};
-use crate::sinks::SetupError;
-use crate::sinks::encode::Encoder;
-use crate::{Datum, OnPoison};
+use super::client::SseClient;
+use super::shared::{Settings, Shared};
+use super::sink::Sse;
+use super::{descriptors, serve};
+use crate::sinks::encode;
+use crate::sinks::error::SetupError;
+use crate::{BoxError, Datum, OnPoison};
 
-pub(super) type Filter = Box<dyn FnMut(&Datum) -> bool + Send>;
-type Hook<T> = Box<dyn Fn(&SseClient) -> T + Send + Sync>;
-
-/// The settings of an [`Sse`].
+/// The settings of an [`Sse`], which has an example.
+///
+/// Hooks and filters must not block. A panic in one costs only that connection or that event.
+#[derive(Debug)]
 #[must_use]
-pub struct SseBuilder {
-    pub(super) encoder: Encoder,
-    pub(super) on_connect: Hook<Result<Filter, StatusCode>>,
-    pub(super) on_disconnect: Hook<()>,
-    pub(super) on_poison: OnPoison,
-    pub(super) is_lazy: bool,
-    pub(super) max_clients: usize,
-    pub(super) origins: Vec<String>,
-    pub(super) page: Option<Bytes>,
-    buffer: usize,
-}
+pub struct SseBuilder(Settings);
 
-impl SseBuilder {
-    pub(super) fn new(encoder: Encoder) -> Self {
-        Self {
-            encoder,
+impl Sse {
+    /// Starts a sink whose events hold what `encoder` makes of each message. That is poison if it
+    /// is not UTF-8, or makes an event of over 16 MiB.
+    pub fn builder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
+        encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+    ) -> SseBuilder {
+        SseBuilder(Settings {
+            encoder: encode::encoder(encoder),
             on_connect: Box::new(|_| Ok(Box::new(|_| true))),
             on_disconnect: Box::new(|_| ()),
             on_poison: OnPoison::default(),
             is_lazy: false,
             max_clients: 1000,
+            stall_timeout: Duration::from_secs(30),
             origins: Vec::new(),
             page: None,
             buffer: 16 << 20,
-        }
+        })
     }
+}
 
-    /// Lets `hook` refuse a client with a status, or return the filter of its messages. Neither
-    /// may block. Without a hook, **anyone who reaches the address reads every message.**
+impl SseBuilder {
+    /// Lets `hook` refuse a client with a status, or return the filter of its messages.
+    /// Without a hook, **anyone who reaches the address reads every message.**
     ///
     /// ```
     /// use udsink::sinks::{Sse, StatusCode};
@@ -60,54 +60,70 @@ impl SseBuilder {
         mut self,
         hook: impl Fn(&SseClient) -> Result<F, StatusCode> + Send + Sync + 'static,
     ) -> Self {
-        self.on_connect = Box::new(move |client| Ok(Box::new(hook(client)?)));
+        self.0.on_connect = Box::new(move |client| Ok(Box::new(hook(client)?)));
         self
     }
 
-    /// Calls `hook` when an admitted client has gone, with its final counts. It may not block.
+    /// Calls `hook` when an admitted client has gone, with its final counts.
     pub fn on_disconnect(mut self, hook: impl Fn(&SseClient) + Send + Sync + 'static) -> Self {
-        self.on_disconnect = Box::new(hook);
+        self.0.on_disconnect = Box::new(hook);
         self
     }
 
     /// Holds each batch until at least one client is subscribed, whatever its filter. The server
     /// stays ready meanwhile. On shutdown a held batch fails, so the engine keeps it.
     ///
-    /// By default the sink is eager, and acknowledges with nobody listening.
+    /// By default the sink is eager, and acknowledges with nobody listening. As a best-effort
+    /// branch, a lazy one holds only that branch's queue, for which a stop waits until its deadline.
     pub fn lazy(mut self) -> Self {
-        self.is_lazy = true;
+        self.0.is_lazy = true;
         self
     }
 
     /// Sets how many bytes of past events are kept, for clients that lag or resume: 16 MiB by
-    /// default. The latest batch is kept whatever its size.
+    /// default. An event counts twice, as text and as the message for the filters. The latest batch
+    /// is kept whatever its size.
     pub fn buffer(mut self, bytes: usize) -> Self {
-        self.buffer = bytes;
+        self.0.buffer = bytes;
         self
     }
 
     /// Sets how many clients may be subscribed at once: 1,000 by default. The next gets a 503.
+    ///
+    /// Each takes a file descriptor, which the sinks that store need too. So whatever is set here,
+    /// the clients of all a process's `Sse`s get at most three eighths of its `ulimit -n`: 384 of
+    /// 1,024. For 1,000 clients, raise that to 4,096.
     pub fn max_clients(mut self, clients: usize) -> Self {
-        self.max_clients = clients.min(Semaphore::MAX_PERMITS / 2);
+        self.0.max_clients = clients.min(Semaphore::MAX_PERMITS / 2);
+        self
+    }
+
+    /// Sets how long a client may leave its connection full before it is dropped, which frees its
+    /// slot: 30 s by default. A browser connects again when it wakes, and resumes.
+    ///
+    /// The time starts once the kernel's buffers, of some hundred KiB, have filled. Until then a
+    /// client that has stopped reading looks like any other.
+    pub fn stall_timeout(mut self, time: Duration) -> Self {
+        self.0.stall_timeout = time;
         self
     }
 
     /// Lets scripts from an origin such as `https://example.com`, or from any with `*`, read the
     /// stream. It adds to the earlier ones. By default no CORS header is sent.
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
-        self.origins.push(origin.into());
+        self.0.origins.push(origin.into());
         self
     }
 
-    /// Serves this HTML at `/`, to anyone.
+    /// Serves this HTML at `/`, to anyone: the connect hook is not asked.
     pub fn page(mut self, html: impl Into<Bytes>) -> Self {
-        self.page = Some(html.into());
+        self.0.page = Some(html.into());
         self
     }
 
     /// Chooses what becomes of poison.
     pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.on_poison = policy;
+        self.0.on_poison = policy;
         self
     }
 
@@ -119,28 +135,11 @@ impl SseBuilder {
         };
         let listener = serve::bind(&address).await.map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
-        let shared = Arc::new(Shared {
-            events: Events::new(self.buffer),
-            slots: Arc::new(Semaphore::new(self.max_clients)),
-            subscribers: watch::Sender::new(0),
-            closing: CancellationToken::new(),
-            settings: self,
-        });
-        tracing::info!(%address, "serving events");
+        let max_clients = self.0.max_clients.min(descriptors::for_clients());
+        tracing::info!(%address, max_clients, "serving events");
+        let shared = Arc::new(Shared::new(self.0));
         // The task ends soon after the sink is dropped.
         tokio::spawn(serve::serve(listener, shared.clone()));
         Ok(Sse { shared, address })
-    }
-}
-
-impl fmt::Debug for SseBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SseBuilder")
-            .field("is_lazy", &self.is_lazy)
-            .field("buffer", &self.buffer)
-            .field("max_clients", &self.max_clients)
-            .field("origins", &self.origins)
-            .field("on_poison", &self.on_poison)
-            .finish_non_exhaustive()
     }
 }

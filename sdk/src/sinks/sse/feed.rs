@@ -5,17 +5,20 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::{OwnedSemaphorePermit, broadcast, watch};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until};
 
-use super::builder::Filter;
-use super::client::Pace;
+use super::client::{Pace, SseClient};
+use super::descriptors::Descriptor;
 use super::events::{Buffer, Event, Start};
-use super::{Shared, SseClient};
+use super::shared::{Filter, Flush, Shared};
 use crate::connector::{self, catch_panic_in, warn_throttled};
 
 /// Small events are copied together up to this size. A larger one is shared between the clients.
 const CHUNK: usize = 32 << 10;
+
+/// What a client holds of its sink's limit, and of the process's.
+pub(super) type Slot = (OwnedSemaphorePermit, Descriptor);
 
 pub(super) struct Feed {
     shared: Arc<Shared>,
@@ -30,13 +33,17 @@ pub(super) struct Feed {
     /// What is to be sent: `chunks`, and then `text`.
     chunks: VecDeque<Bytes>,
     text: BytesMut,
-    _seat: OwnedSemaphorePermit,
+    flushes: broadcast::Receiver<Flush>,
+    /// Held until nothing is left to be sent.
+    flush: Option<Flush>,
+    /// Freed before the disconnect hook runs, so that whoever it tells finds room.
+    slot: Option<Slot>,
 }
 
 impl Feed {
     pub(super) fn new(
         shared: Arc<Shared>,
-        slot: OwnedSemaphorePermit,
+        slot: Slot,
         client: SseClient,
         filter: Filter,
         pace: Pace,
@@ -50,6 +57,7 @@ impl Feed {
         shared.subscribers.send_modify(|count| *count += 1);
         let mut feed = Self {
             buffer: shared.events.subscribe(),
+            flushes: shared.flushes.subscribe(),
             shared,
             client,
             filter,
@@ -59,7 +67,8 @@ impl Feed {
             sampled: None,
             chunks: VecDeque::new(),
             text: BytesMut::new(),
-            _seat: slot,
+            flush: None,
+            slot: Some(slot),
         };
         match start.has_gap {
             true => feed.tell_missed("null"),
@@ -78,6 +87,7 @@ impl Feed {
             if !self.text.is_empty() {
                 return Some(std::mem::take(&mut self.text).freeze());
             }
+            self.flush = None;
             // A filter that passes nothing must not keep the thread.
             tokio::task::consume_budget().await;
             let position = self.position;
@@ -91,6 +101,10 @@ impl Feed {
                 Some(()) = tick => self.send_sampled(),
                 () = sleep_until(heartbeat) => self.comment("heartbeat"),
                 () = behind => self.advance(),
+                flush = self.flushes.recv() => {
+                    self.flush = flush.ok();
+                    self.send_sampled();
+                }
                 () = self.shared.closing.cancelled() => {
                     self.sampled.as_ref()?;
                     self.send_sampled();
@@ -162,6 +176,7 @@ impl Feed {
 
 impl Drop for Feed {
     fn drop(&mut self) {
+        self.slot = None;
         self.shared.subscribers.send_modify(|count| *count -= 1);
         let hook = &self.shared.settings.on_disconnect;
         if let Err(panic) = catch_panic_in(|| hook(&self.client)) {

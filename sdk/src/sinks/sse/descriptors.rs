@@ -1,0 +1,41 @@
+//! The share of the process's file descriptors that connections may take: three eighths for the
+//! clients of all sinks together, and an eighth for each sink's lobby.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::{Resource, getrlimit};
+
+/// Bounds the memory of unfinished requests, where the limit on descriptors is high.
+const MAX_LOBBY: usize = 512;
+
+/// Global, as the limit is: two sinks that each took half would leave nothing.
+static CLIENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// One client's part of the share.
+pub(super) struct Descriptor(());
+
+impl Descriptor {
+    pub(super) fn take() -> Option<Self> {
+        let (before, taken) = (CLIENTS.fetch_add(1, Ordering::Relaxed), Self(()));
+        (before < for_clients()).then_some(taken)
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        CLIENTS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+pub(super) fn for_clients() -> usize {
+    limit() / 8 * 3
+}
+
+pub(super) fn for_lobby() -> usize {
+    (limit() / 8).clamp(1, MAX_LOBBY)
+}
+
+fn limit() -> usize {
+    let limit = getrlimit(Resource::Nofile).current;
+    limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX))
+}
