@@ -7,6 +7,8 @@ mod files_crash;
 mod files_csv;
 mod files_keys;
 mod files_lines;
+mod files_memory;
+mod files_operated;
 mod files_sharing;
 mod scratch;
 mod sse_clients;
