@@ -1,11 +1,19 @@
 #![cfg(feature = "dead-letters")]
 
+use std::collections::BTreeMap;
+use std::fs;
+
 use chrono::DateTime;
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 use tempfile::tempdir;
+use tokio::sync::{mpsc, oneshot};
 use udsink::sinks::DeadLetters;
 use udsink::testing::{self, Request};
-use udsink::{Datum, convert::Bytes};
+use udsink::{Datum, Item, Server, ServerExtras, convert, convert::Bytes};
 
 use crate::scratch::{keyed, store, texts, tree};
 
@@ -70,4 +78,86 @@ async fn keys_that_no_file_could_be_named_after_are_stored_and_rotated() {
     let keys = |text: String| text.parse::<Value>().unwrap()["keys"].take();
     let keys = Vec::from_iter(texts(&dir).into_iter().map(keys));
     assert_eq!(keys, [json!([long]), json!(["\0"])]);
+}
+
+fn any_message() -> impl Strategy<Value = Datum> {
+    let text = || "(?s)(.|[\"\\\\\n\r\0\u{feff}\u{2028}]){0,6}";
+    let bytes = || prop_oneof![vec(any::<u8>(), 0..40), text().prop_map(Vec::from)];
+    let time = (-100_000_000_000..400_000_000_000_i64, 0..1_000_000_000_u32);
+    let headers = btree_map(text(), text(), 0..3);
+    let metadata = vec((text(), text(), bytes()), 0..3);
+    let parts = (
+        text(),
+        vec(text(), 0..3),
+        bytes(),
+        headers,
+        time,
+        metadata,
+        text(),
+    );
+    parts.prop_map(|(id, keys, value, headers, time, metadata, reason)| {
+        let time = DateTime::from_timestamp(time.0, time.1).unwrap();
+        let mut request = testing::request(value)
+            .id("in-".to_owned() + &id)
+            .keys(keys)
+            .event_time(time);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        for (group, key, value) in metadata {
+            request = request.user_metadata(&group, &key, value);
+        }
+        request.fallback_reason(reason).into()
+    })
+}
+
+#[tokio::test]
+async fn udsink_run_replays_concatenated_files_byte_for_byte() {
+    let messages = vec(any_message(), 300).new_tree(&mut TestRunner::deterministic());
+    let messages = messages.unwrap().current();
+    let [letters, scratch] = [(); 2].map(|()| tempdir().unwrap());
+    let sink = DeadLetters::new(&letters).unwrap().rotate_at(20_000);
+    // Ids repeat, as they do over time, which `testing::send` would not let them.
+    let (context, batch) = (udsink::Context::default(), messages.clone());
+    let outcomes = udsink::connector::guarded(&sink, &context, batch).await;
+    assert_eq!(outcomes.types(), [udsink::ResponseType::Success; 300]);
+    assert!(texts(&letters).len() > 1);
+    let input = scratch.path().join("dead.jsonl");
+    fs::write(&input, texts(&letters).concat()).unwrap();
+
+    let (record, mut replayed) = mpsc::unbounded_channel();
+    let recorder = udsink::each(convert::bytes, move |item: Item<Bytes>| {
+        std::future::ready(
+            record
+                .send(item.datum)
+                .map_err(|_| "the test has ended".into()),
+        )
+    });
+    let (_stop, stopped) = oneshot::channel::<()>();
+    let server = Server::new(recorder)
+        .with_socket_file(scratch.path().join("sink.sock"))
+        .with_server_info_file(scratch.path().join("sinker-server-info"));
+    tokio::spawn(server.start_until(stopped));
+    let mut run = tokio::process::Command::from(udsink_testkit::udsink());
+    run.args(["run", "--format", "records", "--input"])
+        .arg(input);
+    let run = run.arg("--socket-dir").arg(scratch.path()).output().await;
+    assert!(run.as_ref().unwrap().status.success(), "{run:?}");
+
+    let whole = |datum: &Datum| {
+        let headers = BTreeMap::from_iter(datum.headers());
+        let (id, keys) = (datum.id(), Vec::from_iter(datum.keys()));
+        let rest = (datum.value(), datum.event_time(), datum.user_metadata());
+        format!("{id:?} {keys:?} {headers:?} {rest:?}")
+    };
+    for sent in &messages {
+        let again = replayed.try_recv().unwrap();
+        assert_eq!(whole(&again), whole(sent));
+        assert_eq!(again.user_metadata(), sent.user_metadata());
+        assert_eq!(
+            (again.fingerprint(), again.fallback_reason()),
+            (sent.fingerprint(), None)
+        );
+    }
+    assert!(replayed.is_empty());
 }
