@@ -1,9 +1,22 @@
-//! Ready-made sinks, each behind a feature.
+//! Ready-made sinks, for destinations that need no code of your own.
+//!
+//! A file or a stream looks like a few lines in a handler, until a crash tears a record, two replicas
+//! write at once, or a client stops reading. These sinks have that worked out. For any other
+//! destination, start from [`batch`](crate::batch()) or [`each`](crate::each()).
+//!
+//! | To | Use | Feature | Success means |
+//! |---|---|---|---|
+//! | store JSON Lines, raw lines or CSV | `Files` | `files` | synced to the disk |
+//! | keep what a vertex diverts, to replay it | `DeadLetters` | `dead-letters` | synced to the disk |
+//! | print a line for each message | `Stdout` | `stdout` | flushed |
+//! | show messages live, in a browser | `Sse` | `sse` | offered: **best effort** |
 //!
 //! Each is a [`Sinker`](crate::Sinker), so it can be served as it is or be a branch of a
 //! [`FanOut`](crate::FanOut) or a [`Router`](crate::Router). An *encoder* is any
-//! [converter](crate::convert) that gives `String`, `Vec<u8>` or `Bytes`. A message that it refuses
-//! is poison.
+//! [converter](crate::convert) that gives `String`, `Vec<u8>` or `Bytes`. A message that it or the
+//! sink refuses is poison, and goes to the fallback sink with the reason.
+//!
+//! They use only the public API, so their source shows how to write a [connector](crate::connector).
 
 #[cfg(any(feature = "files", feature = "stdout"))]
 mod blocking;
