@@ -117,10 +117,7 @@ async fn udsink_run_replays_concatenated_files_byte_for_byte() {
     let messages = messages.unwrap().current();
     let [letters, scratch] = [(); 2].map(|()| tempdir().unwrap());
     let sink = DeadLetters::new(&letters).unwrap().rotate_at(20_000);
-    // Ids repeat, as they do over time, which `testing::send` would not let them.
-    let (context, batch) = (udsink::Context::default(), messages.clone());
-    let outcomes = udsink::connector::guarded(&sink, &context, batch).await;
-    assert_eq!(outcomes.types(), [udsink::ResponseType::Success; 300]);
+    store(&sink, messages.clone()).await;
     assert!(texts(&letters).len() > 1);
     let input = scratch.path().join("dead.jsonl");
     fs::write(&input, texts(&letters).concat()).unwrap();
