@@ -7,6 +7,7 @@
 //! | To | Use | Feature | Success means |
 //! |---|---|---|---|
 //! | store JSON Lines, raw lines or CSV | `Files` | `files` | synced to the disk |
+//! | post to a webhook or a bulk API | `Http` | `http` | accepted by the endpoint |
 //! | keep what a vertex diverts, to replay it | `DeadLetters` | `dead-letters` | synced to the disk |
 //! | print a line for each message | `Stdout` | `stdout` | flushed |
 //! | show messages live, in a browser | `Sse` | `sse` | offered: **best effort** |

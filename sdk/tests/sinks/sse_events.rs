@@ -103,7 +103,8 @@ async fn a_client_that_stops_reading_slows_nobody_and_is_not_queued_for() {
     let (gone, mut counts) = mpsc::unbounded_channel();
     let hook =
         move |client: &udsink::sinks::SseClient| _ = gone.send((client.sent(), client.missed()));
-    let sink = listen(builder().buffer(1 << 20).on_disconnect(hook)).await;
+    let builder = builder().buffer(1 << 20).stall_timeout(Duration::MAX);
+    let sink = listen(builder.on_disconnect(hook)).await;
     let mut stalled = Browser::subscribe(&sink, "").await;
     let mut keen = Browser::subscribe(&sink, "").await;
     // 40 MB, of which the kernel's buffers take a few.

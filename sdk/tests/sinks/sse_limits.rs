@@ -115,7 +115,7 @@ async fn a_client_that_has_stopped_reading_loses_its_slot() {
         }
     };
     assert_eq!(params, 1);
-    assert!((30..=70).contains(&(time - start).as_secs()));
+    assert!((60..=130).contains(&(time - start).as_secs()));
     let mut next = Browser::subscribe(&sink, "").await;
     store(&sink, ["next"]).await;
     assert_eq!(next.next().await, message("next"));

@@ -35,7 +35,7 @@ impl Sse {
             on_poison: OnPoison::default(),
             is_lazy: false,
             max_clients: 1000,
-            stall_timeout: Duration::from_secs(30),
+            stall_timeout: Duration::from_secs(60),
             origins: Vec::new(),
             page: None,
             buffer: 16 << 20,
@@ -99,7 +99,7 @@ impl SseBuilder {
     }
 
     /// Sets how long a client may leave its connection full before it is dropped, which frees its
-    /// slot: 30 s by default. A browser connects again when it wakes, and resumes.
+    /// slot: 60 s by default. A browser connects again when it wakes, and resumes.
     ///
     /// The time starts once the kernel's buffers, of some hundred KiB, have filled. Until then a
     /// client that has stopped reading looks like any other.
