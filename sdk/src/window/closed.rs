@@ -1,33 +1,36 @@
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{fmt, sync::Arc, vec};
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
 use super::clock::{Clock, date};
+use super::rule::Cause;
 use super::store::{Due, Store};
 use crate::convert::Boxed;
 use crate::{BoxError, Datum, Item, Poison};
-
-/// Why a window closed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cause {
-    /// The clock or the watermark reached its end.
-    Time,
-    /// It had its count of messages.
-    Count,
-    /// It had no message for its idle time-out.
-    Idle,
-    /// It holds late messages, under [`Late::Keep`](super::Late::Keep).
-    Late,
-    /// [`flush`](super::Windowed::flush) closed it. That also happens when the [`Window`](super::Window)
-    /// is changed, when the clock is set far back, and when a window with no timer fills the disk cap.
-    Flush,
-}
 
 /// A window that has closed. Everything but its [`attempt`](Self::attempt) is the same on each try.
 ///
 /// Its messages stay on disk, and can be read any number of times until the handler has succeeded.
 /// It is cheap to clone.
+///
+/// ```
+/// use udsink::{BoxError, window::Closed};
+///
+/// async fn write(window: Closed<String>) -> Result<(), BoxError> {
+///     let (mut items, mut text) = (window.items(), String::new());
+///     while let Some(item) = items.next().await? {
+///         text += &item.value;
+///     }
+///     // A second delivery has the same name and contents, so it replaces the first.
+///     let mut file = tokio::fs::File::create(format!("/data/out/{}.txt", window.id())).await?;
+///     tokio::io::AsyncWriteExt::write_all(&mut file, text.as_bytes()).await?;
+///     // The window is deleted after `Ok`.
+///     Ok(file.sync_all().await?)
+/// }
+/// ```
+///
+/// A period can have several windows, so [`start`](Self::start) alone is no unique name.
 pub struct Closed<T> {
     pub(super) due: Arc<Due>,
     pub(super) store: Arc<Store>,
@@ -77,7 +80,7 @@ impl<T> Closed<T> {
     pub fn items(&self) -> Items<T> {
         Items {
             window: self.clone(),
-            page: VecDeque::new(),
+            page: Vec::new().into_iter(),
             last_row: 0,
             unread: self.len(),
         }
@@ -111,9 +114,12 @@ impl<T> fmt::Debug for Closed<T> {
 }
 
 /// A window's messages, read from disk about 1 MiB at a time.
+///
+/// An item's datum shares a buffer of up to 256 KiB with its neighbours. To keep a few of many,
+/// keep their values, or convert them to [`SinkRequest`](crate::SinkRequest).
 pub struct Items<T> {
     window: Closed<T>,
-    page: VecDeque<Vec<u8>>,
+    page: vec::IntoIter<Bytes>,
     last_row: i64,
     /// How many are still on disk.
     unread: u64,
@@ -125,28 +131,29 @@ impl<T> Items<T> {
     /// A message that no longer converts, because the program has changed, is a [`Poison`] error.
     /// The call after that goes on with the next message.
     pub async fn next(&mut self) -> Result<Option<Item<T>>, BoxError> {
-        if self.page.is_empty() && self.unread > 0 {
-            self.turn_page().await?;
+        if self.page.len() == 0 && self.unread > 0 {
+            self.read_page().await?;
         }
-        let Some(encoded) = self.page.pop_front() else {
+        let Some(encoded) = self.page.next() else {
             return Ok(None);
         };
-        let datum = Datum::decode(encoded.into()).map_err(Poison::new)?;
+        let datum = Datum::decode(encoded).map_err(Poison::new)?;
         let value = (self.window.convert)(&datum).map_err(Poison::new)?;
         Ok(Some(Item::new(value, datum)))
     }
 
-    async fn turn_page(&mut self) -> Result<(), BoxError> {
+    async fn read_page(&mut self) -> Result<(), BoxError> {
         let (window, after) = (self.window.due.row, self.last_row);
         let read = self.window.store.run(move |tx| tx.page(window, after));
-        (self.page, self.last_row) = read.await?;
-        if self.page.is_empty() {
+        let (page, last_row) = read.await?;
+        if page.is_empty() {
             let (id, unread) = (self.window.id(), self.unread);
             let reason = "it has been delivered and deleted, or the store is damaged";
             let error = format!("window {id} lacks {unread} of its messages: {reason}");
             return Err(Poison::new(error).into());
         }
-        self.unread = self.unread.saturating_sub(self.page.len() as u64);
+        self.unread = self.unread.saturating_sub(page.len() as u64);
+        (self.page, self.last_row) = (page.into_iter(), last_row);
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use super::store::{Due, Step, Store, Verdict};
-use super::{Closed, Error};
-use crate::connector::{self, catch_panic, describe, truncate, warn_throttled};
+use super::{closed::Closed, error::Error};
+use crate::connector::{self, catch_panic, describe, report_fault, truncate, warn_throttled};
 use crate::{BoxError, Poison, convert::Boxed};
 
 /// Runs until its `Windowed` aborts it, which is safe at any point.
@@ -26,7 +26,7 @@ where
         };
         match step(&store, deliver).await {
             Ok(()) => {}
-            Err(Error::Stopped) => return,
+            Err(Error::Stopped | Error::Damaged { .. }) => return,
             Err(error) => {
                 warn_throttled!(error = describe(&error), "no window can be delivered");
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -54,7 +54,7 @@ async fn step<Fut: Future<Output = Result<(), BoxError>>>(
             let call = catch_panic(async { deliver(due.clone()).await });
             let result = call.instrument(span).await;
             let verdict = judge(&due, result.unwrap_or_else(|panic| Err(panic.into())));
-            store.run(move |tx| tx.settle(&due, verdict)).await?;
+            store.run(move |tx| tx.settle(&due, &verdict)).await?;
         }
     }
     store.progress.notify_waiters();
@@ -73,6 +73,9 @@ fn judge(due: &Due, result: Result<(), BoxError>) -> Verdict {
     if Poison::is_in(&*cause) {
         warn_throttled!(id, messages, error, "a poison window is set aside");
         count("set_aside");
+        let message = format!("window {id} is set aside, with its {messages} messages");
+        let details = format!("{error}\nCorrect the cause, and call `Windowed::retry_set_aside`.");
+        report_fault("Window set aside", &message, &details);
         Verdict::SetAside(error)
     } else {
         warn_throttled!(id, attempt, error, "a window failed, and will be retried");

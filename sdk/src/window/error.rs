@@ -14,7 +14,8 @@ pub enum Error {
         /// What is wrong.
         mistake: &'static str,
     },
-    /// Another process, or another `Windowed` of this one, has the store open.
+    /// Another process, or another `Windowed` of this one, has the store open. See
+    /// [`Options::wait_for_lock`](super::Options::wait_for_lock).
     #[error("{path:?} is in use by another sink: give each replica a directory of its own")]
     #[non_exhaustive]
     InUse {
@@ -48,6 +49,22 @@ pub enum Error {
         path: PathBuf,
         /// What failed.
         source: BoxError,
+    },
+    /// The volume has no room for a write. Deliveries go on, and make room.
+    #[error("the volume of {path:?} is full: enlarge it, or wait until a window is delivered")]
+    #[non_exhaustive]
+    Full {
+        /// The store.
+        path: PathBuf,
+    },
+    /// Something else changed one of the store's files. Every later call fails the same way.
+    #[error("{path:?} was {how} while the sink had it open: restart the sink")]
+    #[non_exhaustive]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What happened to it, such as `truncated`.
+        how: &'static str,
     },
 }
 

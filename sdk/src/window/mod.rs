@@ -1,7 +1,11 @@
 //! Collects messages for an hour or a day, and hands them over together.
 //!
-//! The engine sends no second batch until the first is answered. So [`Windowed`] stores each batch
-//! in SQLite, acknowledges it, and calls its handler when a [`Window`] closes.
+//! The engine sends no second batch until the first is answered, so a sink cannot hold its
+//! acknowledgements while it collects. [`Windowed`] stores each batch in SQLite, acknowledges it, and
+//! calls its handler when a [`Window`] closes.
+//!
+//! Pick it when the destination wants few, large writes: a file for each hour, or a daily mail. If
+//! one write for each of the engine's batches will do, [`batch`](crate::batch()) needs no volume.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -25,26 +29,37 @@
 //! }
 //! ```
 //!
-//! [`split_reduce`] makes a handler that spreads a window over parallel jobs. In a cluster, the
-//! directory must be on a persistent volume, and the number of replicas must be fixed.
+//! | To | Use |
+//! |---|---|
+//! | say when windows close | [`Window`] |
+//! | limit the disk, recognise redeliveries, or survive a rolling update | [`Options`] |
+//! | read a window | [`Closed`] |
+//! | spread a window over parallel jobs | [`split_reduce`] |
+//! | let a day pass in a test | [`FakeClock`] |
+//!
+//! The engine forgets what was acknowledged. So in a cluster the directory must be on a persistent
+//! volume, each replica needs one of its own, and the number of replicas must be fixed.
 
+mod admission;
 mod clock;
 mod closed;
 mod delivery_task;
 mod error;
 mod jobs;
+mod monitor;
 mod options;
 mod rule;
 mod split;
+mod status;
 mod store;
 mod windowed;
 
 pub use clock::FakeClock;
-pub use closed::{Cause, Closed, Items};
+pub use closed::{Closed, Items};
 pub use error::Error;
 pub use jobs::{Job, Jobs};
 pub use options::Options;
-pub use rule::{Late, Window};
+pub use rule::{Cause, Late, Window};
 pub use split::split_reduce;
-pub use store::Status;
+pub use status::Status;
 pub use windowed::Windowed;

@@ -2,7 +2,16 @@ use std::time::Duration;
 
 use super::clock::{Millis, millis};
 
-/// When windows close. Times count in whole milliseconds, from one to a hundred years' worth.
+/// When windows close.
+///
+/// | Rule | A window closes |
+/// |---|---|
+/// | [`time`](Self::time) | at each multiple of a length since 1970, in UTC |
+/// | [`after_first`](Self::after_first) | some time after its first message arrived |
+/// | [`count`](Self::count) | when it has so many messages |
+/// | [`event_time`](Self::event_time) | when a watermark reaches the end of its period |
+/// | [`or_count`](Self::or_count), [`or_bytes`](Self::or_bytes) | also when it is that large |
+/// | [`idle_timeout`](Self::idle_timeout) | also when it has had no message for that long |
 ///
 /// ```
 /// use std::time::Duration;
@@ -10,18 +19,28 @@ use super::clock::{Millis, millis};
 ///
 /// const HOUR: Duration = Duration::from_secs(3600);
 /// let at_six_utc = Window::time(24 * HOUR).offset(6 * HOUR).emit_empty();
-/// let soon_or_full = Window::after_first(HOUR).or_count(10_000);
+/// let soon_or_full = Window::after_first(HOUR).or_count(10_000).or_bytes(128 << 20);
 /// let by_watermark = Window::event_time(HOUR, Late::Keep).idle_timeout(2 * HOUR);
 /// ```
 ///
-/// If a store is opened with another kind, length, offset or count, its open windows close at once.
+/// Timers fire with no traffic, and what fell due while the sink was down closes when it starts.
+/// Times are whole milliseconds, from 1 ms to 100 years.
+///
+/// # Traps
+///
+/// - A period that is cut by a size or by idling has several windows, with the same start and end.
+/// - Opening a store with another kind, length, offset, count or size closes its open windows at
+///   once. So does setting the clock back, for windows that then end over two lengths ahead.
+/// - An offset is fixed: there is no daylight saving.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Window {
     pub(super) kind: Kind,
     pub(super) length: Millis,
     offset: Millis,
-    pub(super) count: Option<u64>,
+    count: Option<u64>,
+    bytes: Option<u64>,
+    max_watermark_lead: Millis,
     pub(super) idle: Option<Millis>,
     pub(super) emit_empty: bool,
 }
@@ -46,6 +65,26 @@ pub enum Late {
     Drop,
 }
 
+/// Why a window closed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The clock or the watermark reached its end.
+    Time,
+    /// It had its count of messages.
+    Count,
+    /// It had no message for its idle time-out.
+    Idle,
+    /// It holds late messages, under [`Late::Keep`].
+    Late,
+    /// [`flush`](super::Windowed::flush) closed it. That also happens when the [`Window`]
+    /// is changed, when the clock is set far back, and when a window with no timer fills the disk cap
+    /// or the volume.
+    Flush,
+    /// It had its size, from [`Window::or_bytes`].
+    Bytes,
+}
+
 impl Window {
     /// Periods of the clock, aligned to 1970 in UTC: a day ends at midnight.
     pub fn time(length: Duration) -> Self {
@@ -64,8 +103,20 @@ impl Window {
 
     /// Aligned periods of the messages' event times. One closes when a watermark reaches its end.
     ///
-    /// A source may fall silent, and a MonoVertex has no watermark at all. So these windows always
-    /// have an [`idle_timeout`](Self::idle_timeout), which is `length` by default.
+    /// A batch is stored first, and then its highest watermark counts. So a message is late if an
+    /// earlier batch has closed its period. The watermark is kept over restarts. A message with no
+    /// event time is poison.
+    ///
+    /// A source may fall silent, and most give a MonoVertex no watermark. So these windows always
+    /// have an [`idle_timeout`](Self::idle_timeout), which is `length` by default. Idling makes no
+    /// message late: the period's next message opens a new window.
+    ///
+    /// # Traps
+    ///
+    /// The store has one watermark. Choose [`Late::Keep`] wherever that promises little:
+    ///
+    /// - If a replica reads several partitions, the fastest sets it.
+    /// - An SQS source gives each message its own event time as its watermark.
     pub fn event_time(length: Duration, late: Late) -> Self {
         Self::of(Kind::EventTime(late), length).idle_timeout(length)
     }
@@ -73,6 +124,23 @@ impl Window {
     /// Also closes a window when it has this many messages. Its period may then have several.
     pub fn or_count(mut self, messages: u64) -> Self {
         self.count = Some(messages);
+        self
+    }
+
+    /// Also closes a window when its messages' values add up to this many bytes. The message that
+    /// reaches them is its last, so it can be larger by that one. Its period may then have several.
+    pub fn or_bytes(mut self, bytes: u64) -> Self {
+        self.bytes = Some(bytes);
+        self
+    }
+
+    /// Ignores, with a warning, a watermark that is further ahead of the clock than `lead`:
+    /// 5 minutes by default. Only [`event_time`](Self::event_time) reads watermarks.
+    ///
+    /// One wrong time would otherwise make every message late until the clock had caught up. A
+    /// store that has such a watermark forgets it.
+    pub fn max_watermark_lead(mut self, lead: Duration) -> Self {
+        self.max_watermark_lead = millis(lead);
         self
     }
 
@@ -102,6 +170,8 @@ impl Window {
             length: millis(length),
             offset: 0,
             count: None,
+            bytes: None,
+            max_watermark_lead: 300_000,
             idle: None,
             emit_empty: false,
         }
@@ -117,6 +187,8 @@ impl Window {
                 "a window's idle time-out must be from 1 ms to 100 years"
             } else if self.count == Some(0) {
                 "a window's count must be at least 1"
+            } else if self.bytes == Some(0) {
+                "a window's size must be at least 1 byte"
             } else if !is_aligned && (self.offset > 0 || self.emit_empty) {
                 "`offset` and `emit_empty` need aligned periods: use `Window::time` or `Window::event_time`"
             } else if is_aligned && self.offset >= self.length {
@@ -129,6 +201,23 @@ impl Window {
 
     pub(super) fn is_aligned(&self) -> bool {
         matches!(self.kind, Kind::Time | Kind::EventTime(_))
+    }
+
+    /// Why a window of this size closes, if it does.
+    pub(super) fn filled_by(&self, messages: u64, bytes: u64) -> Option<Cause> {
+        if self.count.is_some_and(|limit| messages >= limit) {
+            Some(Cause::Count)
+        } else {
+            (self.bytes.filter(|&limit| bytes >= limit)).map(|_| Cause::Bytes)
+        }
+    }
+
+    /// The latest time that is believed of a watermark, or else of a window's end.
+    pub(super) fn horizon(&self, now: Millis) -> Millis {
+        now.saturating_add(match self.kind {
+            Kind::EventTime(_) => self.max_watermark_lead,
+            _ => 2 * self.length,
+        })
     }
 
     /// The start of the aligned period that holds `time`.
@@ -145,6 +234,7 @@ impl Window {
             Kind::EventTime(_) => "event_time",
         };
         let count = self.count.unwrap_or(0);
-        format!("{kind} {} {} {count}", self.length, self.offset)
+        let bytes = (self.bytes).map_or(String::new(), |bytes| format!(" {bytes}"));
+        format!("{kind} {} {} {count}{bytes}", self.length, self.offset)
     }
 }

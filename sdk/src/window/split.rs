@@ -2,7 +2,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
-use super::{Closed, Job, Jobs, jobs::Runner};
+use super::closed::Closed;
+use super::jobs::{Job, Jobs, Runner};
 use crate::{BoxError, Poison};
 
 /// A handler for [`Windowed`](super::Windowed) that spreads each window over parallel jobs.
@@ -34,12 +35,17 @@ use crate::{BoxError, Poison};
 /// );
 /// ```
 ///
+/// # Traps
+///
 /// A job that runs out of retries fails the window, and a [`Poison`] error sets it aside. The other
 /// jobs are then cancelled. Results are not stored: when the window is tried again, so is every job,
 /// with the same [`key`](Job::key).
 ///
 /// A time-out or a cancellation takes effect at a job's next `await`. Until then the job runs on,
-/// perhaps beside its own retry, and its result is ignored.
+/// perhaps beside its own retry, and its result is ignored. There are never more threads than twice
+/// the concurrency, and no job delays the program's exit.
+///
+/// Inputs and results are in memory, and all jobs run on this machine.
 pub fn split_reduce<T, J, R, I, Split, SplitFut, Work, WorkFut, Reduce, ReduceFut>(
     jobs: Jobs,
     split: Split,

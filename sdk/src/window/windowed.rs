@@ -5,31 +5,94 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::store::{Admission, Status, Store};
-use super::{Closed, Error, Late, Options, Window, delivery_task, rule::Kind};
-use crate::connector::{self, KeyOrder, describe, warn_throttled};
-use crate::convert::Boxed;
-use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Poison};
-use crate::{Response, SinkRequest, Sinker};
+use super::admission::{self, Check};
+use super::{closed::Closed, error::Error, options::Options, rule::Window};
+use super::{delivery_task, monitor, status::Status, store::Store};
+use crate::connector::describe;
+use crate::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert};
 
 /// A sinker that stores messages, acknowledges them, and delivers them later, a window at a time.
 ///
-/// - **Success means committed,** with one sync for each batch. A message that comes again is
-///   acknowledged without being stored again.
-/// - **Windows are delivered one by one,** in the order in which they closed, and each is deleted
-///   after its handler has returned `Ok`. So flush before you return.
-/// - **An error or a panic is retried** with a backoff, for ever, and later windows wait. A
-///   [`Poison`] error sets the window aside instead, where it is kept.
-/// - **A window can come twice,** with the same [`id`](Closed::id) and contents. Dropping the sink
-///   cancels its handler, and the next process delivers that window again.
+/// ```
+/// use udsink::window::{Closed, Window, Windowed};
+/// use udsink::{convert, testing};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
+/// # let dir = tempfile::tempdir()?;
+/// let (sizes, mut seen) = tokio::sync::mpsc::unbounded_channel();
+/// let report = async move |window: Closed<i64>| Ok(sizes.send(window.len())?);
+/// let sink = Windowed::open(&dir, Window::count(2), convert::i64, report).await?;
+///
+/// testing::send(&sink, ["1", "2", "3"]).await;
+/// assert_eq!(seen.recv().await, Some(2));
+/// sink.flush().await?;
+/// assert_eq!(seen.recv().await, Some(1));
+/// # Ok(()) }
+/// ```
+///
+/// **Success means committed,** with one sync for each batch. A message that comes again is
+/// acknowledged and not stored again, until an hour after its window was delivered or the process
+/// started, whichever is later. When room runs out, delivered windows are forgotten sooner.
+///
+/// The handler gets one window at a time, in the order of closing, while batches go on being stored.
+///
+/// | The handler | The window |
+/// |---|---|
+/// | returns `Ok(())` | is deleted, so flush the destination first |
+/// | returns an error, or panics | is tried again after a [backoff](Options::backoff), for ever. Later windows wait |
+/// | returns a [`Poison`](crate::Poison) error | is set aside and kept. Later windows go on |
+/// | is cut short by a stop or a crash | is tried again by the next process, after the same backoff |
+///
+/// Stopping takes no code: all that was acknowledged is in the store. An `Arc<Windowed>` is a sinker
+/// too, which keeps the methods at hand.
+///
+/// # Traps
+///
+/// - **A window can be delivered twice,** with the same contents. Use its [`id`](Closed::id) as the
+///   idempotency key.
+/// - Some sources redeliver a message under another id. Give those an [`Options::identity`].
+/// - The handler has no time limit, so wrap it in `tokio::time::timeout` if it may hang. To give up
+///   after some tries, look at [`Closed::attempt`] and return `Poison`.
+/// - The handler runs on the async runtime. Leave long computing and blocking to
+///   [`split_reduce`](super::split_reduce).
+/// - The engine hears of no failure of the handler. Watch the logs and the metrics.
 pub struct Windowed {
     store: Arc<Store>,
     check: Check,
-    delivery_task: AbortOnDropHandle<()>,
+    tasks: [AbortOnDropHandle<()>; 2],
 }
 
-/// Lets a message in, or gives its outcome.
-type Check = Box<dyn Fn(&Datum) -> Result<(), Outcome> + Send + Sync>;
+impl Options {
+    /// [`Windowed::open`], with these settings.
+    pub async fn open<T, E, F, Fut>(
+        self,
+        dir: impl AsRef<Path>,
+        window: Window,
+        convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
+        handler: F,
+    ) -> Result<Windowed, Error>
+    where
+        T: 'static,
+        E: Into<BoxError>,
+        F: FnOnce(Closed<T>) -> Fut + Clone + Send + 'static,
+        Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        if let Some(mistake) = window.mistake().or(self.mistake()) {
+            return Err(Error::Setting { mistake });
+        }
+        let store = Store::open(dir.as_ref(), window, self).await?;
+        let convert = Arc::new(convert::boxed(convert));
+        let tasks = [
+            tokio::spawn(delivery_task::run(store.clone(), convert.clone(), handler)),
+            tokio::spawn(monitor::run(store.clone())),
+        ];
+        Ok(Windowed {
+            check: admission::check(&store, convert),
+            store,
+            tasks: tasks.map(AbortOnDropHandle::new),
+        })
+    }
+}
 
 impl Windowed {
     /// Opens or creates the store in `dir`, and starts the timers and the deliveries.
@@ -58,7 +121,7 @@ impl Windowed {
 
     /// What the store holds, once the windows that are due have closed.
     pub async fn status(&self) -> Result<Status, Error> {
-        self.store.run(|tx| tx.status()).await
+        monitor::status(&self.store).await
     }
 
     /// Waits until every closed window has been delivered or set aside. It has no time limit.
@@ -73,8 +136,8 @@ impl Windowed {
         }
     }
 
-    /// Closes the open windows now, and [drains](Self::drain). Use it to empty a store for good: a
-    /// restart needs no flush.
+    /// Closes the open windows now, and [drains](Self::drain). A restart needs no flush. It has no
+    /// time limit, unlike [`flush_within`](Self::flush_within).
     pub async fn flush(&self) -> Result<(), Error> {
         self.store.run(|tx| tx.close_all()).await?;
         self.drain().await
@@ -98,69 +161,55 @@ impl Windowed {
         self.status().await
     }
 
-    /// Puts the windows that were set aside back in line, and returns how many there were.
+    /// Puts the windows that were set aside back in the queue, and returns how many there were.
+    ///
+    /// Call it at the start of a release that corrects the cause. To discard a window, have the
+    /// handler return `Ok` for its id.
     pub async fn retry_set_aside(&self) -> Result<u64, Error> {
         let count = self.store.run(|tx| tx.retry_set_aside()).await?;
         self.store.work.notify_one();
         Ok(count)
     }
 
-    /// Cancels the handler, and waits until the directory is free to be opened again. Dropping the
-    /// sink does the same without waiting.
+    /// Cancels the handler, makes the store one file, and frees the directory. Batches then fail.
+    /// Dropping the sink does the same, as soon as no transaction is under way.
     pub async fn stop(&self) {
-        self.delivery_task.abort();
+        self.tasks.iter().for_each(AbortOnDropHandle::abort);
         self.store.close().await;
     }
 
-    pub(super) fn start<T: 'static, F, Fut>(
-        store: Arc<Store>,
-        convert: Boxed<T>,
-        handler: F,
-    ) -> Self
-    where
-        F: FnOnce(Closed<T>) -> Fut + Clone + Send + 'static,
-        Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
-    {
-        let convert = Arc::new(convert);
-        let delivery_task =
-            tokio::spawn(delivery_task::run(store.clone(), convert.clone(), handler));
-        let on_poison = store.options.on_poison;
-        let needs_time = matches!(store.window.kind, Kind::EventTime(_));
-        let check = move |datum: &Datum| {
-            if needs_time && datum.event_time().is_none() {
-                let error = Poison::new("the message has no event time");
-                return Err(on_poison.classify(datum, &error));
+    /// Flushes if that was asked for, and says what is left.
+    async fn report_at_stop(&self) -> Result<(), Error> {
+        let limit = self.store.options.flush_on_stop;
+        let left = match limit {
+            Some(limit) => {
+                tracing::info!(?limit, "delivering the stored windows before the stop");
+                self.flush_within(limit).await?
             }
-            on_poison.convert(&*convert, datum).map(drop)
+            None => self.status().await?,
         };
-        Self {
-            store,
-            check: Box::new(check),
-            delivery_task: AbortOnDropHandle::new(delivery_task),
+        let (path, windows) = (&self.store.path, left.open + left.waiting);
+        let (set_aside, messages) = (left.set_aside, left.messages);
+        if messages == 0 {
+            tracing::info!(?path, "no message is left in the store");
+        } else if limit.is_some() {
+            tracing::warn!(
+                ?path,
+                windows,
+                set_aside,
+                messages,
+                "undelivered: keep the store"
+            );
+        } else {
+            tracing::info!(
+                ?path,
+                windows,
+                set_aside,
+                messages,
+                "stored for the next start"
+            );
         }
-    }
-
-    /// Commits a batch, and holds it for as long as the store is full.
-    async fn admit(
-        &self,
-        batch: Arc<[Datum]>,
-        context: &Context,
-    ) -> Result<Vec<Admission>, String> {
-        const FULL: &str = "the store of windows is at its disk cap";
-        loop {
-            let (progress, batch) = (self.store.progress.notified(), batch.clone());
-            let admitted = self.store.run(move |tx| tx.admit(&batch)).await;
-            self.store.work.notify_one();
-            if let Some(admissions) = admitted.map_err(|error| describe(&error))? {
-                return Ok(admissions);
-            }
-            let cap = self.store.options.disk_cap;
-            warn_throttled!(cap, "{FULL}, so batches wait until a window is delivered");
-            tokio::select! {
-                () = progress => {}
-                () = context.stopping() => return Err(format!("{FULL}, and the sink is stopping")),
-            }
-        }
+        Ok(())
     }
 }
 
@@ -175,63 +224,23 @@ impl Sinker for Windowed {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let (mut indices, mut sound) = (Vec::new(), Vec::new());
-        let mut order = KeyOrder::converting(datums, &self.check, |index, datum, ()| {
-            indices.push(index);
-            sound.push(datum);
-        });
-        if sound.is_empty() {
-            return order.finish();
-        }
-        let sound: Arc<[Datum]> = sound.into();
-        let outcome = |admission| match admission {
-            Admission::Late(Late::Fallback) => Outcome::fallback(),
-            _ => Outcome::success(),
-        };
-        let outcomes = match self
-            .admit(sound.clone(), &context)
-            .await
-            .inspect(|all| report(all))
-        {
-            Ok(admissions) => admissions.into_iter().map(outcome).collect(),
-            Err(error) => vec![Outcome::failure(error); sound.len()],
-        };
-        for ((index, datum), outcome) in indices.into_iter().zip(&*sound).zip(outcomes) {
-            order.settle(index, datum, outcome);
-        }
-        order.finish()
+        admission::answer(&self.store, &self.check, datums, &context).await
     }
 
+    /// Makes the store one file, after the flush of [`Options::flush_on_stop`]. The sink keeps its
+    /// directory and goes on working, and its next write brings the log back.
     async fn close_sink(&self) {
-        let Some(limit) = self.store.options.flush_on_stop else {
-            return;
-        };
-        match self.flush_within(limit).await {
-            Ok(left) if left.messages == 0 => tracing::info!("every window has been delivered"),
-            Ok(left) => tracing::warn!(?left, "windows are left in the store: keep its volume"),
-            Err(error) => tracing::warn!(error = describe(&error), "cannot flush the windows"),
+        match self.report_at_stop().await.and(self.store.fold().await) {
+            Ok(()) | Err(Error::Stopped) => {}
+            Err(error) => tracing::warn!(error = describe(&error), "cannot close the store"),
         }
     }
 }
 
-fn report(admissions: &[Admission]) {
-    for (kind, result) in [
-        (Admission::Stored, "stored"),
-        (Admission::Duplicate, "duplicate"),
-        (Admission::Late(Late::Keep), "late_kept"),
-        (Admission::Late(Late::Fallback), "late_fallback"),
-        (Admission::Late(Late::Drop), "late_dropped"),
-    ] {
-        let messages = admissions.iter().filter(|&&other| other == kind).count();
-        let labels = [("result", result)];
-        connector::count("udsink_window_messages_total", &labels, messages);
-        if messages > 0 && matches!(kind, Admission::Late(Late::Fallback | Late::Drop)) {
-            warn_throttled!(
-                messages,
-                result,
-                "messages came after their window had closed"
-            );
-        }
+impl Drop for Windowed {
+    fn drop(&mut self) {
+        // A job that still computes has a reference to the store, and may outlive `main`.
+        self.store.try_close();
     }
 }
 

@@ -1,12 +1,15 @@
-//! `Windowed` and `split_reduce`, in process. The crate `crash-test` has the tests that need a process.
+//! `Windowed` and `split_reduce`, in process. The crate `crash-test` runs them as a server.
 #![cfg(feature = "window")]
 
 mod window_cap;
+mod window_damage;
 mod window_delivery;
 mod window_event_time;
 mod window_format;
+mod window_full;
 mod window_intake;
 mod window_jobs;
 mod window_rig;
 mod window_rules;
 mod window_stop;
+mod window_upgrade;

@@ -169,3 +169,37 @@ async fn messages_and_windows_are_counted() {
     ];
     assert_eq!(counts, expected);
 }
+
+#[cfg(feature = "metrics")]
+#[tokio::test]
+async fn the_gauges_follow_the_queue_while_the_handler_hangs() {
+    use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+
+    let recorder = DebuggingRecorder::new();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    let rig = Rig::new(Window::count(1)).await;
+    rig.set(Mood::Poison);
+    rig.send(["a"]).await;
+    rig.calls().await;
+    rig.set(Mood::Stall);
+    rig.send(["b".repeat(500_000)]).await;
+    rig.clock.advance(secs(40));
+    rig.send(["c"]).await;
+    rig.clock.advance(secs(2));
+
+    let gauges = loop {
+        let mut gauges = std::collections::HashMap::new();
+        for (key, _, _, value) in recorder.snapshotter().snapshot().into_vec() {
+            if let DebugValue::Gauge(value) = value {
+                gauges.insert(key.key().name().to_owned(), value.into_inner());
+            }
+        }
+        if gauges.get("udsink_window_oldest_waiting_seconds") == Some(&42.0) {
+            break gauges;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    };
+    assert_eq!(gauges["udsink_windows_waiting"], 2.0);
+    assert_eq!(gauges["udsink_windows_set_aside"], 1.0);
+    assert!((500_000.0..700_000.0).contains(&gauges["udsink_window_disk_bytes"]));
+}

@@ -1,5 +1,7 @@
 //! Windows that close on the watermark.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use udsink::ResponseType::{FallBack, Success};
 use udsink::testing::{self, Request, request};
@@ -99,7 +101,44 @@ async fn a_missing_time_is_poison_and_extreme_ones_are_kept() {
     let last = request("last").event_time(max).watermark(max);
     let outcomes = testing::send(&rig.sink, [timeless.into(), first, last]).await;
     assert_eq!(outcomes.types(), [FallBack, Success, Success]);
+    assert!(outcomes[0].reason().unwrap().contains("no event time"));
     rig.sink.flush().await.unwrap();
     let calls = rig.calls().await;
     assert_eq!((calls[0].window.start(), calls[1].window.end()), (min, max));
+}
+
+#[tokio::test]
+async fn a_watermark_far_ahead_of_the_clock_closes_nothing() {
+    let window = Window::event_time(secs(10), Late::Drop);
+    let mut rig = Rig::new(window.clone()).await;
+    // As from SQS, where a message's own time is its watermark. The clock is at 1,000 s.
+    let wild = event("wild", 4_000_000_000, 4_000_000_000);
+    rig.send([event("a", 985, 985), wild, event("b", 995, 995)])
+        .await;
+    rig.expect(&[(980, 990, Time, "a")]).await;
+    rig.restart(window, secs(0)).await;
+    rig.send([event("c", 996, 1301)]).await;
+    rig.expect(&[]).await;
+    rig.send([event("d", 997, 1300)]).await;
+    rig.expect(&[(990, 1000, Time, "b c d")]).await;
+    assert_eq!(rig.flushed().await, ["wild"]);
+}
+
+#[tokio::test]
+async fn a_store_that_has_believed_a_wild_watermark_heals() {
+    let window = Window::event_time(secs(10), Late::Fallback);
+    let mut rig = Rig::new(window.clone().max_watermark_lead(Duration::MAX)).await;
+    rig.send([event("a", 985, 4_000_000_000)]).await;
+    rig.expect(&[(980, 990, Time, "a")]).await;
+    let outcomes = testing::send(&rig.sink, [event("b", 995, 995)]).await;
+    assert_eq!(outcomes.types(), [FallBack]);
+    let reason = outcomes[0].reason().unwrap();
+    assert!(reason.starts_with("the message is late"), "{reason}");
+
+    rig.restart(window, secs(0)).await;
+    rig.send([event("b", 995, 995)]).await;
+    rig.send([event("c", 1000, 1000)]).await;
+    rig.expect(&[(990, 1000, Time, "b")]).await;
+    let outcomes = testing::send(&rig.sink, [event("d", 999, 1000)]).await;
+    assert_eq!(outcomes.types(), [FallBack]);
 }

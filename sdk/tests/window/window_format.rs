@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use rusqlite::{Connection, config::DbConfig};
-use udsink::convert;
 use udsink::testing::request;
 use udsink::window::Cause::{Count, Time};
 use udsink::window::{Error, Window, Windowed};
+use udsink::{Datum, convert};
 
 use crate::window_rig::{Rig, at, secs};
 
@@ -57,22 +57,49 @@ async fn a_version_1_store_goes_on_where_it_stopped() {
 }
 
 #[tokio::test]
-async fn a_new_store_has_exactly_the_schema_of_its_version() {
-    let schema = |connection: Connection| -> String {
+async fn a_new_store_and_an_upgraded_one_have_the_same_schema() {
+    let schema = async |dir: &Path| -> String {
+        open(dir).await.unwrap().stop().await;
         let sql =
-            "SELECT application_id || ' ' || user_version || group_concat(sql, ';' ORDER BY name)
+            "SELECT user_version || ' ' || application_id || group_concat(sql, ';' ORDER BY name)
                    FROM sqlite_schema, pragma_application_id, pragma_user_version";
-        let text: String = connection.query_row(sql, [], |row| row.get(0)).unwrap();
+        let text: String = connect(dir).query_row(sql, [], |row| row.get(0)).unwrap();
         text.split_whitespace().collect()
     };
-    let (dir, frozen) = (
-        tempfile::tempdir().unwrap(),
-        Connection::open_in_memory().unwrap(),
+    let (new, old) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    connect(&old).execute_batch(VERSION_1).unwrap();
+    let new = schema(&new.path().join("not/yet/there")).await;
+    assert!(new.starts_with("21969517399CREATE"), "{new}");
+    assert_eq!(new, schema(old.path()).await);
+}
+
+/// A later release must find these bytes to mean the same.
+#[tokio::test]
+async fn version_2_has_these_records_and_keys() {
+    let options = Windowed::options().identity(|datum| (datum.value() == b"b").then_some("abc"));
+    let rig = Rig::with(Window::count(9), options, tempfile::tempdir().unwrap()).await;
+    // The requests of version-1.sql, which also has the fingerprint of `a`.
+    let encoded: [&[u8]; 2] = [
+        b"\x12\x01a\x1a\x02\x08\x07\x2a\x01a",
+        b"\x12\x01b\x1a\x02\x08\x07\x2a\x01b",
+    ];
+    rig.send(encoded.map(|bytes| Datum::decode(bytes.into()).unwrap()))
+        .await;
+    rig.sink.stop().await;
+    let text = |sql| -> String {
+        connect(&rig.dir)
+            .query_row(sql, [], |row| row.get(0))
+            .unwrap()
+    };
+    assert_eq!(
+        text("SELECT hex(requests) || ' ' || hex(splits) FROM messages"),
+        "1201611A0208072A01611201621A0208072A0162 0A000000"
     );
-    frozen.execute_batch(VERSION_1).unwrap();
-    let nested = dir.path().join("not/yet/there");
-    open(&nested).await.unwrap().stop().await;
-    assert_eq!(schema(connect(nested)), schema(frozen));
+    // The key of `b` has SHA-256's published digest of "abc". That of `a` shares six bytes of time.
+    assert_eq!(
+        text("SELECT event_ms || ' ' || hex(key) || ' ' || hex(later_keys) FROM seen"),
+        "0 616263BA7816BF8F01CFEA414140DE5DAE2223 06131B586159F3BD15C2363B496C64854074EA7E7E"
+    );
 }
 
 #[tokio::test]
@@ -83,12 +110,12 @@ async fn a_newer_store_is_refused_untouched() {
         newer
             .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves_log)
             .unwrap();
-        let sql = format!("PRAGMA journal_mode = {journal}; {VERSION_1} PRAGMA user_version = 2");
+        let sql = format!("PRAGMA journal_mode = {journal}; {VERSION_1} PRAGMA user_version = 3");
         newer.execute_batch(&sql).unwrap();
         drop(newer);
         let before = files(&dir);
         let error = open(&dir).await.unwrap_err();
-        assert!(matches!(error, Error::Newer { version: 2, .. }), "{error}");
+        assert!(matches!(error, Error::Newer { version: 3, .. }), "{error}");
         assert!(files(&dir) == before, "{journal}, {leaves_log}");
     }
 }

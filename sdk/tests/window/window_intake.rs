@@ -1,8 +1,12 @@
 //! What is stored, and what is not.
 
+use std::collections::HashMap;
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 use udsink::ResponseType::{Failure, FallBack, Success};
 use udsink::testing::{self, request};
-use udsink::window::Cause::{Count, Time};
+use udsink::window::Cause::{Bytes, Count, Time};
 use udsink::window::{Closed, Window, Windowed};
 use udsink::{Datum, OnPoison, SinkRequest, Sinker, convert};
 
@@ -80,6 +84,8 @@ async fn a_message_that_does_not_convert_is_never_stored() {
         let rig = Rig::with(Window::count(2), options, tempfile::tempdir().unwrap()).await;
         let outcomes = testing::send(&rig.sink, [&b"a"[..], b"\xff", b"b"]).await;
         assert_eq!(outcomes.types(), [Success, answer, Success]);
+        let why = outcomes[1].reason().or(outcomes[1].error()).unwrap();
+        assert!(why.to_lowercase().contains("utf-8"), "{why}");
         rig.expect(&[(1000, 1000, Count, "a b")]).await;
     }
 }
@@ -109,4 +115,130 @@ async fn a_store_that_was_deleted_acknowledges_nothing() {
     std::fs::remove_dir_all(&rig.dir).unwrap();
     let outcomes = testing::send(&rig.sink, ["a"]).await;
     assert!(outcomes[0].error().unwrap().contains("windows.sqlite"));
+}
+
+#[tokio::test]
+async fn a_users_identity_recognises_a_message_whose_id_and_time_have_changed() {
+    let options = Windowed::options().identity(|datum| {
+        assert_ne!(datum.value(), b"bug");
+        datum.header("order").map(str::to_owned)
+    });
+    let mut rig = Rig::with(Window::count(99), options, tempfile::tempdir().unwrap()).await;
+    let order =
+        |value, order: &str, time| request(value).header("order", order).event_time(at(time));
+    let [long_1, long_2] = ["1", "2"].map(|end| "x".repeat(100) + end);
+    let plain = request("plain");
+    rig.send([order("a", "A", 1), order("a", "A", 2), plain.clone()])
+        .await;
+    rig.send([order("b", &long_1, 1), order("c", &long_2, 1)])
+        .await;
+    rig.send([order("blank", "", 1), order("blank", "", 1)])
+        .await;
+    assert_eq!(
+        rig.flushed().await,
+        ["a", "plain", "b", "c", "blank", "blank"]
+    );
+
+    rig.restart(Window::count(99), secs(0)).await;
+    let batch = [order("a", "A", 3), plain, order("d", "D", 3), "bug".into()];
+    let outcomes = testing::send(&rig.sink, batch).await;
+    assert_eq!(outcomes.types(), [Success, Success, Success, Failure]);
+    assert_eq!(rig.flushed().await, ["d"]);
+}
+
+#[tokio::test]
+async fn a_window_closes_on_its_bytes_across_batches_and_restarts() {
+    let window = Window::time(secs(100)).or_bytes(6).or_count(4);
+    let mut rig = Rig::new(window.clone()).await;
+    let twice = request("abc");
+    rig.send([twice.clone(), twice, "de".into()]).await;
+    rig.restart(window, secs(0)).await;
+    rig.expect(&[]).await;
+    rig.send(["f", "oversize", "1", "2", "3", "4", "rest"])
+        .await;
+    rig.clock.advance(secs(100));
+    rig.expect(&[
+        (1000, 1100, Bytes, "abc de f"),
+        (1000, 1100, Bytes, "oversize"),
+        (1000, 1100, Count, "1 2 3 4"),
+        (1000, 1100, Time, "rest"),
+    ])
+    .await;
+    let empty = Window::count(1).or_bytes(0);
+    let refused = Windowed::open(&rig.dir, empty, convert::utf8, async |_| Ok(())).await;
+    assert!(refused.unwrap_err().to_string().contains("at least 1 byte"));
+}
+
+#[tokio::test]
+async fn messages_of_every_size_keep_their_order_across_records_and_pages() {
+    let rig = Rig::new(Window::count(9999)).await;
+    let sizes = [
+        0, 1, 300, 100_000, 200_000, 262_144, 5, 1_200_000, 0, 70_000,
+    ];
+    let value = |n: usize| ["a", "b", "c"][n % 3].repeat(sizes[n % sizes.len()]);
+    let values: Vec<_> = (0..33).map(value).collect();
+    for batch in values.chunks(13) {
+        rig.send(batch.to_vec()).await;
+    }
+    assert!(rig.flushed().await == values);
+}
+
+#[tokio::test]
+async fn forgetting_one_window_frees_its_room_and_keeps_the_others_fingerprints() {
+    let rig = Rig::new(Window::count(3000)).await;
+    // The two windows' keys alternate in the index, which takes more than one step to purge.
+    let batch =
+        |parity: i64| (0..3000).map(move |n| request("x").id("i").event_time(at(2 * n + parity)));
+    for parity in [0, 1] {
+        rig.clock.advance(secs(1800));
+        rig.send(batch(parity)).await;
+        assert_eq!(rig.calls().await.len(), 1);
+    }
+    let disk_bytes = async || rig.sink.status().await.unwrap().disk_bytes;
+    let both = disk_bytes().await;
+    // What is due to be forgotten goes before the next delivery.
+    let pass = async |seconds| {
+        rig.clock.advance(secs(seconds));
+        rig.send(["tick"]).await;
+        rig.flushed().await
+    };
+    assert_eq!(pass(1800).await, ["tick"]);
+    rig.send(batch(1)).await;
+    assert_eq!(rig.counts().await, [0; 4]);
+    rig.send(batch(0).take(7)).await;
+    assert_eq!(rig.counts().await, [1, 0, 0, 7]);
+    assert_eq!(pass(1800).await.len(), 8);
+    assert!(disk_bytes().await < both - 6000 * 20);
+}
+
+/// Keys that interleave, across windows that are open, delivered and forgotten.
+#[tokio::test]
+async fn redeliveries_in_any_order_are_recognised_exactly_while_they_are_remembered() {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    for (count, times) in [(1000, 900), (40, 900), (7, 2)] {
+        let rig = Rig::new(Window::count(count)).await;
+        let mut forgotten_in = HashMap::new();
+        for round in 0..8 {
+            let mut expected = Vec::new();
+            for _ in 0..3 {
+                let (first, step) = (random.next_u32(), random.next_u32() % 9);
+                let numbers = (0..50).map(|n| (first % 900 + n * step) % 900);
+                let mut batch = Vec::new();
+                for number in numbers {
+                    let (value, time) = (number.to_string(), i64::from(number % times) - 1);
+                    batch.push(request(value.clone()).id(&value).event_time(at(time)));
+                    if forgotten_in.get(&number).is_none_or(|&end| end <= round) {
+                        forgotten_in.insert(number, round + 3);
+                        expected.push(value);
+                    }
+                }
+                rig.send(batch).await;
+            }
+            assert_eq!(rig.flushed().await, expected, "{count}, round {round}");
+            // What is due to be forgotten goes before the next delivery.
+            rig.clock.advance(secs(1200));
+            rig.send(["tick"]).await;
+            rig.flushed().await;
+        }
+    }
 }

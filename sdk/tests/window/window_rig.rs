@@ -19,6 +19,15 @@ pub(crate) fn at(seconds: i64) -> DateTime<Utc> {
     DateTime::from_timestamp(seconds, 0).unwrap()
 }
 
+/// The names in a directory, in order.
+pub(crate) fn names(dir: impl AsRef<Path>) -> Vec<String> {
+    let entries = std::fs::read_dir(dir).unwrap().map(Result::unwrap);
+    let mut names: Vec<_> =
+        (entries.map(|entry| entry.file_name().into_string().unwrap())).collect();
+    names.sort();
+    names
+}
+
 /// One call of the handler.
 #[derive(Debug, Clone)]
 pub(crate) struct Call {
@@ -141,6 +150,13 @@ impl Rig {
         self.sink.drain().await.unwrap();
         let mut calls = self.calls.lock().await;
         std::iter::from_fn(|| calls.try_recv().ok()).collect()
+    }
+
+    /// Flushes the sink, and returns the values of the calls since the last look.
+    pub(crate) async fn flushed(&self) -> Vec<String> {
+        self.sink.flush().await.unwrap();
+        let calls = self.calls().await;
+        calls.into_iter().flat_map(|call| call.values).collect()
     }
 
     /// Asserts [`calls`](Self::calls) as start, end, cause and values.

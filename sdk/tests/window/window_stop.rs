@@ -2,11 +2,12 @@
 
 use std::{pin::pin, time::Duration};
 
+use tempfile::TempDir;
 use udsink::window::Cause::Flush;
 use udsink::window::{Error, Window, Windowed};
 use udsink::{Sinker, convert};
 
-use crate::window_rig::{Mood, Rig, secs};
+use crate::window_rig::{Mood, Rig, names, secs};
 
 #[tokio::test]
 async fn a_second_sink_waits_for_the_directory_but_not_for_ever() {
@@ -65,4 +66,54 @@ async fn a_bounded_flush_says_what_is_left_and_waits_out_no_backoff() {
     rig.set(Mood::Succeed);
     let left = rig.sink.flush_within(secs(120)).await.unwrap();
     assert_eq!([left.waiting, left.set_aside, left.messages], [0, 1, 2]);
+}
+
+/// What a sink delivers from a copy of the store's main file.
+async fn in_a_copy(dir: &TempDir) -> Vec<String> {
+    assert_eq!(names(dir), ["windows.sqlite"]);
+    let copy = tempfile::tempdir().unwrap();
+    let [from, to] = [dir, &copy].map(|dir| dir.path().join("windows.sqlite"));
+    std::fs::copy(from, to).unwrap();
+    let rig = Rig::with(Window::count(9), Windowed::options(), copy).await;
+    rig.flushed().await
+}
+
+#[tokio::test]
+async fn every_way_of_stopping_leaves_one_file_that_has_everything() {
+    let mut rig = Rig::new(Window::count(9)).await;
+    rig.send(["a"]).await;
+    rig.sink.close_sink().await;
+    assert_eq!(rig.counts().await, [1, 0, 0, 1]);
+    assert_eq!(in_a_copy(&rig.dir).await, ["a"]);
+
+    rig.send(["b"]).await;
+    assert_eq!(names(&rig.dir), ["windows.sqlite", "windows.sqlite-wal"]);
+    rig.sink.stop().await;
+    rig.sink.close_sink().await;
+    assert_eq!(in_a_copy(&rig.dir).await, ["a", "b"]);
+
+    rig.restart(Window::count(9), secs(0)).await;
+    rig.send(["c"]).await;
+    drop(rig.sink);
+    while names(&rig.dir).len() > 1 {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    // The file is finished once its lock is free.
+    let options = Windowed::options().wait_for_lock(secs(120));
+    let next = Rig::with(Window::count(9), options, rig.dir).await;
+    next.sink.stop().await;
+    assert_eq!(in_a_copy(&next.dir).await, ["a", "b", "c"]);
+}
+
+#[tokio::test]
+async fn a_sink_that_is_closed_keeps_its_directory() {
+    let rig = Rig::new(Window::count(9)).await;
+    for value in ["a", "b"] {
+        rig.sink.close_sink().await;
+        let options = Windowed::options().wait_for_lock(Duration::ZERO);
+        let second = options.open(&rig.dir, Window::count(9), convert::utf8, async |_| Ok(()));
+        assert!(matches!(second.await, Err(Error::InUse { .. })));
+        rig.send([value]).await;
+    }
+    assert_eq!(rig.flushed().await, ["a", "b"]);
 }

@@ -4,15 +4,18 @@
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Result};
 
-use super::Tx;
-use crate::window::{Cause, clock::Millis, rule::Kind};
+use super::tx::Tx;
+use crate::connector::warn_throttled;
+use crate::window::clock::{Millis, date};
+use crate::window::rule::{Cause, Kind};
 
 /// The most empty windows that one step of the clock or the watermark makes.
 const EMPTY_LIMIT: i64 = 1000;
 
-const CAUSES: [(Cause, &str); 5] = [
+const CAUSES: [(Cause, &str); 6] = [
     (Cause::Time, "time"),
     (Cause::Count, "count"),
+    (Cause::Bytes, "bytes"),
     (Cause::Idle, "idle"),
     (Cause::Late, "late"),
     (Cause::Flush, "flush"),
@@ -41,12 +44,16 @@ impl Tx<'_> {
 
     /// Closes what the clock closes.
     pub(super) fn close_due(&self) -> Result<()> {
+        // After the clock was set far back, or a wild watermark was believed, windows would wait or
+        // messages be late until the clock had caught up.
+        let horizon = self.window.horizon(self.now);
         if matches!(self.window.kind, Kind::Time | Kind::AfterFirst) {
-            // After the clock was set far back, these would wait until it had caught up.
-            let horizon = self.now + 2 * self.window.length;
             self.close_each("end_ms > ?", [horizon], Cause::Flush)?;
-            let reset = "UPDATE store SET closed_until_ms = NULL WHERE closed_until_ms > ?";
-            self.change(reset, [horizon])?;
+        }
+        if let Some(until) = self.closed_until()?.filter(|&until| until > horizon) {
+            let until = date(until);
+            warn_throttled!(%until, "periods were closed far ahead of the clock, and are reopened");
+            self.change("UPDATE store SET closed_until_ms = NULL", [])?;
         }
         match self.window.kind {
             Kind::Time => self.pass(self.now)?,
@@ -117,7 +124,15 @@ impl Tx<'_> {
         rows?.into_iter().try_for_each(|row| self.close(row, cause))
     }
 
-    /// Gives a window its number, which is its place in line and part of its id.
+    /// Opens a window, and returns its row.
+    pub(super) fn begin(&self, start: Millis, end: Option<Millis>) -> Result<i64> {
+        let sql =
+            "INSERT INTO windows (state, start_ms, end_ms, touched_ms) VALUES ('open', ?, ?, ?)";
+        self.change(sql, (start, end, self.now))?;
+        Ok(self.sql.last_insert_rowid())
+    }
+
+    /// Gives a window its number, which orders the queue and is part of its id.
     pub(super) fn close(&self, row: i64, cause: Cause) -> Result<()> {
         if self.window.emit_empty && !matches!(cause, Cause::Time | Cause::Late) {
             let sql = "INSERT OR IGNORE INTO cut_periods
@@ -127,7 +142,8 @@ impl Tx<'_> {
         self.change("UPDATE store SET last_number = last_number + 1", [])?;
         let cause = CAUSES.iter().find(|known| known.0 == cause);
         let sql = "UPDATE windows SET state = 'closed', number = (SELECT last_number FROM store),
-                   cause = ?, end_ms = coalesce(end_ms, max(start_ms, ?)) WHERE id = ?";
+                   cause = ?1, closed_ms = ?2, end_ms = coalesce(end_ms, max(start_ms, ?2))
+                   WHERE id = ?3";
         self.change(sql, (cause.map(|known| known.1), self.now, row))?;
         Ok(())
     }

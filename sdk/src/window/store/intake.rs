@@ -1,12 +1,20 @@
 //! Putting a batch into windows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use rusqlite::{OptionalExtension, Result, ToSql};
 
-use super::Tx;
+use super::{key::Key, tx::Tx};
 use crate::Datum;
-use crate::window::{Cause, Late, clock::Millis, rule::Kind};
+use crate::window::clock::Millis;
+use crate::window::rule::{Cause, Kind, Late};
+
+/// A message that has passed the check.
+pub(in crate::window) struct Arrival {
+    pub(in crate::window) datum: Datum,
+    pub(in crate::window) event: Millis,
+    pub(in crate::window) key: Key,
+}
 
 /// What became of one message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,78 +24,107 @@ pub(in crate::window) enum Admission {
     Late(Late),
 }
 
-/// A window that this batch adds to. Its row is updated once, not for each message.
-struct Open {
+pub(in crate::window) struct Admitted {
+    pub(in crate::window) admissions: Vec<Admission>,
+    /// The highest watermark that was too far ahead of the clock to count.
+    pub(in crate::window) ignored_watermark: Option<Millis>,
+}
+
+/// A window that this batch adds to. It is written once, not for each message.
+struct Open<'a> {
     row: i64,
     len: u64,
+    bytes: u64,
+    added: Vec<&'a [u8]>,
 }
 
 impl Tx<'_> {
-    /// Stores the whole batch, or nothing of it if the store is full.
-    pub(in crate::window) fn admit(&self, batch: &[Datum]) -> Result<Option<Vec<Admission>>> {
+    /// Stores the whole batch, or nothing of it if the store is at its cap.
+    pub(in crate::window) fn admit(&self, batch: &[Arrival]) -> Result<Option<Admitted>> {
         self.close_due()?;
-        if !self.make_room()? {
+        if self.disk_bytes()? >= self.options.disk_cap {
             return Ok(None);
         }
-        let mut is_seen = (self.sql)
-            .prepare_cached("SELECT 1 FROM seen WHERE event_ms = ? AND fingerprint = ?")?;
-        let mut see = (self.sql).prepare_cached("INSERT INTO seen VALUES (?, ?, ?)")?;
-        let mut keep = (self.sql).prepare_cached("INSERT INTO messages VALUES (NULL, ?, ?)")?;
-        let closed_until = self.closed_until()?;
-        let is_late = |start| closed_until.is_some_and(|until| start < until);
+        Ok(Some(Admitted {
+            admissions: self.fill_windows(batch)?,
+            ignored_watermark: self.follow_watermarks(batch)?,
+        }))
+    }
+
+    fn fill_windows(&self, batch: &[Arrival]) -> Result<Vec<Admission>> {
+        let (mut seen, closed_until) = (self.seen()?, self.closed_until()?);
+        let late_policy = |start| match self.window.kind {
+            Kind::EventTime(late) if closed_until.is_some_and(|until| start < until) => Some(late),
+            _ => None,
+        };
         let mut windows = BTreeMap::new();
         let mut admissions = Vec::with_capacity(batch.len());
 
-        for datum in batch {
-            // As in the fingerprint, an absent time is just before 1970.
-            let event = (datum.event_time()).map_or(-1, |time| time.timestamp_millis());
-            let fingerprint = datum.fingerprint();
-            let fingerprint = &fingerprint.as_bytes()[..16];
+        for &Arrival {
+            ref datum,
+            event,
+            key,
+        } in batch
+        {
+            if seen.contains(&key)? || seen.contains_bare(datum, event)? {
+                admissions.push(Admission::Duplicate);
+                continue;
+            }
             let start = match self.window.kind {
                 Kind::Time => self.window.period(self.now),
                 Kind::EventTime(_) => self.window.period(event),
                 Kind::AfterFirst | Kind::Count => self.now,
             };
-            let admission = match self.window.kind {
-                _ if is_seen.exists((event, fingerprint))? => Admission::Duplicate,
-                Kind::EventTime(late) if is_late(start) => Admission::Late(late),
-                _ => Admission::Stored,
-            };
-            admissions.push(admission);
-            if !matches!(admission, Admission::Stored | Admission::Late(Late::Keep)) {
+            let late = late_policy(start);
+            if let Some(late @ (Late::Fallback | Late::Drop)) = late {
+                admissions.push(Admission::Late(late));
                 continue;
             }
-            let mut open = match windows.remove(&start) {
-                Some(open) => open,
-                None => self.window_at(start)?,
+            let open = match windows.entry(start) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(self.window_at(start)?),
             };
-            see.execute((event, fingerprint, open.row))?;
-            keep.execute((open.row, datum.encoded()))?;
+            seen.add(key, open.row);
+            admissions.push(late.map_or(Admission::Stored, Admission::Late));
+            open.added.push(datum.encoded());
             open.len += 1;
-            if self.window.count.is_some_and(|count| open.len >= count) {
-                let is_stored = admission == Admission::Stored;
-                let cause = if is_stored { Cause::Count } else { Cause::Late };
-                self.close(self.save(open)?, cause)?;
-            } else {
-                windows.insert(start, open);
+            open.bytes += datum.value().len() as u64;
+            if let Some(cause) = self.window.filled_by(open.len, open.bytes) {
+                let row = self.save(open)?;
+                windows.remove(&start);
+                self.close(row, late.map_or(cause, |_| Cause::Late))?;
             }
         }
 
-        let by_event_time = matches!(self.window.kind, Kind::EventTime(_));
+        seen.save()?;
         for (start, open) in windows {
-            let row = self.save(open)?;
-            if by_event_time && is_late(start) {
+            let row = self.save(&open)?;
+            if late_policy(start).is_some() {
                 self.close(row, Cause::Late)?;
             }
         }
-        if by_event_time && let Some(watermark) = batch.iter().filter_map(Datum::watermark).max() {
-            self.pass(watermark.timestamp_millis())?;
+        Ok(admissions)
+    }
+
+    /// Closes what the highest believable watermark closes, and returns the highest other one.
+    fn follow_watermarks(&self, batch: &[Arrival]) -> Result<Option<Millis>> {
+        if !matches!(self.window.kind, Kind::EventTime(_)) {
+            return Ok(None);
         }
-        Ok(Some(admissions))
+        let (mut believed, mut ignored) = (None, None);
+        for watermark in batch.iter().filter_map(|arrival| arrival.datum.watermark()) {
+            let time = watermark.timestamp_millis();
+            match time <= self.window.horizon(self.now) {
+                true => believed = believed.max(Some(time)),
+                false => ignored = ignored.max(Some(time)),
+            }
+        }
+        believed.map_or(Ok(()), |time| self.pass(time))?;
+        Ok(ignored)
     }
 
     /// The open window that takes messages at `start`, which is made if there is none.
-    fn window_at(&self, start: Millis) -> Result<Open> {
+    fn window_at<'a>(&self, start: Millis) -> Result<Open<'a>> {
         let end = (self.window.kind != Kind::Count).then(|| start + self.window.length);
         let find = |sql, params: &[&dyn ToSql]| {
             let mut query = self.sql.prepare_cached(sql)?;
@@ -95,28 +132,30 @@ impl Tx<'_> {
         };
         let found = match self.window.is_aligned() {
             true => find(
-                "SELECT id, len FROM windows WHERE state = 'open' AND end_ms = ?",
+                "SELECT id, len, bytes FROM windows WHERE state = 'open' AND end_ms = ?",
                 &[&end],
             ),
-            false => find("SELECT id, len FROM windows WHERE state = 'open'", &[]),
+            false => find(
+                "SELECT id, len, bytes FROM windows WHERE state = 'open'",
+                &[],
+            ),
         };
-        let (row, len) = match found.optional()? {
+        let (row, len, bytes) = match found.optional()? {
             Some(found) => found,
-            None => (self.begin(start, end)?, 0),
+            None => (self.begin(start, end)?, 0, 0),
         };
-        Ok(Open { row, len })
+        Ok(Open {
+            row,
+            len,
+            bytes,
+            added: Vec::new(),
+        })
     }
 
-    pub(super) fn begin(&self, start: Millis, end: Option<Millis>) -> Result<i64> {
-        let sql =
-            "INSERT INTO windows (state, start_ms, end_ms, touched_ms) VALUES ('open', ?, ?, ?)";
-        self.change(sql, (start, end, self.now))?;
-        Ok(self.sql.last_insert_rowid())
-    }
-
-    fn save(&self, open: Open) -> Result<i64> {
-        let sql = "UPDATE windows SET len = ?, touched_ms = ? WHERE id = ?";
-        self.change(sql, (open.len, self.now, open.row))?;
+    fn save(&self, open: &Open<'_>) -> Result<i64> {
+        self.append(open.row, &open.added)?;
+        let sql = "UPDATE windows SET len = ?, bytes = ?, touched_ms = ? WHERE id = ?";
+        self.change(sql, (open.len, open.bytes, self.now, open.row))?;
         Ok(open.row)
     }
 }

@@ -1,4 +1,4 @@
-//! Opening the file: its lock, its version and its durability.
+//! Opening the database: its lock, its version and its durability.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,29 +7,39 @@ use std::{io, time::Duration};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOINT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode};
 
-use crate::window::Error;
+use crate::window::error::Error;
 
 const NAME: &str = "windows.sqlite";
 const APPLICATION_ID: i64 = u32::from_be_bytes(*b"udsW") as i64;
-const VERSION: i64 = 1;
+/// Each takes a store to the next version, from none.
+const UPGRADES: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const VERSION: i64 = UPGRADES.len() as i64;
+/// The log is cut back to this when it starts over. So it is longer only if a checkpoint is due.
+pub(super) const LOG_LIMIT: u64 = 4 << 20;
 
+/// The store in `dir`: locked, in the current version, and with an empty log.
 pub(super) fn open(dir: &Path) -> Result<(PathBuf, Connection), Error> {
     // SQLite would take a relative path that starts with `file:` for a URI.
-    let dir = std::path::absolute(dir).map_err(io_failure(dir))?;
-    create_dir(&dir).map_err(io_failure(&dir))?;
+    let dir = std::path::absolute(dir).map_err(|error| io_failure(dir, error))?;
+    create_dir(&dir).map_err(|error| io_failure(&dir, error))?;
     let path = dir.join(NAME);
     let failed = |error| failure(&path, error);
-    let connection = lock(&path).map_err(failed)?;
-    let is_new = match identify(&connection).map_err(failed)? {
-        (0, 0, 0) => true,
-        (APPLICATION_ID, VERSION, _) => false,
+    let connection = connect(&path).map_err(failed)?;
+    let version = match identify(&connection).map_err(failed)? {
+        (0, 0, 0) => 0,
+        (APPLICATION_ID, version @ 1..=VERSION, _) => version as usize,
         (APPLICATION_ID, version, _) if version > VERSION => {
             return Err(Error::Newer { path, version });
         }
         _ => return Err(Error::Foreign { path }),
     };
-    prepare(&connection, is_new).map_err(failed)?;
+    configure(&connection).map_err(failed)?;
+    upgrade(&connection, version).map_err(failed)?;
     Ok((path, connection))
+}
+
+pub(super) fn log_path(path: &Path) -> PathBuf {
+    path.with_extension("sqlite-wal")
 }
 
 /// Creates what is missing of `dir`, so that it survives a power cut.
@@ -41,11 +51,10 @@ fn create_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// A connection that keeps every lock it takes, and has written nothing yet.
-fn lock(path: &Path) -> rusqlite::Result<Connection> {
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     // Closing a file that is refused must neither fold its log in, nor leave a new log behind.
-    let has_log = path.with_extension("sqlite-wal").exists();
-    connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, has_log)?;
+    connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, log_path(path).exists())?;
     connection.busy_timeout(Duration::ZERO)?;
     connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
     Ok(connection)
@@ -57,33 +66,44 @@ fn identify(connection: &Connection) -> rusqlite::Result<(i64, i64, i64)> {
     connection.query_row(sql, [], |row| row.try_into())
 }
 
-fn prepare(connection: &Connection, is_new: bool) -> rusqlite::Result<()> {
-    // The connection may be dropped on an async thread, so that must be quick.
+fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    // `Database` makes the checkpoints, because one from a log that was cut ruins the rest.
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, true)?;
     connection.set_prepared_statement_cache_capacity(64);
     // FULL syncs the log at each commit. A container may have nowhere to put temporary files.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = FULL;
+    connection.execute_batch(&format!(
+        "PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 8388608;
-         PRAGMA cache_size = -8192;
+         PRAGMA journal_mode = WAL;
+         PRAGMA wal_autocheckpoint = 0;
+         PRAGMA journal_size_limit = {LOG_LIMIT};
+         PRAGMA cache_size = -4096;
          PRAGMA temp_store = MEMORY;
-         BEGIN EXCLUSIVE;",
-    )?;
-    if is_new {
-        connection.execute_batch(include_str!("schema.sql"))?;
-        let row = "INSERT INTO store VALUES (lower(hex(randomblob(8))), '', NULL, 0)";
-        connection.execute(row, [])?;
-    }
+         BEGIN EXCLUSIVE;
+         COMMIT;"
+    ))?;
     // A process that was killed may have written a commit without syncing it. Its messages will come
-    // again and be acknowledged as stored, so the checkpoint syncs them first.
-    connection.execute_batch("COMMIT; PRAGMA wal_checkpoint(TRUNCATE);")
+    // again and be acknowledged as stored, so this syncs them first.
+    empty_log(connection)
 }
 
-/// SQLite goes on committing to a file that has been deleted.
-pub(super) fn is_still_there(path: &Path) -> Result<(), Error> {
-    path.metadata().map(drop).map_err(io_failure(path))
+/// One transaction, so a process that is killed leaves the old version or the new.
+fn upgrade(connection: &Connection, version: usize) -> rusqlite::Result<()> {
+    let transaction = connection.unchecked_transaction()?;
+    for sql in &UPGRADES[version..] {
+        transaction.execute_batch(sql)?;
+    }
+    if version == 0 {
+        let row = "INSERT INTO store (id, rule, last_number)
+                   VALUES (lower(hex(randomblob(8))), '', 0)";
+        transaction.execute(row, [])?;
+    }
+    transaction.commit()?;
+    empty_log(connection)
+}
+
+fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE);")
 }
 
 pub(super) fn failure(path: &Path, error: rusqlite::Error) -> Error {
@@ -91,6 +111,7 @@ pub(super) fn failure(path: &Path, error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => Error::InUse { path },
         Some(ErrorCode::NotADatabase) => Error::Foreign { path },
+        Some(ErrorCode::DiskFull) => Error::Full { path },
         _ => Error::Store {
             path,
             source: error.into(),
@@ -98,9 +119,13 @@ pub(super) fn failure(path: &Path, error: rusqlite::Error) -> Error {
     }
 }
 
-fn io_failure(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| Error::Store {
-        path: path.to_owned(),
-        source: error.into(),
+pub(super) fn io_failure(path: &Path, error: io::Error) -> Error {
+    let path = path.to_owned();
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::Full { path },
+        _ => Error::Store {
+            path,
+            source: error.into(),
+        },
     }
 }

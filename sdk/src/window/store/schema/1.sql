@@ -1,4 +1,4 @@
--- Version 1. Every later release must open it: docs/windows.md says what the columns mean.
+-- Version 1, which is released. A new store starts here too, and goes through every later file.
 PRAGMA application_id = 1969517399;
 PRAGMA user_version = 1;
 
