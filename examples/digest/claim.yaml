@@ -1,4 +1,5 @@
-# The volume that manifest.yaml mounts.
+# The volume that manifest.yaml mounts. The store takes up to 4 GiB, its default cap, and the rest is
+# for the digests. On the old pod's node a new pod shares the volume, and elsewhere it waits for it.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -7,4 +8,4 @@ spec:
   accessModes: [ReadWriteOnce]
   resources:
     requests:
-      storage: 1Gi
+      storage: 10Gi

@@ -5,7 +5,8 @@ kind: MonoVertex
 metadata:
   name: example-digest
 spec:
-  # One process owns the stored windows, and must be up when a window closes.
+  # One process owns the stored windows, and must be up when a window closes. In an update the new
+  # pod starts while the old one stops, and waits for its lock on the store.
   scale:
     min: 1
     max: 1
@@ -33,6 +34,9 @@ spec:
             value: /data/digests
           - name: WINDOW_SECONDS
             value: "86400"
+          # Set this, and let the pod be replaced, before deleting the vertex for good.
+          - name: FLUSH_ON_STOP
+            value: "false"
         volumeMounts:
           - {name: data, mountPath: /data}
         securityContext:

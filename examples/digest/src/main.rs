@@ -2,9 +2,10 @@
 //! their friends' updates.
 //!
 //! `STATE_DIR` holds the updates meanwhile, and `OUT_DIR` gets the digests. `WINDOW_SECONDS` is a day
-//! by default.
+//! by default. With `FLUSH_ON_STOP=true`, a stop writes the digests of all that is stored, for a
+//! replica that will not come back.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{env, fs, time::Duration};
@@ -88,24 +89,25 @@ fn dir(name: &str) -> Result<PathBuf, String> {
         .ok_or(format!("set {name} to a directory"))
 }
 
+fn options() -> Result<Options, &'static str> {
+    // In a rolling update, the old pod keeps the store for up to its grace period of 30 s.
+    let options = Windowed::options().wait_for_lock(Duration::from_secs(60));
+    match env::var("FLUSH_ON_STOP").unwrap_or_default().trim() {
+        "" | "false" => Ok(options),
+        "true" => Ok(options.flush_on_stop(Duration::from_secs(15))),
+        _ => Err("FLUSH_ON_STOP must be true or false"),
+    }
+}
+
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    // A window that fails is retried in the background, and only the log tells of it.
-    tracing_subscriber::fmt()
-        .with_ansi(false)
-        .with_writer(io::stderr)
-        .init();
+    // A window that fails is retried in the background, and only logs and metrics tell of it.
+    let _telemetry = udsink::telemetry::init()?;
     let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
     let seconds: NonZero<u64> = (seconds.trim().parse())
         .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
     let length = Duration::from_secs(seconds.get());
-    let sink = digests(
-        Windowed::options(),
-        &dir("STATE_DIR")?,
-        dir("OUT_DIR")?,
-        length,
-    )
-    .await?;
+    let sink = digests(options()?, &dir("STATE_DIR")?, dir("OUT_DIR")?, length).await?;
     Server::new(sink).start().await
 }
 

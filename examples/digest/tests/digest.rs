@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -67,6 +67,44 @@ fn updates_survive_a_restart_and_a_timer_writes_the_digests() {
 }
 
 #[test]
+fn a_new_pod_takes_over_the_store_and_can_retire_it() {
+    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let pod = |flush_on_stop, author| {
+        let mut command = udsink();
+        command.args(["run", "--", BINARY]).env_remove("RUST_LOG");
+        command
+            .env("STATE_DIR", state.path())
+            .env("OUT_DIR", out.path());
+        command.envs([
+            ("WINDOW_SECONDS", "3000000000"),
+            ("FLUSH_ON_STOP", flush_on_stop),
+        ]);
+        let mut run = command
+            .stdin(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let input = run.stdin.as_mut().unwrap();
+        writeln!(input, r#"{{"user":"{author}","text":"Hello"}}"#).unwrap();
+        let log = BufReader::new(run.stderr.take().unwrap()).lines();
+        (run, log.map(Result::unwrap))
+    };
+    let (mut old, mut old_log) = pod("false", "U4");
+    let log = state.path().join("windows.sqlite-wal");
+    wait_for("the old pod", || log.exists().then_some(()));
+    let (mut new, mut new_log) = pod("true", "U1");
+    assert!(new_log.any(|line| line.contains("waiting for another sink")));
+
+    // Waiting ends the input, and so the sink.
+    assert!(old.wait().unwrap().success());
+    assert!(old_log.any(|line| line.contains("stored for the next start")));
+    assert!(new.wait().unwrap().success());
+    assert!(new_log.any(|line| line.contains("no message is left")));
+    assert_eq!(digests(out.path(), 2), ["U2: U1", "U5: U4 U1"]);
+    assert_eq!(fs::read_dir(&state).unwrap().count(), 1);
+}
+
+#[test]
 fn it_conforms() {
     let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let env = &[
@@ -82,18 +120,15 @@ fn it_conforms() {
 
 #[test]
 fn a_bad_setting_is_named() {
-    for (seconds, named) in [
-        ("0", "WINDOW_SECONDS"),
-        ("1d", "WINDOW_SECONDS"),
-        ("60", "STATE_DIR"),
+    for (name, value) in [
+        ("WINDOW_SECONDS", "0"),
+        ("WINDOW_SECONDS", "1d"),
+        ("FLUSH_ON_STOP", "maybe"),
+        ("STATE_DIR", ""),
     ] {
         let mut command = Command::new(BINARY);
-        let output = command
-            .env_clear()
-            .env("WINDOW_SECONDS", seconds)
-            .output()
-            .unwrap();
+        let output = command.env_clear().env(name, value).output().unwrap();
         assert!(!output.status.success());
-        assert!(String::from_utf8_lossy(&output.stderr).contains(named));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(name));
     }
 }
