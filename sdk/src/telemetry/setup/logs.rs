@@ -19,8 +19,9 @@ pub(super) fn layer(identity: &Identity) -> Result<BoxLayer, InitError> {
         None => EnvFilter::new("info"),
         Some(var) => {
             let directives: Vec<_> = var.value.split(',').map(str::trim).collect();
-            (EnvFilter::builder().parse(directives.join(",")))
-                .map_err(|_| var.expected("a filter such as `info` or `warn,udsink=debug`"))?
+            let filter = EnvFilter::builder().parse(directives.join(",")).ok();
+            (filter.filter(|_| !directives.into_iter().any(is_foreign_level)))
+                .ok_or_else(|| var.expected("a filter such as `info` or `warn,udsink=debug`"))?
         }
     };
     // A report of a failed write would go to stderr too, and panic if that is closed.
@@ -44,6 +45,12 @@ pub(super) fn layer(identity: &Identity) -> Result<BoxLayer, InitError> {
         }
     };
     Ok(lines.with_filter(filter).boxed())
+}
+
+/// The filter would take another language's level for a crate's name, and log nothing at all.
+fn is_foreign_level(directive: &str) -> bool {
+    let levels = ["warning", "critical", "fatal", "verbose"];
+    levels.contains(&&*directive.to_lowercase())
 }
 
 /// Gives each line of the inner format another end. A span could carry the same fields, but not
@@ -76,9 +83,11 @@ where
         (self.inner).format_event(context, Writer::new(&mut line), event)?;
         // An error may quote a payload, which must neither forge a line nor drive the terminal.
         for c in line.strip_suffix(self.old).unwrap_or(&line).chars() {
-            match c < ' ' {
-                true => write!(out, "{}", c.escape_default())?,
-                false => out.write_char(c)?,
+            match c {
+                '\t' | '\n' | '\r' => write!(out, "{}", c.escape_default())?,
+                // In the form that JSON reads too.
+                _ if c.is_control() => write!(out, "\\u{:04x}", u32::from(c))?,
+                _ => out.write_char(c)?,
             }
         }
         writeln!(out, "{}", self.new)

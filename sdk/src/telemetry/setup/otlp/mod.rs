@@ -80,8 +80,9 @@ impl Traces {
 
 impl Drop for Traces {
     fn drop(&mut self) {
-        // It logs its own failure.
-        let _ = self.provider.shutdown_with_timeout(FLUSH);
+        if let Err(cause) = self.provider.shutdown_with_timeout(FLUSH) {
+            tracing::warn!(%cause, "the last spans were lost: check the collector");
+        }
     }
 }
 

@@ -73,6 +73,11 @@ fn check_the_rest() -> Result<(), InitError> {
             HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok()
         };
         pairs(&var, is_header)?;
+        // The exporter takes this one even if it is empty.
+        let own = "OTEL_EXPORTER_OTLP_TRACES_HEADERS";
+        if var.name != own && std::env::var_os(own).is_some() {
+            return Err(var.error(format_args!("unset {own}, which hides it even when empty")));
+        }
     }
     if let Some(var) = var("OTEL_RESOURCE_ATTRIBUTES")? {
         pairs(&var, |(name, _)| !name.is_empty())?;

@@ -129,14 +129,18 @@ impl HttpClient for Client {
         const ANSWER_LEN: usize = 1 << 20;
 
         let response = self.0.execute(request.try_into()?).await;
-        let response = response.map_err(|error| root_cause(&error.without_url()))?;
+        // The exporter reports any error of its client as a "network error".
+        let response = response.map_err(reqwest::Error::without_url);
+        let response = response.inspect_err(|error| {
+            warn_throttled!(cause = root_cause(error), "cannot reach the collector");
+        })?;
         let (head, body) = http::Response::from(response).into_parts();
         let body = Limited::new(body, ANSWER_LEN).collect().await?;
         Ok(http::Response::from_parts(head, body.to_bytes()))
     }
 }
 
-/// The exporter shows only the outermost error, which says no more than that a request failed.
+/// The outermost error says no more than that a request failed.
 fn root_cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
