@@ -63,7 +63,7 @@ pub(super) const METRICS: &[Metric] = &[
     ),
     metric(
         "udsink_unmatched_total",
-        Kind::Counter(&[&[("action", "drop")]]),
+        COUNTER,
         "Messages that no route matched, by what was done with them.",
     ),
     metric(
@@ -108,12 +108,32 @@ pub(super) const METRICS: &[Metric] = &[
     ),
     metric(
         "udsink_window_messages_total",
-        COUNTER,
+        Kind::Counter(&[&[("result", "late_dropped")]]),
         "Messages offered to windows, by what became of them.",
     ),
     metric(
         "udsink_windows_total",
         COUNTER,
         "Attempts to deliver a window, by result.",
+    ),
+    metric(
+        "udsink_windows_waiting",
+        Kind::Gauge,
+        "Closed windows that are not delivered yet.",
+    ),
+    metric(
+        "udsink_window_oldest_waiting_seconds",
+        Kind::Gauge,
+        "How long ago the first of the waiting windows closed, or 0.",
+    ),
+    metric(
+        "udsink_windows_set_aside",
+        Kind::Gauge,
+        "Poison windows, which wait for an operator.",
+    ),
+    metric(
+        "udsink_window_disk_bytes",
+        Kind::Gauge,
+        "Bytes in use in a window store, which its disk cap limits.",
     ),
 ];
