@@ -12,7 +12,7 @@ async fn log_of(env: Env<'_>, value: &str) -> String {
 
 #[tokio::test]
 async fn each_line_of_text_says_where_it_is_from_and_a_payload_forges_none() {
-    let log = log_of(POD, "say größer\nERROR forged\r\x1b[2J").await;
+    let log = log_of(POD, "say größer\nERROR forged\r\x1b[2J\u{9b}2J").await;
     for line in log.lines() {
         let end = " pipeline=shop vertex=out replica=3 role=primary";
         assert!(line.ends_with(end), "{log}");

@@ -1,11 +1,6 @@
 use udsink::testing::request;
 
-use crate::subject::{POD, Subject, free_address, send};
-
-pub(crate) async fn get(url: String) -> reqwest::Result<String> {
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    client.get(url).send().await?.text().await
-}
+use crate::subject::{POD, Subject, free_address, get, send, until};
 
 #[tokio::test]
 async fn metrics_have_help_texts_and_buckets() {
@@ -33,5 +28,19 @@ async fn metrics_have_help_texts_and_buckets() {
         ),
     ] {
         assert!(page.lines().any(|found| found == line), "{line}\n{page}");
+    }
+}
+
+#[tokio::test]
+async fn metrics_are_served_while_a_handler_blocks_the_runtime() {
+    let address = free_address();
+    let (subject, mut stream) = Subject::start(&[("METRICS_LISTEN", &address)]).await;
+    let scrape = async {
+        until("the handler", async || subject.log().contains("blocking")).await;
+        get(format!("http://{address}/metrics")).await.unwrap()
+    };
+    tokio::select! {
+        page = scrape => assert!(page.contains("udsink_info{"), "{page}"),
+        _ = send(&mut stream, [request("block")]) => panic!("the handler did not block"),
     }
 }

@@ -1,4 +1,4 @@
-//! A sink that calls `telemetry::init`, and the engine's side of it.
+//! Starts the sink of `sink.rs` in a process, and plays the engine to it.
 
 use std::net::TcpListener;
 use std::process::Stdio;
@@ -8,61 +8,10 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
-use tokio::sync::mpsc::Receiver;
-use udsink::testing::Request;
-use udsink::{BoxError, Datum, Response, Role, Server, SinkRequest, Sinker, connector};
+use udsink::testing::{Request, request};
+use udsink::{Datum, Role};
 use udsink_proto::engine::{Connection, Stream};
 use udsink_proto::sink::v1::{sink_request, sink_response};
-
-/// Written as for the official SDK, which shows that telemetry needs no adapter.
-struct Scripted;
-
-#[udsink::async_trait]
-impl Sinker for Scripted {
-    async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
-        let mut responses = Vec::new();
-        while let Some(request) = input.recv().await {
-            let (id, value) = (request.id.clone(), request.value.clone());
-            let text = String::from_utf8(value).unwrap();
-            let _span = tracing::info_span!("write", id).entered();
-            responses.push(match text.split_once(' ').unwrap_or((&text, "")) {
-                ("fail", why) => Response::failure(id, why.to_owned()),
-                ("fallback", _) => Response::fallback(id),
-                ("headers", _) => {
-                    let headers = connector::trace_headers(&request.into());
-                    let values = ["traceparent", "tracestate"].map(|name| headers.get(name));
-                    let values = values.into_iter().flatten();
-                    let values: Vec<_> = values.map(|value| value.to_str().unwrap()).collect();
-                    Response::serve(id, values.join(" ").into())
-                }
-                ("say", text) => {
-                    tracing::debug!("in detail");
-                    tracing::warn!(role = "mine", "{text}");
-                    metrics::histogram!("own_seconds").record(0.2);
-                    Response::ok(id)
-                }
-                _ => Response::ok(id),
-            });
-        }
-        responses
-    }
-}
-
-/// On one thread, where a flush that needed this runtime would never end.
-#[tokio::test]
-#[ignore = "the child process of the other tests"]
-async fn main() -> Result<(), BoxError> {
-    assert!(
-        std::env::var_os("UDSINK_SOCKET_DIR").is_some(),
-        "only the other tests start this"
-    );
-    let _telemetry = udsink::telemetry::init()?;
-    if std::env::var_os("INIT_TWICE").is_some() {
-        let _second = udsink::telemetry::init()?;
-    }
-    drop(tracing::info_span!("outside any batch"));
-    Server::new(Scripted).start().await
-}
 
 pub(crate) type Env<'a> = &'a [(&'a str, &'a str)];
 
@@ -82,7 +31,7 @@ impl Subject {
     fn spawn(env: Env<'_>) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let child = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", "subject::main", "--ignored", "--nocapture"])
+            .args(["--exact", "sink::main", "--ignored", "--nocapture"])
             .env_clear()
             .env("UDSINK_SOCKET_DIR", dir.path())
             .envs(env.iter().copied())
@@ -138,6 +87,18 @@ impl Subject {
     }
 }
 
+pub(crate) const ENGINE_SPAN: &str = "b7ad6b7169203331";
+
+pub(crate) fn trace_parent(trace: u128, flags: &str) -> String {
+    format!("00-{trace:032x}-{ENGINE_SPAN}-{flags}")
+}
+
+/// A message of the engine's trace with that number, which is its id too.
+pub(crate) fn traced(value: &str, trace: u128, flags: &str) -> Request {
+    let request = request(value).id(trace.to_string());
+    request.system_metadata("tracing", "traceparent", trace_parent(trace, flags))
+}
+
 pub(crate) fn wire(request: Request) -> sink_request::Request {
     prost::Message::decode(Datum::from(request).encoded()).unwrap()
 }
@@ -169,4 +130,9 @@ pub(crate) fn listen() -> (TcpListener, String) {
 
 pub(crate) fn free_address() -> String {
     listen().1
+}
+
+pub(crate) async fn get(url: String) -> reqwest::Result<String> {
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    client.get(url).send().await?.text().await
 }

@@ -1,0 +1,105 @@
+//! The child process of the other tests: a sink that does what each value says.
+
+use std::env;
+
+use tokio::sync::mpsc::Receiver;
+use udsink::{
+    Batch, BoxError, Datum, Grouping, Item, Poison, Response, Retry, Server, SinkRequest, Sinker,
+    Worker, connector, convert,
+};
+
+/// Written as for the official SDK, which shows that telemetry needs no adapter.
+struct DropIn;
+
+#[udsink::async_trait]
+impl Sinker for DropIn {
+    async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
+        let mut responses = Vec::new();
+        while let Some(request) = input.recv().await {
+            let id = request.id.clone();
+            let datum = Datum::from(request);
+            responses.push(match write(&datum) {
+                Ok(()) if datum.value() == b"headers" => Response::serve(id, headers(&datum)),
+                Ok(()) => Response::ok(id),
+                Err(error) if error.is::<Poison>() => Response::fallback(id),
+                Err(error) => Response::failure(id, error.to_string()),
+            });
+        }
+        responses
+    }
+}
+
+struct Writer;
+
+impl Worker for Writer {
+    async fn write(&mut self, datum: &Datum) -> Result<(), BoxError> {
+        write(datum)
+    }
+
+    async fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+fn write(datum: &Datum) -> Result<(), BoxError> {
+    let _span = tracing::info_span!("write", id = datum.id()).entered();
+    let text = str::from_utf8(datum.value())?;
+    match text.split_once(' ').unwrap_or((text, "")) {
+        ("fail", why) => return Err(why.into()),
+        ("poison", why) => return Err(Poison::new(why.to_owned()).into()),
+        ("say", text) => {
+            tracing::debug!("in detail");
+            tracing::warn!(role = "mine", detail = %text, "{text}");
+            metrics::histogram!("own_seconds").record(0.2);
+        }
+        ("counter", name) => metrics::counter!(name.to_owned()).increment(1),
+        ("gauge", name) => metrics::gauge!(name.to_owned()).set(1),
+        ("histogram", name) => metrics::histogram!(name.to_owned()).record(1),
+        ("block", _) => {
+            tracing::warn!("blocking");
+            loop {
+                std::thread::park();
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn headers(datum: &Datum) -> Vec<u8> {
+    let headers = connector::trace_headers(datum);
+    let values = ["traceparent", "tracestate"].map(|name| headers.get(name));
+    let values = values.into_iter().flatten().map(|value| value.as_bytes());
+    values.collect::<Vec<_>>().join(&b' ')
+}
+
+/// On one thread, where a flush that needed this runtime would never end.
+#[tokio::test]
+#[ignore = "the child process of the other tests"]
+async fn main() -> Result<(), BoxError> {
+    if env::var_os("UDSINK_SOCKET_DIR").is_none() {
+        return Err("only the other tests start this".into());
+    }
+    let _telemetry = udsink::telemetry::init()?;
+    if env::var_os("INIT_TWICE").is_some() {
+        let _second = udsink::telemetry::init()?;
+    }
+    drop(tracing::info_span!("outside any batch"));
+
+    let each = udsink::each(convert::bytes, async |item: Item<_>| write(&item.datum));
+    let batch = udsink::batch(convert::bytes, async |batch: Batch<convert::Bytes>| {
+        let results = batch.iter().map(|item| write(&item.datum));
+        Ok(results.collect::<Vec<_>>())
+    });
+    let pool = udsink::pool(2, Grouping::RoundRobin, async |_| Ok(Writer));
+    match env::var("SINKER").as_deref() {
+        Ok("each") => Server::new(each.concurrency(4)).start().await,
+        Ok("retry") => {
+            let sink = each.concurrency(4).retry(Retry::default()).name("orders");
+            Server::new(sink).start().await
+        }
+        Ok("batch") => Server::new(batch).start().await,
+        Ok("pool") => Server::new(pool).start().await,
+        _ => Server::new(DropIn).start().await,
+    }
+}
