@@ -1,18 +1,19 @@
 //! Reads a destination back, with none of the SDK's code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, fs};
 
-use crate::{message, names};
+use crate::{message, names, sink::Sink};
 
-/// What one destination has of the acknowledged messages.
-#[derive(Debug, Default, PartialEq, Eq)]
+/// What one destination has.
+#[derive(Debug, Default)]
 pub struct Audit {
     /// Which destination it is.
     pub name: &'static str,
-    /// Messages that are not there.
-    pub lost: u64,
+    /// The marks of the whole messages.
+    marks: HashSet<u64>,
     /// Lines that are no whole message.
     pub damaged: u64,
     /// Further copies of a message. Files may have them, but different windows may not.
@@ -28,28 +29,27 @@ pub struct Audit {
 impl Audit {
     /// Whether the destination kept its promises.
     pub fn is_sound(&self) -> bool {
-        self.lost + self.damaged + self.changed == 0 && (self.windows == 0 || self.duplicates == 0)
+        self.damaged + self.changed == 0 && (self.windows == 0 || self.duplicates == 0)
     }
 
     /// Ticks off the messages in one file.
-    fn read(&mut self, contents: &[u8], found: &mut [bool]) {
-        for line in contents.split_inclusive(|&byte| byte == b'\n') {
-            let number = line.strip_suffix(b"\n").and_then(message::number);
-            match number.and_then(|number| found.get_mut(number as usize)) {
+    fn read(&mut self, mut contents: impl BufRead) -> io::Result<()> {
+        let mut line = Vec::new();
+        while contents.read_until(b'\n', &mut line)? > 0 {
+            match line.strip_suffix(b"\n").and_then(message::number) {
+                Some(mark) => self.duplicates += u64::from(!self.marks.insert(mark)),
                 None => self.damaged += 1,
-                Some(true) => self.duplicates += 1,
-                Some(found) => (*found, self.lost) = (true, self.lost - 1),
             }
+            line.clear();
         }
+        Ok(())
     }
 
-    fn start(name: &'static str, messages: u64) -> (Self, Vec<bool>) {
-        let audit = Self {
+    fn new(name: &'static str) -> Self {
+        Self {
             name,
-            lost: messages,
             ..Self::default()
-        };
-        (audit, vec![false; messages as usize])
+        }
     }
 }
 
@@ -57,7 +57,7 @@ impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             name,
-            lost,
+            marks,
             damaged,
             duplicates,
             windows,
@@ -66,7 +66,8 @@ impl fmt::Display for Audit {
         } = self;
         write!(
             f,
-            "{name}: {lost} lost, {damaged} damaged, {duplicates} duplicates"
+            "{name}: {} found, {damaged} damaged, {duplicates} duplicates",
+            marks.len()
         )?;
         if *windows > 0 {
             write!(
@@ -86,20 +87,38 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found == extension)
 }
 
-/// Looks for the first `messages` numbers in the file sink's files, rotated or not.
-pub(crate) fn files(dir: &Path, messages: u64) -> io::Result<Audit> {
-    let (mut audit, mut found) = Audit::start(names::FILES, messages);
+/// Audits each of the sink's destinations.
+pub(crate) fn all(sink: Sink, dir: &Path) -> io::Result<Vec<Audit>> {
+    let windows = sink.has_windows().then(|| windows(dir));
+    let files = sink.has_files().then(|| files(dir));
+    windows.into_iter().chain(files).collect()
+}
+
+/// For `udsink verify --read`: prints the marks of the messages that are whole in every destination.
+pub fn print(sink: Sink, dir: &Path) -> io::Result<()> {
+    let (audits, mut out) = (all(sink, dir)?, io::BufWriter::new(io::stdout()));
+    for mark in &audits[0].marks {
+        if audits[1..].iter().all(|audit| audit.marks.contains(mark)) {
+            writeln!(out, "{mark}")?;
+        }
+    }
+    out.flush()
+}
+
+/// Reads the file sink's files, rotated or not.
+fn files(dir: &Path) -> io::Result<Audit> {
+    let mut audit = Audit::new(names::FILES);
     for path in list(&dir.join(names::FILES))? {
         if has_extension(&path, "jsonl") {
-            audit.read(&fs::read(path)?, &mut found);
+            audit.read(&fs::read(path)?[..])?;
         }
     }
     Ok(audit)
 }
 
-/// Looks for them in the handler's files: `ID.ATTEMPT.done`, or `.part` if it did not get that far.
-pub(crate) fn windows(dir: &Path, messages: u64) -> io::Result<Audit> {
-    let (mut audit, mut found) = Audit::start(names::WINDOWS, messages);
+/// Reads the handler's files: `ID.ATTEMPT.done`, or `.part` if it did not get that far.
+fn windows(dir: &Path) -> io::Result<Audit> {
+    let mut audit = Audit::new(names::WINDOWS);
     let mut tries: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     for path in list(&dir.join(names::WINDOWS))? {
         let id = path.with_extension("").with_extension("");
@@ -112,7 +131,7 @@ pub(crate) fn windows(dir: &Path, messages: u64) -> io::Result<Audit> {
             continue;
         };
         let whole = fs::read(done)?;
-        audit.read(&whole, &mut found);
+        audit.read(&whole[..])?;
         for path in paths.iter().filter(|&path| path != done) {
             let other = fs::read(path)?;
             let is_part = has_extension(path, "part") && whole.starts_with(&other);
@@ -138,14 +157,14 @@ mod tests {
             ("a.3.done", line(0) + &line(1)),
             (
                 "b.1.done",
-                line(1) + &line(2).replace("xxx", "xyx") + &line(3),
+                line(1) + &line(2).replace("pad", "pod") + &line(3),
             ),
             ("c.1.part", line(4)),
         ] {
             fs::write(dir.path().join(names::WINDOWS).join(name), contents).unwrap();
         }
-        let audit = windows(dir.path(), 5).unwrap();
-        let expected = "windows: 2 lost, 1 damaged, 1 duplicates; 3 windows, 2 retries, 1 changed";
+        let audit = windows(dir.path()).unwrap();
+        let expected = "windows: 3 found, 1 damaged, 1 duplicates; 3 windows, 2 retries, 1 changed";
         assert_eq!(
             (audit.to_string().as_str(), audit.is_sound()),
             (expected, false)

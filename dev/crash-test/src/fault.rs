@@ -1,80 +1,65 @@
+use std::fmt;
+
 use clap::ValueEnum;
 
-use crate::Sink;
+use crate::sink::Sink;
 
-/// What can be done to a sink.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+/// What can be done to a sink. `udsink verify` injects the first five, and the subject the rest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Fault {
-    /// SIGKILL, at a random moment of a batch or just after it.
+    /// SIGKILL, at a random moment of a batch.
     Kill,
+    /// SIGKILL, right after an acknowledgement.
+    KillAfterAck,
     /// SIGKILL, and again while the next process starts.
     KillTwice,
     /// SIGTERM, at a random moment. The sink must exit with status 0.
     Terminate,
     /// The socket is cut, at a random moment.
-    Cut,
+    CutSocket,
     /// The encoder or the converter fails for one message.
     Fail,
     /// It panics.
     Panic,
     /// It blocks its thread for 50 ms.
-    Stall,
+    Block,
     /// The outermost sinker panics, which stops the server.
     Crash,
-    /// The window handler fails, halfway through a window.
+    /// The window handler fails, partway through a window.
     FlushFail,
     /// It panics there.
     FlushPanic,
-    /// It stalls there for ever, while batches go on. Then it gets SIGKILL.
+    /// It hangs there, while batches go on. Then the process gets SIGKILL.
     FlushKill,
-    /// It stalls there for ever. Then it gets SIGTERM.
+    /// It hangs there. Then the process gets SIGTERM.
     FlushTerminate,
 }
 
 impl Fault {
-    pub(crate) fn all_for(sink: Sink) -> Vec<Self> {
-        let all = Self::value_variants().iter().copied();
-        all.filter(|fault| fault.suits(sink)).collect()
-    }
-
     pub(crate) fn suits(self, sink: Sink) -> bool {
-        sink.has_windows() || self.order().is_none()
+        let is_in_sdk_sink = matches!(self, Self::Fail | Self::Panic | Self::Block);
+        (sink.has_windows() || !self.is_in_handler())
+            && !(sink == Sink::AcksEarly && is_in_sdk_sink)
     }
 
-    /// What the window handler is told.
-    pub(crate) fn order(self) -> Option<&'static str> {
-        match self {
-            Self::FlushFail => Some("fail"),
-            Self::FlushPanic => Some("panic"),
-            Self::FlushKill | Self::FlushTerminate => Some("hang"),
-            _ => None,
-        }
+    pub(crate) fn is_of_verify(self) -> bool {
+        matches!(
+            self,
+            Self::Kill | Self::KillAfterAck | Self::KillTwice | Self::Terminate | Self::CutSocket
+        )
     }
 
-    /// What one message's header says.
-    pub(crate) fn header(self) -> Option<&'static str> {
-        match self {
-            Self::Fail => Some("fail"),
-            Self::Panic | Self::Crash => Some("panic"),
-            Self::Stall => Some("stall"),
-            _ => None,
-        }
-    }
-
-    /// What is done from outside, during a round.
-    pub(crate) fn blow(self) -> Option<Blow> {
-        match self {
-            Self::Kill | Self::KillTwice | Self::FlushKill => Some(Blow::Kill),
-            Self::Terminate | Self::FlushTerminate => Some(Blow::Terminate),
-            Self::Cut => Some(Blow::Cut),
-            _ => None,
-        }
+    /// Whether it comes in the window handler.
+    pub fn is_in_handler(self) -> bool {
+        matches!(
+            self,
+            Self::FlushFail | Self::FlushPanic | Self::FlushKill | Self::FlushTerminate
+        )
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Blow {
-    Kill,
-    Terminate,
-    Cut,
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.to_possible_value()).map_or(Ok(()), |value| f.pad(value.get_name()))
+    }
 }

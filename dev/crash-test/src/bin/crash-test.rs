@@ -16,18 +16,18 @@ struct Arguments {
     plan: Plan,
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<ExitCode> {
+fn main() -> Result<ExitCode> {
     let Arguments { sinks, plan } = Arguments::parse();
-    let subject = std::env::current_exe()?.with_file_name("crash-subject");
+    let this = std::env::current_exe()?;
+    let [udsink, subject] = ["udsink", "crash-subject"].map(|name| this.with_file_name(name));
     anyhow::ensure!(
-        subject.exists(),
-        "{subject:?} is missing: run `cargo build -p udsink-crash-test`"
+        udsink.exists() && subject.exists(),
+        "{udsink:?} or {subject:?} is missing: build the packages udsink-cli and udsink-crash-test"
     );
     let mut code = ExitCode::SUCCESS;
     for sink in sinks {
         let (dir, start) = (tempfile::tempdir()?.keep(), Instant::now());
-        let report = plan.run(&subject, sink, &dir).await;
+        let report = plan.run(&udsink, &subject, sink, &dir);
         let report = report.with_context(|| format!("{sink}, whose files are kept in {dir:?}"))?;
         println!(
             "{sink}, seed {}, {:.0?}\n{report}",

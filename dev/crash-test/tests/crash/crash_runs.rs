@@ -1,6 +1,6 @@
 use udsink_crash_test::{Fault, Plan, Report, Sink};
 
-async fn run(sink: Sink, messages: u64, faults: u64, only: &[Fault]) -> Report {
+fn run(sink: Sink, messages: usize, faults: usize, only: &[Fault]) -> Report {
     let dir = tempfile::tempdir().unwrap();
     let plan = Plan {
         messages,
@@ -8,45 +8,61 @@ async fn run(sink: Sink, messages: u64, faults: u64, only: &[Fault]) -> Report {
         only: only.to_vec(),
         seed: 7,
     };
-    let report = plan
-        .run(crate::SUBJECT.as_ref(), sink, dir.path())
-        .await
-        .unwrap();
+    let udsink = udsink_testkit::binary("udsink");
+    let report = (plan.run(&udsink, crate::SUBJECT.as_ref(), sink, dir.path())).unwrap();
     println!("{sink}\n{report}");
-    assert!(report.acknowledged >= messages);
-    assert_eq!(report.faults.values().sum::<u64>(), faults);
+    assert_eq!(report.acknowledged, messages as u64);
     report
 }
 
-#[tokio::test]
-async fn the_file_sink_loses_nothing() {
-    let report = run(Sink::Files, 15_000, 16, &[]).await;
-    assert!(report.is_sound() && report.resent > 0);
-    assert_eq!((report.faults.len(), report.audits.len()), (8, 1));
+/// Every kind came at least twice.
+#[track_caller]
+fn assert_has_kinds(report: &Report, kinds: usize) {
+    let faults = report.faults();
+    assert!(faults.len() == kinds && faults.values().all(|&count| count >= 2));
 }
 
-#[tokio::test]
-async fn windowed_loses_nothing() {
-    let report = run(Sink::Windowed, 15_000, 24, &[]).await;
-    assert!(report.is_sound() && report.kills_in_flush >= 2 && report.audits[0].retries >= 8);
-    assert_eq!(report.faults.len(), 12);
+#[test]
+fn the_file_sink_loses_nothing() {
+    let report = run(Sink::Files, 15_000, 18, &[]);
+    assert!(report.is_sound() && report.redelivered > 0 && report.audits.len() == 1);
+    assert_has_kinds(&report, 9);
 }
 
-#[tokio::test]
-async fn a_fan_out_loses_nothing_in_either_branch() {
-    let report = run(Sink::FanOut, 15_000, 24, &[]).await;
-    assert!(report.is_sound());
-    assert_eq!((report.faults.len(), report.audits.len()), (12, 2));
+#[test]
+fn windowed_loses_nothing() {
+    let report = run(Sink::Windowed, 15_000, 26, &[]);
+    assert!(report.is_sound() && report.audits[0].retries >= 8);
+    assert_has_kinds(&report, 13);
 }
 
-#[tokio::test]
-async fn a_sink_that_acknowledges_too_early_is_caught() {
+#[test]
+fn a_fan_out_loses_nothing_in_either_branch() {
+    let report = run(Sink::FanOut, 15_000, 26, &[]);
+    assert!(report.is_sound() && report.audits.len() == 2);
+    assert_has_kinds(&report, 13);
+}
+
+#[test]
+fn a_fault_in_the_users_code_fails_a_message_or_ends_the_process() {
+    for sink in [Sink::Files, Sink::Windowed] {
+        for fault in [Fault::Fail, Fault::Panic] {
+            let report = run(sink, 100, 1, &[fault]);
+            assert!(report.is_sound() && report.redelivered > 0);
+        }
+    }
+    let report = run(Sink::FanOut, 3000, 2, &[Fault::Crash]);
+    assert!(report.is_sound() && report.exits()[&1] == 2);
+}
+
+#[test]
+fn a_sink_that_acknowledges_too_early_is_caught() {
     for (sink, kill) in [
-        (Sink::Hasty, Fault::Kill),
-        (Sink::HastyWindowed, Fault::FlushKill),
+        (Sink::AcksEarly, Fault::Kill),
+        (Sink::HandlerAcksEarly, Fault::FlushKill),
     ] {
-        assert!(run(sink, 3000, 2, &[Fault::Terminate]).await.is_sound());
-        let report = run(sink, 20_000, 3, &[kill]).await;
-        assert!(!report.is_sound() && report.audits[0].lost > 0);
+        assert!(run(sink, 3000, 2, &[Fault::Terminate]).is_sound());
+        let report = run(sink, 20_000, 3, &[kill]);
+        assert!(!report.is_sound() && report.lost > 0);
     }
 }

@@ -1,17 +1,19 @@
 //! The sinks that the crash test kills, with user code that misbehaves on request.
 
-mod hasty;
-mod mischief;
+mod acks_early;
+mod injector;
 mod windows;
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use clap::Parser;
 use udsink::sinks::{Files, Format};
 use udsink::window::{Window, Windowed};
 use udsink::{BoxError, FanOut, OnPoison, Server, Sinker};
-use udsink_crash_test::{Sink, names};
+use udsink_crash_test::{Fault, Sink, audit, names};
+
+use crate::acks_early::AcksEarly;
+use crate::injector::{Injector, Site, Top};
 
 #[derive(Parser)]
 struct Arguments {
@@ -24,45 +26,72 @@ struct Arguments {
     /// Delivers what is stored and exits, instead of serving.
     #[arg(long)]
     flush: bool,
+    /// Prints the marks that are stored and exits, instead of serving.
+    #[arg(long)]
+    print: bool,
+    /// The faults to inject, in turn.
+    #[arg(long)]
+    inject: Vec<Fault>,
+    /// How many messages there are for each of them.
+    #[arg(long, default_value = "1")]
+    every: NonZero<u64>,
 }
 
-fn files(dir: &Path) -> Result<Files, BoxError> {
-    let files = Files::by_key(dir.join(names::FILES), Format::JsonLines)?.rotate_at(1 << 20);
-    let encoder = mischief::converter(names::FILES);
+impl Arguments {
+    fn injector(&self) -> Injector {
+        Injector::new(self.sink, &self.dir, self.every, &self.inject)
+    }
+}
+
+fn files(arguments: &Arguments) -> Result<Files, BoxError> {
+    let files =
+        Files::by_key(arguments.dir.join(names::FILES), Format::JsonLines)?.rotate_at(1 << 20);
+    let encoder = arguments.injector().converter(Site::Encoder);
     Ok(files.encoder(encoder).on_poison(OnPoison::Retry))
 }
 
 async fn windowed(arguments: &Arguments) -> Result<Windowed, BoxError> {
     let short = Window::after_first(Duration::from_millis(50)).or_count(2000);
     let window = arguments.count.map_or(short, Window::count);
-    let is_hasty = arguments.sink == Sink::HastyWindowed && !arguments.flush;
-    let handler = windows::Handler::new(&arguments.dir, is_hasty)?;
+    let acks_early = arguments.sink == Sink::HandlerAcksEarly && !arguments.flush;
+    let handler = windows::Handler::new(&arguments.dir, arguments.injector(), acks_early)?;
     let options = Windowed::options()
         .backoff(Duration::from_millis(1), Duration::from_millis(10))
         .on_poison(OnPoison::Retry);
     let (state, convert) = (
         arguments.dir.join("state"),
-        mischief::converter(names::WINDOWS),
+        arguments.injector().converter(Site::Converter),
     );
     Ok((options.open(state, window, convert, |window| handler.deliver(window))).await?)
 }
 
-async fn serve(sink: impl Sinker + Send + Sync + 'static) -> Result<(), BoxError> {
-    Server::new(mischief::Top(sink)).start().await
+async fn serve(
+    sink: impl Sinker + Send + Sync + 'static,
+    arguments: &Arguments,
+) -> Result<(), BoxError> {
+    Server::new(Top(sink, arguments.injector())).start().await
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let arguments = Arguments::parse();
-    if arguments.flush {
-        return Ok(windowed(&arguments).await?.flush().await?);
-    }
+    let arguments = &Arguments::parse();
     match arguments.sink {
-        Sink::Files => serve(files(&arguments.dir)?).await,
-        Sink::Windowed | Sink::HastyWindowed => serve(windowed(&arguments).await?).await,
-        Sink::FanOut => {
-            serve(FanOut::new(files(&arguments.dir)?).required(windowed(&arguments).await?)).await
+        sink if arguments.print => Ok(audit::print(sink, &arguments.dir)?),
+        _ if arguments.flush => Ok(windowed(arguments).await?.flush().await?),
+        Sink::Files => serve(files(arguments)?, arguments).await,
+        Sink::Windowed | Sink::HandlerAcksEarly => {
+            serve(windowed(arguments).await?, arguments).await
         }
-        Sink::Hasty => serve(hasty::Hasty::new(&arguments.dir.join(names::FILES))?).await,
+        Sink::FanOut => {
+            let both = FanOut::new(files(arguments)?).required(windowed(arguments).await?);
+            serve(both, arguments).await
+        }
+        Sink::AcksEarly => {
+            serve(
+                AcksEarly::new(&arguments.dir.join(names::FILES))?,
+                arguments,
+            )
+            .await
+        }
     }
 }

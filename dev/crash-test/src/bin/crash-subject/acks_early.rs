@@ -7,12 +7,12 @@ use tokio::sync::{Mutex, mpsc::Receiver};
 use udsink::{Response, SinkRequest, Sinker};
 
 /// Writes behind its acknowledgements. It flushes when it stops, so only a crash shows its fault.
-pub(crate) struct Hasty {
+pub(crate) struct AcksEarly {
     file: File,
     unwritten: Mutex<VecDeque<Vec<u8>>>,
 }
 
-impl Hasty {
+impl AcksEarly {
     pub(crate) fn new(dir: &Path) -> io::Result<Self> {
         fs::create_dir_all(dir)?;
         Ok(Self {
@@ -26,7 +26,7 @@ impl Hasty {
 }
 
 #[udsink::async_trait]
-impl Sinker for Hasty {
+impl Sinker for AcksEarly {
     async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
         let (mut lines, mut responses) = (Vec::new(), Vec::new());
         while let Some(request) = input.recv().await {
@@ -44,7 +44,7 @@ impl Sinker for Hasty {
     }
 }
 
-impl Drop for Hasty {
+impl Drop for AcksEarly {
     fn drop(&mut self) {
         for lines in self.unwritten.get_mut() {
             self.file.write_all(lines).expect("the disk has room");
