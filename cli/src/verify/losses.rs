@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::history::{Event, History};
 
 const NONE_FOUND: &str = "--read shows no mark at all. The sink stores nothing, or not the field \
-    with the mark; or --read looks in another place, or does not print plain digits, or comes too \
+    with the mark; or --read looks in another place, or prints it compressed, or comes too \
     early: see --settle";
 const AT_THE_END: &str = "these were the last to be acknowledged. If the destination shows \
     messages late, give it time with --settle";

@@ -93,7 +93,7 @@ pub(super) async fn read(command: &str, marks: Marks, limit: Duration) -> anyhow
         status.success(),
         "--read failed ({status}), so there is no verdict{said}"
     );
-    let counts = scanner.counts;
+    let counts = scanner.counts();
     Ok(Reading { counts, stderr })
 }
 

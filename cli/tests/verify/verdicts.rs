@@ -63,14 +63,14 @@ fn a_sink_that_is_slow_to_start_is_awaited_each_time() {
 #[test]
 fn the_output_of_read_is_streamed() {
     // The command's parent is `udsink`.
-    let read = "head -c 150000000 /dev/zero; cat out; grep VmHWM /proc/$PPID/status >peak; true";
+    let read = "head -c 100000000 /dev/zero; cat out; grep VmHWM /proc/$PPID/status >peak; true";
     let scratch = Scratch::new();
     let flags = format!("{CALM} --timeout 4m --read '{read}'");
     assert_eq!(scratch.verify("plain", &flags, 0).count("found"), 40);
     if cfg!(target_os = "linux") {
         let peak = scratch.read("peak");
         let kib: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
-        assert!(kib < 75_000, "{peak}");
+        assert!(kib < 70_000, "{peak}");
     }
 }
 
