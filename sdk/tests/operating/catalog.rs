@@ -41,8 +41,17 @@ fn every_metric_of_the_source_is_in_the_catalog_and_once_in_the_manual() {
     let listed = BTreeSet::from_iter(rows.clone());
     assert_eq!(listed.len(), rows.len(), "a metric has two rows");
     for (place, names) in [(CATALOG, names(true)), ("docs/operating.md", listed)] {
-        let odd: Vec<_> = recorded.difference(&names).collect();
+        let odd: Vec<_> = recorded.symmetric_difference(&names).collect();
         assert!(odd.is_empty(), "the source and {place} differ in {odd:?}");
+    }
+}
+
+#[test]
+fn the_manuals_queries_name_only_metrics_that_exist() {
+    let (recorded, manual) = (names(false), manual());
+    for name in Regex::new(r"udsink_\w+").unwrap().find_iter(&manual) {
+        let name = name.as_str().trim_end_matches("_bucket");
+        assert!(recorded.contains(name), "{name}");
     }
 }
 

@@ -111,12 +111,18 @@ async fn a_full_batch_links_to_all_of_its_messages() {
     assert_eq!(links(&receiver.named("batch")[0]), ids(&messages));
 }
 
-#[tokio::test]
-async fn a_message_that_arrives_after_the_handler_has_started_is_traced() {
+/// A sink whose handler has seen the first message of a batch, which has these flags.
+async fn within_a_batch(flags: &str) -> (Receiver, Subject, Stream) {
     let (receiver, subject, mut stream) = start(&[]).await;
-    let first = frame::request(wire(traced("say early", 1, "00")));
+    let first = frame::request(wire(traced("say early", 1, flags)));
     stream.send(first).await.unwrap();
     until("the handler", async || subject.log().contains("early")).await;
+    (receiver, subject, stream)
+}
+
+#[tokio::test]
+async fn a_message_that_arrives_after_the_handler_has_started_is_traced() {
+    let (receiver, subject, mut stream) = within_a_batch("00").await;
     for frame in frame::batch([wire(traced("ok", 2, "01"))]) {
         stream.send(frame).await.unwrap();
     }
@@ -130,10 +136,7 @@ async fn a_message_that_arrives_after_the_handler_has_started_is_traced() {
 
 #[tokio::test]
 async fn a_span_ends_in_error_if_the_stream_does() {
-    let (receiver, subject, mut stream) = start(&[]).await;
-    let first = frame::request(wire(traced("say early", 1, "01")));
-    stream.send(first).await.unwrap();
-    until("the handler", async || subject.log().contains("early")).await;
+    let (receiver, subject, mut stream) = within_a_batch("01").await;
     stream.close();
     stream.results().await.unwrap_err();
     drop(stream);
