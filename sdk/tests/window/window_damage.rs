@@ -98,6 +98,31 @@ async fn a_log_that_was_cut_does_not_ruin_the_main_file() {
     assert_eq!(rig.flushed().await, ["a"]);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_cut_that_the_stores_own_write_covers_up_is_noticed() {
+    use udsink::Sinker;
+
+    for name in [MAIN, LOG] {
+        let mut rig = Rig::new(Window::count(9)).await;
+        rig.send(["x".repeat(200_000)]).await;
+        rig.restart(Window::count(9), secs(0)).await;
+        rig.send(["y".repeat(200_000)]).await;
+        let file = open(&rig.dir.path().join(name));
+        let before = file.metadata().unwrap();
+        file.set_len(before.len() / 2).unwrap();
+        file.set_len(before.len()).unwrap();
+        file.set_modified(before.modified().unwrap()).unwrap();
+        // Only a checkpoint writes to the main file.
+        if name == MAIN {
+            rig.sink.close_sink().await;
+        }
+        let outcomes = testing::send(&rig.sink, ["a"]).await;
+        let error = outcomes[0].error().unwrap();
+        assert!(error.contains(&format!("{name}\" was ")), "{error}");
+    }
+}
+
 #[tokio::test]
 async fn a_drain_hears_of_damage_while_the_handler_hangs() {
     let rig = Rig::new(Window::count(1)).await;

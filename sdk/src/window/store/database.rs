@@ -162,7 +162,11 @@ impl Database {
         self.is_checkpointed &= !has_written;
         // A statement that failed may have written without counting.
         if let Some(log) = self.log.as_mut().filter(|_| has_written || result.is_err()) {
+            let before = log.len();
             log.accept_changes()?;
+            if log.len() > before {
+                log.check_holes()?;
+            }
         }
         result
     }
@@ -212,7 +216,8 @@ impl Database {
     fn write_main(&mut self, sql: &str) -> Result<(), Error> {
         let written = self.connection.execute_batch(sql);
         self.main.accept_changes()?;
-        written.map_err(|error| failed(&self.main, error))
+        written.map_err(|error| failed(&self.main, error))?;
+        self.main.check_holes()
     }
 }
 

@@ -24,14 +24,18 @@ pub(super) struct Watched {
     file: File,
     shape: Shape,
     known: Metadata,
+    /// As a copy may be.
+    was_sparse: bool,
 }
 
 impl Watched {
     pub(super) fn open(path: PathBuf, shape: Shape) -> Result<Self, Error> {
         let file = File::options().read(true).write(true).open(&path);
         let file = file.map_err(|error| io_failure(&path, error))?;
+        let known = file.metadata().map_err(|error| io_failure(&path, error))?;
         Ok(Self {
-            known: file.metadata().map_err(|error| io_failure(&path, error))?,
+            was_sparse: has_hole(&file, known.len()),
+            known,
             path,
             file,
             shape,
@@ -87,6 +91,14 @@ impl Watched {
         Ok(())
     }
 
+    /// Fails if the file was cut during the store's own writes, which then gave it its length back.
+    pub(super) fn check_holes(&self) -> Result<(), Error> {
+        match !self.was_sparse && has_hole(&self.file, self.len()) {
+            true => Err(self.damaged("truncated")),
+            false => Ok(()),
+        }
+    }
+
     /// Claims room on the volume for the file to grow to `len`, without changing it.
     pub(super) fn reserve(&mut self, len: u64) -> Result<(), Error> {
         self.check_contents()?;
@@ -123,4 +135,21 @@ fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
 #[cfg(not(target_os = "linux"))]
 fn allocate(_: &File, _: u64, _: u64) -> io::Result<()> {
     Ok(())
+}
+
+/// Finds none where the file system cannot tell.
+#[cfg(target_os = "linux")]
+fn has_hole(file: &File, len: u64) -> bool {
+    use rustix::fs::{SeekFrom, seek};
+
+    // SQLite never writes the page that its locks are on.
+    let locks = 1 << 30..(1 << 30) + (64 << 10);
+    [0, locks.end].into_iter().any(|from| {
+        seek(file, SeekFrom::Hole(from)).is_ok_and(|hole| hole < len && !locks.contains(&hole))
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_hole(_: &File, _: u64) -> bool {
+    false
 }
