@@ -56,7 +56,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "CMD", value_hint = ValueHint::CommandString)]
     pub(super) on_success: Option<String>,
 
-    /// Write each message's id, line, status, attempts and error as JSON Lines
+    /// Write each message's id, line, status, attempts, error and fallback reason as JSON Lines
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = flags::output())]
     pub(super) results: Option<PathBuf>,
 

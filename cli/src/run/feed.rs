@@ -47,6 +47,7 @@ impl Feed<'_> {
                         line,
                         status: Status::Failed,
                         error: Some("the run ended during its batch".to_owned()),
+                        reason: None,
                     });
                     self.summary.add(&rows.collect::<Vec<_>>())?;
                     bail!(Failed(cause));
@@ -109,6 +110,9 @@ fn row(((id, line), delivery): ((String, u64), Delivery)) -> Row {
         status: Status::from(delivery.fate),
         attempts: delivery.attempts,
         error: delivery.error,
+        reason: (delivery.forwarded.as_ref())
+            .and_then(Datum::fallback_reason)
+            .map(String::from),
     }
 }
 

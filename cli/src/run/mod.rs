@@ -2,6 +2,7 @@
 
 mod args;
 mod batches;
+mod commonest;
 mod feed;
 mod pod;
 mod progress;

@@ -58,7 +58,7 @@ impl Pod {
         let opened = try_join_all(self.peers.iter_mut().map(async |peer| {
             let (role, connection) = (peer.endpoint().role(), peer.up().await?);
             match peer::shake_hands(&connection, role).await {
-                Ok(stream) => anyhow::Ok(Remote::new(role, stream, self.report.clone())),
+                Ok(stream) => anyhow::Ok(Remote::new(peer.endpoint(), stream, self.report.clone())),
                 Err(breach) => Err(peer.explain(breach).await.into()),
             }
         }));

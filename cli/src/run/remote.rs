@@ -1,18 +1,22 @@
 //! A sink behind a socket, as a `Sinker` that corrects nothing.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::PathBuf};
 
 use prost::Message as _;
 use tokio::sync::{Mutex, mpsc};
 use udsink::{Datum, Datums, Message, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use udsink_conformance::launch::Endpoint;
 use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Stream};
+use udsink_proto::reasons::{self, Key};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
 use crate::peer::{self, NOTE_AFTER};
 use crate::terminal;
 
 const SHOWN_IDS: usize = 10;
+/// The group of system metadata that only the SDK writes.
+const SDK_GROUP: &str = "udsink";
 
 /// What ends a run at once.
 pub(super) enum Fault {
@@ -24,6 +28,7 @@ pub(super) enum Fault {
 /// After a fault it reports that and never answers, so its caller must be dropped.
 pub(super) struct Remote {
     role: Role,
+    socket_dir: PathBuf,
     stream: Mutex<Stream>,
     faults: mpsc::UnboundedSender<(Role, Fault)>,
     /// By id, until they are taken. Only the primary sink's are wanted.
@@ -32,12 +37,13 @@ pub(super) struct Remote {
 
 impl Remote {
     pub(super) fn new(
-        role: Role,
+        endpoint: &Endpoint,
         stream: Stream,
         faults: mpsc::UnboundedSender<(Role, Fault)>,
     ) -> Self {
         Self {
-            role,
+            role: endpoint.role(),
+            socket_dir: endpoint.dir().to_owned(),
             stream: Mutex::new(stream),
             faults,
             retry_counts: Mutex::default(),
@@ -62,10 +68,8 @@ impl Remote {
             self.retry_counts.lock().await.extend(retried);
         }
 
-        let request =
-            |datum: Datum| Request::decode(datum.encoded()).expect("a datum is a request");
         let mut stream = self.stream.lock().await;
-        let exchange = stream.exchange(datums.into_iter().map(request).collect());
+        let exchange = stream.exchange(datums.iter().map(request).collect());
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
         let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
             // Reading says why the sink stopped listening.
@@ -74,7 +78,17 @@ impl Remote {
         };
         let results = results.map_err(Fault::Breach)?;
         self.check_statuses(&results)?;
-        Ok(results.into_iter().map(outcome).collect())
+
+        let mut reasons = None;
+        let explained = |(result, datum): (sink_response::Result, &Datum)| {
+            if result.status() != Status::Fallback {
+                return outcome(result);
+            }
+            let reasons = reasons.get_or_insert_with(|| reasons::Reader::open(&self.socket_dir));
+            (reasons.get(Key::of(&request(datum))))
+                .map_or_else(Outcome::fallback, Outcome::fallback_because)
+        };
+        Ok(results.into_iter().zip(&datums).map(explained).collect())
     }
 
     fn check_statuses(&self, results: &[sink_response::Result]) -> Result<(), Fault> {
@@ -122,6 +136,18 @@ impl Sinker for Remote {
             }
         }
     }
+}
+
+fn request(datum: &Datum) -> Request {
+    let mut request = Request::decode(datum.encoded()).expect("a datum is a request");
+    // The test engine puts the reason in the message. The real one does not, so the fallback sink
+    // has to find it in the socket directory, as in a pod.
+    if datum.fallback_reason().is_some()
+        && let Some(metadata) = &mut request.metadata
+    {
+        metadata.sys_metadata.remove(SDK_GROUP);
+    }
+    request
 }
 
 fn outcome(result: sink_response::Result) -> Outcome {

@@ -1,21 +1,15 @@
 //! What became of the messages: the results file, the progress line and the summary.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
-use std::{cmp::Reverse, fmt, fs::File, path::Path, time::Instant};
+use std::{fmt, fs::File, path::Path, time::Instant};
 
 use anyhow::Context;
 use indicatif::HumanCount;
 use serde::Serialize;
 use udsink::testing::Fate;
 
-use super::args::Args;
-use crate::terminal::plain;
-
-/// Distinct errors that are counted. Many sinks put the id in each, so there may be no end to them.
-const COUNTED_ERRORS: usize = 1000;
-const SHOWN_ERRORS: usize = 3;
-const SHOWN_WIDTH: usize = 200;
+use super::{args::Args, commonest::Commonest};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +47,7 @@ impl Status {
             Self::Serve => ("serve", "answered, for the serving store"),
             Self::Nack => (
                 "nack",
-                "not stored, but handed back: a source would deliver them again",
+                "not stored, but handed back: a MonoVertex on Kafka, NATS or a generator loses them",
             ),
             Self::Dropped => ("dropped", "out of retries, and discarded"),
             Self::Failed => ("failed", "not settled"),
@@ -69,6 +63,9 @@ pub(super) struct Row {
     pub(super) status: Status,
     pub(super) attempts: u32,
     pub(super) error: Option<String>,
+    /// Why it was diverted to the fallback sink.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reason: Option<String>,
 }
 
 pub(super) struct Summary {
@@ -78,9 +75,8 @@ pub(super) struct Summary {
     start: Instant,
     statuses: BTreeMap<Status, u64>,
     retried: u64,
-    /// How many messages had each, and the line of the first.
-    errors: HashMap<String, (u64, u64)>,
-    with_error: u64,
+    errors: Commonest,
+    reasons: Commonest,
 }
 
 impl Summary {
@@ -97,8 +93,8 @@ impl Summary {
             start: Instant::now(),
             statuses: BTreeMap::new(),
             retried: 0,
-            errors: HashMap::new(),
-            with_error: 0,
+            errors: Commonest::default(),
+            reasons: Commonest::default(),
         })
     }
 
@@ -111,12 +107,8 @@ impl Summary {
         for row in rows {
             *self.statuses.entry(row.status).or_default() += 1;
             self.retried += u64::from(row.attempts > 1);
-            let Some(error) = &row.error else { continue };
-            self.with_error += 1;
-            let error: String = error.chars().take(SHOWN_WIDTH).collect();
-            if self.errors.len() < COUNTED_ERRORS || self.errors.contains_key(&error) {
-                self.errors.entry(error).or_insert((0, row.line)).0 += 1;
-            }
+            self.errors.add(row.error.as_deref(), row.line);
+            self.reasons.add(row.reason.as_deref(), row.line);
         }
         let Some((failure, file)) = &mut self.results else {
             return Ok(());
@@ -148,7 +140,6 @@ impl Summary {
     }
 }
 
-/// The summary.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
@@ -171,24 +162,7 @@ impl fmt::Display for Summary {
             write!(f, "\n{count:>width$}  {name:10}  {meaning}")?;
         }
 
-        let mut errors: Vec<_> = self.errors.iter().collect();
-        errors.sort_by_key(|&(error, &(count, line))| (Reverse(count), line, error));
-        if !errors.is_empty() {
-            f.write_str("\nerrors")?;
-        }
-        let mut others = self.with_error;
-        for (error, &(count, line)) in errors.into_iter().take(SHOWN_ERRORS) {
-            others -= count;
-            let (count, error) = (HumanCount(count).to_string(), plain(error));
-            write!(f, "\n{count:>width$}  {error} (first on line {line})")?;
-        }
-        if others > 0 {
-            write!(
-                f,
-                "\n{:>width$}  others, which --results lists",
-                HumanCount(others).to_string()
-            )?;
-        }
-        Ok(())
+        self.errors.write(f, "errors", width)?;
+        self.reasons.write(f, "reasons for the fallback", width)
     }
 }

@@ -48,7 +48,7 @@ fn a_new_message_replaces_the_value_and_the_keys_alone() {
     let mut message = json!({
         "id": "a", "keys": ["eu"], "value": "confirm paid", "size": 12, "headers": {"h": "1"},
         "event_time": "1970-01-01T00:00:01Z", "watermark": "1970-01-01T00:00:00.500Z",
-        "user_metadata": {"audit.user": "ann"}, "retry_count": 0,
+        "user_metadata": {"audit.user": "ann"}, "retry_count": 0, "system_groups": 1,
     });
     assert_eq!(scratch.batches("primary"), [[message.clone()]]);
     (message["value"], message["size"], message["keys"]) = (json!("paid"), json!(4), json!([]));
@@ -108,6 +108,30 @@ fn the_summary_has_the_commonest_errors() {
             "errors 2 down: \\u{1b}[2J (first on line 2) 1 down: a (first on line 1) \
          1 down: c (first on line 4) 2 others",
         );
+}
+
+#[test]
+fn reasons_are_in_the_results_and_the_summary_but_not_on_the_wire() {
+    let input = "poison old\npoison \x1b[2J\npoison \x1b[2J\nfallback\nfail disk\nok\n";
+    for sinks in [ALL_ROLES, "-- SCRIPTED"] {
+        let scratch = Scratch::new();
+        let printed = scratch
+            .run(&format!("--on-failure fallback {sinks}"), input)
+            .exits(0);
+        let rows = json_lines(&scratch.read("results"));
+        let reasons: Vec<_> = rows.iter().map(|row| &row["reason"]).collect();
+        assert_eq!(
+            json!(reasons),
+            json!(["old", "\x1b[2J", "\x1b[2J", null, "down: disk", null])
+        );
+        printed.says("reasons for the fallback 2 \\u{1b}[2J (first on line 2) 1 old");
+        if sinks == ALL_ROLES {
+            assert_eq!(
+                scratch.got("fallback", "system_groups"),
+                json!([[1, 1, 1, 1, 1]])
+            );
+        }
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::{net::UnixListener, sync::mpsc};
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tonic::{Response, Streaming};
+use udsink_proto::reasons::{Class, Key, Writer};
 use udsink_proto::sink::v1::sink_server::{Sink, SinkServer};
 use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, Status};
 use udsink_proto::sink::v1::{sink_request::Request, sink_response};
@@ -142,6 +143,7 @@ fn describe(request: &Request) -> Value {
         "watermark": request.watermark.map(|time| time.to_string()),
         "user_metadata": user_metadata.collect::<Value>(),
         "retry_count": retry_count(request),
+        "system_groups": request.metadata.as_ref().map(|all| all.sys_metadata.len()),
     })
 }
 
@@ -163,6 +165,12 @@ async fn answer(request: Request) -> Vec<sink_response::Result> {
             result.err_msg = format!("down: {argument}");
         }
         "fallback" => result.set_status(Status::Fallback),
+        "poison" => {
+            let dir = PathBuf::from(env::var_os(SOCKET_DIR_VAR).unwrap());
+            let reason = [(Key::of(&request), argument)];
+            Writer::new(&dir).write(Class::Fallback, reason).unwrap();
+            result.set_status(Status::Fallback);
+        }
         "serve" => result.set_status(Status::Serve),
         "nack" => result.set_status(Status::Nack),
         "confirm" => {
