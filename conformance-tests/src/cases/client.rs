@@ -83,7 +83,7 @@ async fn input_closed(probe: &mut Probe) -> Tried {
     vanish(probe).await?;
     let mut link = probe.link().await?;
     while link.query(probe.say("count")).await?["running"] != 1 {
-        probe.log.awaiting("the first handler to return");
+        probe.log.polling_for("the first handler to return");
         pause().await;
     }
     Ok(())

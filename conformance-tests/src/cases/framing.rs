@@ -15,7 +15,7 @@ cases! {
         "Send every result before the EOT frame, not in it.", CUT_SHORT;
     Sink Must "eot/once" => once,
         "Send one EOT for each batch.",
-        "The engine takes the second for the end of the next batch, and stops.";
+        "From 1.8.0, the engine takes the second for the end of the next batch, and stops.";
     Sink Must "eot/awaited" => awaited,
         "End a batch only after the engine's EOT, however slowly the batch arrives.", CUT_SHORT;
 }

@@ -14,7 +14,7 @@ const MISTAKES: usize = 200;
 cases! {
     Sdk Must "handler/forgotten-id" => forgotten_id,
         "Give FAILURE to an id that the handler did not answer.",
-        "The engine stops; or, given SUCCESS, loses the message.";
+        "The engine stops or hangs; or, given SUCCESS, loses the message.";
     Sdk Should "handler/forgotten-text" => forgotten_text,
         "Say in that FAILURE what went wrong.", "The engine retries with nothing to log.";
     Sdk Must "handler/early-return" => early_return,
@@ -24,12 +24,12 @@ cases! {
         "Send one result for an id that the handler answered twice.", IDS;
     Sdk Must "handler/conflict" => conflict,
         "Let FAILURE win when the handler gave an id both SUCCESS and FAILURE.",
-        "The engine stops, or acknowledges a message that failed.";
+        "The engine stops or hangs, or acknowledges a message that failed.";
     Sdk Must "handler/unknown-id" => unknown_id,
         "Withhold a response whose id is not in the batch.", IDS;
     Sdk Should "handler/twin-requests" => twin_requests,
-        "End a batch in which two messages have one id.",
-        "The engine waits for ever, where it would have stopped and named the fault.";
+        "Give one result for each message, even if two have one id.",
+        "An engine before 1.8.0 waits for ever; a later one stops whatever the results.";
     Sdk Should "handler/no-phantom" => no_phantom,
         "Do not call the handler while a stream idles or closes.",
         "A handler that takes a lock or opens a transaction holds it while nothing happens.";
@@ -92,8 +92,9 @@ async fn twin_requests(probe: &mut Probe) -> Tried {
     let mut link = probe.open().await?;
     let twin = probe.say("success");
     link.send([twin.clone(), twin]).await;
-    // No answer satisfies the engine, so any end will do, an error too.
-    let _ = link.results().await;
+    let (results, _) = link.results().await?;
+    let count = results.len();
+    ensure!(count == 2, "{count} results for two messages");
     Ok(())
 }
 

@@ -13,6 +13,12 @@ pub(super) const UNKNOWN_WATERMARK: udsink_proto::Timestamp = udsink_proto::Time
     nanos: 999_000_000,
 };
 
+/// What the old engines, written in Go, send for it.
+const GO_ZERO_TIME: udsink_proto::Timestamp = udsink_proto::Timestamp {
+    seconds: -62_135_596_800,
+    nanos: 0,
+};
+
 cases! {
     Sink Must "value/empty" => empty,
         "Answer a message whose value is empty.", BROKEN;
@@ -21,9 +27,9 @@ cases! {
     Sink Must "value/large" => large,
         "Answer a message of 5 MiB, which is over gRPC's default limit.", BROKEN;
     Sink Must "field/no-watermark" => no_watermark,
-        "Answer a message with no watermark, as in every MonoVertex.", BROKEN;
+        "Answer a message with no watermark, as in most MonoVertices.", BROKEN;
     Sink Must "field/unknown-watermark" => unknown_watermark,
-        "Answer a message whose watermark is -1 ms.", BROKEN;
+        "Answer a message whose watermark is -1 ms, or in year 1.", BROKEN;
     Sink Must "field/no-metadata" => no_metadata,
         "Answer a message with no metadata, as engines before 1.8.1 send.", BROKEN;
     Sink Must "field/no-keys" => no_keys,
@@ -70,8 +76,19 @@ async fn no_watermark(probe: &mut Probe) -> Tried {
 }
 
 async fn unknown_watermark(probe: &mut Probe) -> Tried {
-    let unknown = Some(UNKNOWN_WATERMARK);
-    changed(probe, "a watermark of -1 ms", |m| m.watermark = unknown).await
+    let mut link = probe.open().await?;
+    for (what, time) in [("of -1 ms", UNKNOWN_WATERMARK), ("in year 1", GO_ZERO_TIME)] {
+        probe
+            .log
+            .sent(format!("(the next message has a watermark {what})"));
+        let watermark = Some(time);
+        link.exchange(probe.messages(1).map(|message| Request {
+            watermark,
+            ..message
+        }))
+        .await?;
+    }
+    link.exchange(probe.messages(1)).await.map(drop)
 }
 
 async fn no_metadata(probe: &mut Probe) -> Tried {

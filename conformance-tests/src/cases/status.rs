@@ -41,7 +41,7 @@ cases! {
     Sdk Must "status/nack" => nack,
         "Send NACK as NACK.", ASTRAY;
     Sdk Should "status/nack-options" => nack_options,
-        "Send a NACK's reason, delay and delivery limit.", "The source redelivers by its defaults.";
+        "Send a NACK's reason, delay and delivery limit.", "A source that honours the options redelivers by its defaults.";
     Sdk Must "status/nack-old-engine" => nack_old_engine,
         "Send FAILURE for a NACK when there is no `retry_count`, or require engine 1.8.2.",
         "An engine before 1.8.2 takes NACK for SUCCESS, and the message is lost.";

@@ -17,6 +17,7 @@ struct Entries {
     sent: VecDeque<String>,
     earlier: usize,
     awaiting: String,
+    polling_for: Option<&'static str>,
     blocks_engine: bool,
     statuses: StatusCounts,
 }
@@ -52,14 +53,20 @@ impl Log {
         (entries.awaiting, entries.blocks_engine) = (what.into(), false);
     }
 
-    /// The same, for something that the engine would wait for too.
+    /// Names what the rest of the case polls for, since its time may run out inside any one poll.
+    pub(crate) fn polling_for(&self, what: &'static str) {
+        self.lock().polling_for = Some(what);
+    }
+
+    /// Like [`awaiting`](Self::awaiting), for something that the engine would wait for too.
     pub(super) fn blocked_on(&self, what: impl Into<String>) {
         self.awaiting(what);
         self.lock().blocks_engine = true;
     }
 
     pub(crate) fn blocks_engine(&self) -> bool {
-        self.lock().blocks_engine
+        let entries = self.lock();
+        entries.blocks_engine && entries.polling_for.is_none()
     }
 
     pub(super) fn count(&self, answers: &[Answer]) {
@@ -81,7 +88,8 @@ impl Log {
     }
 
     pub(crate) fn awaited(&self) -> String {
-        self.lock().awaiting.clone()
+        let entries = self.lock();
+        (entries.polling_for).map_or_else(|| entries.awaiting.clone(), String::from)
     }
 
     pub(crate) fn take_statuses(&self) -> StatusCounts {

@@ -4,8 +4,9 @@ use crate::launch;
 
 pub(crate) const NEVER_STARTS: &str = "The engine never starts.";
 pub(crate) const HANGS: &str = "The engine waits for ever.";
-pub(crate) const IDS: &str = "The engine stops on a missing, repeated or unknown id.";
-pub(crate) const CUT_SHORT: &str = "The engine finds the batch short of results, and stops.";
+pub(crate) const IDS: &str = "The engine stops on a missing, repeated or unknown id; before 1.8.0, a wrong number of results hangs it.";
+pub(crate) const CUT_SHORT: &str =
+    "The engine finds the batch short of results, and stops; before 1.8.0 it waits for ever.";
 pub(crate) const BROKEN: &str =
     "The engine stops; after 1.8.3 it sends the same batch again, for ever.";
 

@@ -13,11 +13,12 @@ const NEEDS: [(Status, &str); 4] = [
     ),
     (
         Status::Serve,
-        "a serving store (a ServingPipeline), or the engine stops",
+        "a serving store (a ServingPipeline, Numaflow 1.5), or the engine stops",
     ),
     (
         Status::Nack,
-        "Numaflow 1.8.2 or later, or those messages are lost",
+        "Numaflow 1.8.2 or later and a source that redelivers, or those messages are lost: \
+         a MonoVertex on a Kafka, NATS or generator source ignores a NACK",
     ),
 ];
 
@@ -58,7 +59,8 @@ pub(crate) fn advice(statuses: &StatusCounts) -> Vec<String> {
             .as_ref()
             .map(|text| format!(" The first error: {}", plain(text)));
         lines.push(format!(
-            "{}: set a `retryStrategy`, or the engine retries 1 ms apart and then exits.{}",
+            "{}: give the `retryStrategy` a `backoff`, or the engine retries 1 ms apart and then \
+             exits. Keep its `cap` to 10s, since a stop waits for it.{}",
             share(Status::Failure),
             first.unwrap_or_default()
         ));

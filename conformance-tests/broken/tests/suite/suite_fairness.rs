@@ -59,6 +59,7 @@ async fn any_legal_status_passes_and_is_turned_into_advice() {
         "sink.onSuccess",
         "serving store",
         "1.8.2",
+        "Kafka, NATS or generator source ignores a NACK",
         "retryStrategy",
     ] {
         assert!(advice.contains(need), "{advice}");
