@@ -1,0 +1,158 @@
+//! udsink under Numaflow's own engine.
+
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
+use udsink::testing::OnFailure;
+use udsink_engine_test::journal;
+use udsink_proto::Role::{self, Fallback, Primary};
+use udsink_testkit::{binary, udsink, wait_for};
+
+use crate::namespace::isolated;
+use crate::pod::{Pod, SUBJECT};
+use crate::table::{NAMES, RETRIES, outline, rows};
+
+fn strategy(on_failure: &str) -> Value {
+    json!({"backoff": {"interval": "10ms", "steps": RETRIES}, "onFailure": on_failure})
+}
+
+fn outlines(pod: &Pod) -> Vec<String> {
+    journal(pod.dir()).iter().map(outline).collect()
+}
+
+fn wait_for_batches(pod: &Pod, count: usize) {
+    wait_for("a batch", || (outlines(pod).len() >= count).then_some(()));
+}
+
+#[test]
+fn the_three_roles_and_their_retries_follow_the_table() {
+    isolated(|| {
+        // Under `onFailure: retry` the engine stops only after 65,535 retries.
+        let mut rows = rows();
+        rows.retain(|row| row.on_failure != OnFailure::Stop);
+        for row in rows {
+            let pod = Pod::new();
+            let _sinks: Vec<_> = Role::ALL.iter().map(|&role| pod.scripted(role)).collect();
+            let messages: Vec<_> = NAMES.into_iter().zip(row.scripts.to_vec()).collect();
+            let mut engine = pod.engine(Role::ALL, messages.len(), strategy(row.on_failure_name()));
+            for reply in pod.post_batch(&messages) {
+                assert_eq!(reply.is_acknowledged(), !row.stops, "{:?}", row.scripts);
+            }
+            if row.stops {
+                assert!(!engine.exit_status().success());
+            }
+            row.check(pod.dir());
+        }
+    });
+}
+
+#[test]
+fn a_dead_letter_has_its_reason_and_replays_as_it_was() {
+    isolated(|| {
+        let pod = Pod::new();
+        let out = pod.dir().join("dead");
+        let mut dead_letters = Command::new(binary("example-dead-letters"));
+        let _sinks = [
+            pod.scripted(Primary),
+            pod.sink(Fallback, dead_letters.env("OUT_DIR", &out)),
+        ];
+        let _engine = pod.engine(&[Fallback], 1, strategy("fallback"));
+        assert!(
+            pod.post("a", b"poison no such customer|\xff\0\n")
+                .is_acknowledged()
+        );
+        assert!(
+            pod.post("b", b"fail busy,fail the disk is full")
+                .is_acknowledged()
+        );
+
+        let mut find = Command::new("find");
+        find.arg(&out)
+            .args(["-name", "*.jsonl", "-exec", "cat", "{}", "+"]);
+        let letters = String::from_utf8(find.output().unwrap().stdout).unwrap();
+        let error = |line: &str| line.parse::<Value>().unwrap()["error"].take();
+        assert_eq!(
+            letters.lines().map(error).collect::<Vec<_>>(),
+            ["no such customer", "the disk is full"]
+        );
+
+        let again = tempfile::tempdir().unwrap();
+        fs::write(again.path().join("dead.jsonl"), letters).unwrap();
+        let replay = udsink()
+            .args("run --input dead.jsonl --format records --batch-size 1".split(' '))
+            .args(["--on-failure", "drop", "--", SUBJECT, "."])
+            .current_dir(&again)
+            .output()
+            .unwrap();
+        assert!(replay.status.success(), "{replay:?}");
+        assert_eq!(journal(again.path())[..2], journal(pod.dir())[..2]);
+    });
+}
+
+#[test]
+fn a_killed_sink_gets_its_batch_again_once_it_is_back() {
+    isolated(|| {
+        let pod = Pod::new();
+        let sink = pod.scripted(Primary);
+        let _engine = pod.engine(&[], 1, strategy("retry"));
+        let reply = pod.post("a", b"hold");
+        wait_for_batches(&pod, 1);
+        drop(sink);
+
+        // It starts over the files that the killed one left.
+        let _sink = pod.scripted(Primary);
+        fs::write(pod.dir().join("go"), "").unwrap();
+        assert!(reply.is_acknowledged());
+        assert!(pod.post("b", b"ok").is_acknowledged());
+        assert_eq!(
+            outlines(&pod),
+            ["primary a/0", "primary a/0", "primary b/0"]
+        );
+    });
+}
+
+#[test]
+fn a_reason_outlives_the_fallback_sink() {
+    isolated(|| {
+        let pod = Pod::new();
+        let (_primary, fallback) = (pod.scripted(Primary), pod.scripted(Fallback));
+        let _engine = pod.engine(&[Fallback], 1, strategy("retry"));
+        let reply = pod.post("a", b"poison bad|hold");
+        wait_for_batches(&pod, 2);
+        drop(fallback);
+
+        let _fallback = pod.scripted(Fallback);
+        fs::write(pod.dir().join("go"), "").unwrap();
+        assert!(reply.is_acknowledged());
+        assert_eq!(
+            outlines(&pod),
+            ["primary a/0", "fallback a/0:bad", "fallback a/0:bad"]
+        );
+    });
+}
+
+#[test]
+fn a_stop_finishes_the_batch_and_both_exit_cleanly() {
+    isolated(|| {
+        // A native sidecar gets SIGTERM after the engine has exited, and any other with it.
+        for is_native_sidecar in [true, false] {
+            let pod = Pod::new();
+            let mut sink = pod.scripted(Primary);
+            let mut engine = pod.engine(&[], 1, strategy("retry"));
+            let reply = pod.post("a", b"hold");
+            wait_for_batches(&pod, 1);
+            engine.terminate();
+            if !is_native_sidecar {
+                sink.terminate();
+            }
+            fs::write(pod.dir().join("go"), "").unwrap();
+            assert!(reply.is_acknowledged());
+            assert!(engine.exit_status().success());
+            if is_native_sidecar {
+                sink.terminate();
+            }
+            assert!(sink.exit_status().success());
+            assert_eq!(outlines(&pod), ["primary a/0"]);
+        }
+    });
+}

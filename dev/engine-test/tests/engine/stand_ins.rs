@@ -1,0 +1,74 @@
+//! The table, under `testing::Engine` and `udsink run`.
+
+use std::{fs, time::UNIX_EPOCH};
+
+use serde_json::json;
+use udsink::testing::{Engine, Fate, request};
+use udsink_engine_test::scripted;
+use udsink_proto::Role;
+
+use crate::pod::SUBJECT;
+use crate::table::{NAMES, RETRIES, rows};
+
+const TRACE_PARENT: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+
+#[tokio::test]
+async fn the_test_engine_follows_the_table() {
+    for row in rows() {
+        let dir = tempfile::tempdir().unwrap();
+        let sink = |role| scripted(role, dir.path().into());
+        let requests = row.scripts.iter().zip(NAMES).map(|(&script, name)| {
+            (request(script).keys(["eu", name]).header("name", name))
+                .watermark(UNIX_EPOCH)
+                .user_metadata("audit", "user", "ann")
+                .system_metadata("tracing", "traceparent", TRACE_PARENT)
+                .system_metadata("tracing_udf", "traceparent", TRACE_PARENT)
+        });
+        let engine = Engine::new(sink(Role::Primary))
+            .fallback(sink(Role::Fallback))
+            .on_success(sink(Role::OnSuccess))
+            .retries(RETRIES)
+            .on_failure(row.on_failure);
+        let deliveries = engine.run(requests).await;
+        row.check(dir.path());
+        assert_eq!(
+            deliveries.iter().any(|one| one.fate == Fate::Failed),
+            row.stops
+        );
+    }
+}
+
+#[test]
+fn udsink_run_follows_the_table() {
+    for row in rows() {
+        let dir = tempfile::tempdir().unwrap();
+        let records = row.scripts.iter().zip(NAMES).map(|(script, name)| {
+            json!({
+                "value": script, "keys": ["eu", name], "headers": {"name": name}, "watermark": 0,
+                "user_metadata": {"audit": {"user": "ann"}},
+                "system_metadata": {
+                    "tracing": {"traceparent": TRACE_PARENT},
+                    "tracing_udf": {"traceparent": TRACE_PARENT},
+                },
+            })
+        });
+        fs::write(
+            dir.path().join("input"),
+            json!(records.collect::<Vec<_>>()).to_string(),
+        )
+        .unwrap();
+        let other = r#"exec "$SUBJECT" ."#;
+        let output = udsink_testkit::udsink()
+            .args("run --input input --format records --backoff 0".split(' '))
+            .args(["--retries", &RETRIES.to_string()])
+            .args(["--on-failure", row.on_failure_name()])
+            .args(["--fallback", other, "--on-success", other])
+            .args(["--", SUBJECT, "."])
+            .env("SUBJECT", SUBJECT)
+            .current_dir(&dir)
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(row.stops.into()), "{output:?}");
+        row.check(dir.path());
+    }
+}
