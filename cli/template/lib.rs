@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Deserialize;
-use udsink::{Batch, Sinker, convert};
+use udsink::{Batch, Retry, Sinker, convert};
 
 /// What a message holds. One that does not convert goes to the fallback sink.
 #[derive(Deserialize)]
@@ -15,10 +15,13 @@ struct Order {
 /// The sink, for a server to serve or another sink to build on.
 pub fn sink() -> impl Sinker + Send + Sync {
     udsink::batch(convert::json::<Order>, async |orders: Batch<Order>| {
-        // The engine retries an error. For data that no retry can mend, return `udsink::Poison`.
+        // An error is retried. Return `udsink::Poison` for data that no retry can fix, and
+        // `udsink::Throttled` when the destination asks you to slow down.
         store(&orders).await?;
         Ok(())
     })
+    // Backs off in the process, and fails the messages only after about 10 s without progress.
+    .retry(Retry::default())
 }
 
 /// Replace stdout with your destination. Return only once the orders are stored, and make it

@@ -55,6 +55,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let source = args.sdk.source()?;
     let mut blanks = sdk::blanks(&source);
     blanks.extend(name.blanks());
+    // This one is for `udsink verify` to fill.
+    blanks.push(("mark", "{{mark}}".to_owned()));
 
     let shown = dir.display();
     let free = !dir.exists() || fs::read_dir(dir).is_ok_and(|mut files| files.next().is_none());

@@ -14,12 +14,13 @@ fn the_name_reaches_each_file_in_the_form_that_it_needs() {
         ("Cargo.toml", "name = \"my_orders-2\""),
         (
             "Cargo.toml",
-            concat!("udsink = { version = \"", env!("CARGO_PKG_VERSION"), "\""),
+            concat!("], version = \"", env!("CARGO_PKG_VERSION"), "\" }"),
         ),
         ("src/main.rs", "my_orders_2::sink()"),
         ("monovertex.yaml", "name: \"my-orders-2\"\n"),
         ("Dockerfile", "release/my_orders-2 "),
         ("README.md", "docker build -t my_orders-2:dev ."),
+        ("README.md", r#"{"id": {{mark}}, "#),
         (".gitignore", "/target"),
     ] {
         let written = scratch.read(&format!("sinks/my_orders-2/{file}"));
@@ -86,7 +87,7 @@ fn the_sdks_path_stays_text() {
             .udsink(&format!("new {name} --sdk-path {path}"))
             .exits(0);
         let read = |file| scratch.read(&format!("{name}/{file}"));
-        assert!(read("Cargo.toml").contains(r#"/it's\"$HOME{{name}}/sdk", "#));
+        assert!(read("Cargo.toml").contains(r#"/it's\"$HOME{{name}}/sdk" }"#));
         assert!(read("Dockerfile").contains(r#"/it\\'s\\\"\\$HOME{{name}}"]"#));
         assert!(read("README.md").contains(r#"/it'\''s"$HOME{{name}}' -t"#));
     }
@@ -95,7 +96,7 @@ fn the_sdks_path_stays_text() {
     assert!(
         scratch
             .read("c/Cargo.toml")
-            .contains(r#"git = "file:///a\"b", "#)
+            .contains(r#"git = "file:///a\"b" }"#)
     );
 }
 
@@ -108,7 +109,7 @@ fn with_no_flag_the_sdk_comes_from_where_the_command_did() {
     assert!(
         scratch
             .read("built/Cargo.toml")
-            .contains(&format!("path = {sdk:?}, "))
+            .contains(&format!("path = {sdk:?} }}"))
     );
 
     // As `cargo install` leaves it. Another process copies it, so that no thread of ours can hold
@@ -123,17 +124,17 @@ fn with_no_flag_the_sdk_comes_from_where_the_command_did() {
         (
             "a",
             "git+file:///src/udsink?branch=main#0a1b",
-            r#"git = "file:///src/udsink", rev = "0a1b", "#,
+            r#"git = "file:///src/udsink", rev = "0a1b" }"#,
         ),
         (
             "b",
             "registry+file:///index",
-            &format!("udsink = {{ version = \"{version}\", features"),
+            &format!("], version = \"{version}\" }}"),
         ),
         (
             "c",
             "path+file:///src/udsink/cli",
-            &format!("path = {sdk:?}, "),
+            &format!("path = {sdk:?} }}"),
         ),
     ] {
         let notes = format!(r#"{{"installs": {{"udsink-cli {version} ({source})": {{}}}}}}"#);
