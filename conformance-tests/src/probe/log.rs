@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use udsink_proto::sink::v1::sink_response;
+use udsink_proto::sink::v1::{Status, sink_response};
 
 pub(crate) type Answer = sink_response::Result;
 
@@ -20,6 +20,7 @@ struct Entries {
     polling_for: Option<&'static str>,
     blocks_engine: bool,
     statuses: StatusCounts,
+    signalled: bool,
 }
 
 /// The statuses that a sink gave.
@@ -69,9 +70,16 @@ impl Log {
         entries.blocks_engine && entries.polling_for.is_none()
     }
 
+    pub(super) fn signalled(&self) {
+        self.lock().signalled = true;
+    }
+
     pub(super) fn count(&self, answers: &[Answer]) {
-        let statuses = &mut self.lock().statuses;
-        for answer in answers {
+        let mut entries = self.lock();
+        // A sink that is told to stop may fail what it has not begun, whatever its destination does.
+        let excused = entries.signalled.then_some(i32::from(Status::Failure));
+        let statuses = &mut entries.statuses;
+        for answer in answers.iter().filter(|one| Some(one.status) != excused) {
             *statuses.counts.entry(answer.status).or_default() += 1;
             if statuses.first_error.is_none() && !answer.err_msg.is_empty() {
                 statuses.first_error = Some(quote(&answer.err_msg));
@@ -113,5 +121,24 @@ pub(crate) fn quote(value: impl AsRef<[u8]>) -> String {
     match value.len() {
         ..=SHOWN_BYTES => format!("`{text}`"),
         all => format!("`{text}…` ({all} bytes)"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_after_a_signal_draws_no_advice() {
+        let answers = [Status::Failure, Status::Fallback].map(|status| Answer {
+            status: status.into(),
+            ..Answer::default()
+        });
+        let log = Log::default();
+        log.count(&answers);
+        log.signalled();
+        log.count(&answers);
+        let counts = [(Status::Failure.into(), 1), (Status::Fallback.into(), 2)];
+        assert_eq!(log.take_statuses().counts, BTreeMap::from(counts));
     }
 }

@@ -108,6 +108,7 @@ impl Probe {
 
     pub(crate) async fn signal(&mut self, signal: Signal) {
         self.log.sent(signal.os().as_str());
+        self.log.signalled();
         self.log.awaiting("the signal to be delivered");
         self.process().signal(signal).await;
     }
