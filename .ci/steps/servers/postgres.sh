@@ -2,6 +2,7 @@
 # The tests of example-postgres, which start and stop clusters of their own.
 set -euo pipefail
 source .ci/lib.sh
-apt_install postgresql
-PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH
-cargo test --workspace --all-features --test postgres -- --ignored
+apt_install postgresql pgbouncer openssl
+PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH:/usr/sbin
+# They mostly wait, for a time-out or for the sink to give up.
+cargo test --workspace --all-features --test postgres -- --ignored --test-threads 8

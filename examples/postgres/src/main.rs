@@ -1,15 +1,23 @@
 //! Upserts JSON orders into PostgreSQL, a batch at a time, and confirms each to the on-success sink.
 //!
-//! `DATABASE_URL` names the database, which is reached without TLS. If `METRICS_LISTEN` is set, as
-//! to `0.0.0.0:9090`, Prometheus metrics are served there.
+//! `DATABASE_URL` names the database. README.md has the rest.
 
-use std::{env, net::SocketAddr, time::Duration};
+mod pool;
+mod sql;
+mod table;
+mod tls;
 
-use deadpool_postgres::{Manager, Pool};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use std::{env, sync::Arc, time::Duration};
+
 use serde::Deserialize;
 use tower::timeout::TimeoutLayer;
-use udsink::{Batch, BoxError, Message, Poison, Server, convert};
+use udsink::connector::describe;
+use udsink::{Batch, BoxError, Item, Message, Retry, Server, convert};
+
+use crate::{pool::Pool, sql::Row, table::Table};
+
+/// The most that one replica opens.
+const CONNECTIONS: usize = 8;
 
 #[derive(Deserialize)]
 struct Order {
@@ -18,79 +26,43 @@ struct Order {
     cents: i64,
 }
 
-/// The lock lets replicas start together.
-const SCHEMA: &str = "
-    SELECT pg_advisory_xact_lock(hashtext('orders'));
-    CREATE TABLE IF NOT EXISTS orders (
-        id text PRIMARY KEY,
-        customer text NOT NULL,
-        cents bigint NOT NULL CHECK (cents >= 0),
-        event_time timestamptz NOT NULL
-    )";
-
-/// One statement may touch a row only once, so of a batch's versions of an order the latest is
-/// taken. The last line keeps a redelivery from undoing a later version.
-const UPSERT: &str = "
-    INSERT INTO orders
-    SELECT DISTINCT ON (id) id, customer, cents, event_time
-    FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[])
-        WITH ORDINALITY AS batch (id, customer, cents, event_time, place)
-    ORDER BY id, event_time DESC, place DESC
-    ON CONFLICT (id) DO UPDATE
-    SET customer = excluded.customer, cents = excluded.cents, event_time = excluded.event_time
-    WHERE excluded.event_time >= orders.event_time";
-
-async fn upsert(db: &Pool, orders: &Batch<Order>) -> Result<(), BoxError> {
-    let ids: Vec<_> = orders.values().map(|order| &order.id).collect();
-    let customers: Vec<_> = orders.values().map(|order| &order.customer).collect();
-    let cents: Vec<_> = orders.values().map(|order| order.cents).collect();
-    let times: Vec<_> = orders
-        .iter()
-        .map(|order| order.datum.event_time())
-        .collect();
-    let client = db.get().await?;
-    client
-        .execute(UPSERT, &[&ids, &customers, &cents, &times])
-        .await
-        .map_err(classify)?;
-    Ok(())
+fn row(order: &Item<Order>) -> Row<'_> {
+    Row {
+        id: &order.value.id,
+        customer: &order.value.customer,
+        cents: order.value.cents,
+        event_time: order.datum.event_time(),
+    }
 }
 
-/// Bad data (22), a broken constraint (23) and a key too long to index (54000) are a row's fault.
-fn classify(error: tokio_postgres::Error) -> BoxError {
-    let code = error.code().map_or("", |state| state.code());
-    match ["22", "23", "54000"]
-        .iter()
-        .any(|class| code.starts_with(class))
-    {
-        true => Poison::new(error).into(),
-        false => error.into(),
-    }
+/// Tells of a wrong password or address before the first order comes. It is no reason to exit:
+/// the database may only be starting.
+async fn check(table: &Table) {
+    let error = match tokio::time::timeout(Duration::from_secs(3), table.connect()).await {
+        Ok(Ok(client)) => return client.release(),
+        Ok(Err(error)) => describe(&*error),
+        Err(_) => "it does not answer".into(),
+    };
+    tracing::warn!(error, "the database is not ready, so orders will wait");
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .init();
-    if let Ok(address) = env::var("METRICS_LISTEN") {
-        let address: SocketAddr = address
-            .parse()
-            .map_err(|error| format!("METRICS_LISTEN: {error}"))?;
-        PrometheusBuilder::new()
-            .with_http_listener(address)
-            .install()?;
-    }
+    let _telemetry = udsink::telemetry::init()?;
     let url = env::var("DATABASE_URL")
         .map_err(|_| "set DATABASE_URL to postgres://USER@HOST/DATABASE")?;
-    let db = Pool::builder(Manager::new(url.parse()?, tokio_postgres::NoTls)).build()?;
-    db.get().await?.batch_execute(SCHEMA).await?;
+    let table = Arc::new(Table::new(Pool::new(&url, CONNECTIONS)?));
+    check(&table).await;
 
     let sink = udsink::batch(convert::json, async move |orders: Batch<Order>| {
-        upsert(&db, &orders).await?;
+        let rows: Vec<_> = orders.iter().map(row).collect();
+        table.write(&rows).await?;
         Ok(orders.reply(|order| Message::new(order.id.clone().into_bytes())))
     })
-    .layer(TimeoutLayer::new(Duration::from_secs(10)));
+    .chunks(500, 4 << 20)
+    .layer(TimeoutLayer::new(Duration::from_secs(10)))
+    .adaptive_concurrency(CONNECTIONS)
+    .retry(Retry::default());
     Server::new(sink)
         .with_minimum_numaflow_version("1.8.0")
         .start()

@@ -1,0 +1,109 @@
+//! Which certificates the sink accepts from the server.
+
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+use udsink::BoxError;
+
+/// `require` checks the certificate and its name. `prefer` would settle for plain text, so like
+/// libpq it encrypts without a check.
+pub fn connector(mode: SslMode) -> Result<MakeRustlsConnect, BoxError> {
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
+    let provider = crypto::ring::default_provider();
+    let verifier = Verifier {
+        trust: (mode == SslMode::Require).then(Trust::load).transpose()?,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let mut config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    // `sslnegotiation=direct` needs it.
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok(MakeRustlsConnect::new(config))
+}
+
+/// The system's certificates, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+#[derive(Debug)]
+struct Trust {
+    certificates: Vec<CertificateDer<'static>>,
+    roots: RootCertStore,
+}
+
+impl Trust {
+    fn load() -> Result<Self, BoxError> {
+        let found = rustls_native_certs::load_native_certs();
+        for error in &found.errors {
+            tracing::warn!(%error, "some trusted certificates cannot be read");
+        }
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(found.certs.iter().cloned());
+        if roots.is_empty() {
+            let remedy = "set SSL_CERT_FILE to a PEM file with the database's CA";
+            return Err(format!("there is no trusted certificate: {remedy}").into());
+        }
+        Ok(Self {
+            certificates: found.certs,
+            roots,
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Verifier {
+    trust: Option<Trust>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if let Some(trust) = &self.trust {
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            // `openssl req -x509` marks a self-signed certificate as a CA, and rustls takes no CA
+            // for a server. One that is itself trusted needs no chain.
+            if !trust.certificates.contains(certificate) {
+                let (roots, all) = (&trust.roots, self.algorithms.all);
+                verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, all)?;
+            }
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,11 @@
+//! Each test has a PostgreSQL cluster of its own. PostgreSQL's programs, `pgbouncer` and `openssl`
+//! must be on the path.
+
+mod cluster;
+mod encryption;
+mod outages;
+mod refusals;
+mod relay;
+mod sink;
+mod storing;
+mod verify;

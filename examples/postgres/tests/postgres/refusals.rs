@@ -1,0 +1,199 @@
+//! A row that the table refuses is poison, unless the table would refuse any row.
+
+use crate::cluster::{Cluster, TABLE};
+use crate::sink::{NO_RETRY, RETRY, Sink, assert_stored_at_once, order, orders};
+
+const ONE_ORDER: &str = "INSERT INTO orders VALUES ('A-70', 'c1', 100, now());";
+
+fn trigger(when: &str, body: &str) -> String {
+    format!(
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NEW; END $$;
+        CREATE TRIGGER t {when} ON orders FOR EACH ROW EXECUTE FUNCTION f();"
+    )
+}
+
+/// Makes a database for a case, and gives its URL for a role that row security binds.
+fn database(cluster: &Cluster, name: &str, sql: &str) -> String {
+    cluster.query(&format!("CREATE ROLE {name} LOGIN"));
+    cluster.query(&format!("CREATE DATABASE {name}"));
+    let grant = format!("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO {name}");
+    cluster.query_in(name, &format!("{sql}; {grant}"));
+    format!("postgres://{name}@127.0.0.1:{}/{name}", cluster.port)
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_row_that_alone_is_refused_is_poison() {
+    let cluster = Cluster::new();
+    let refuse =
+        |when, condition, raise| trigger(when, &format!("IF {condition} THEN {raise}; END IF"));
+    let alter = |change| format!("ALTER TABLE orders {change}");
+    let customers =
+        "CREATE TABLE customers (id text PRIMARY KEY); INSERT INTO customers VALUES ('c1');
+        ALTER TABLE orders ADD FOREIGN KEY (customer) REFERENCES customers";
+    let is_blocked = "NEW.customer = 'blocked'";
+    let cases = [
+        (
+            refuse("BEFORE INSERT", is_blocked, "RAISE 'go away'"),
+            "go away",
+        ),
+        (
+            refuse("AFTER INSERT", "NEW.id = 'B'", "RAISE 'no %', NEW.id"),
+            "no B",
+        ),
+        (
+            refuse(
+                "BEFORE INSERT",
+                is_blocked,
+                "RAISE 'own code' USING ERRCODE = 'U0001'",
+            ),
+            "own code",
+        ),
+        (
+            refuse("BEFORE INSERT", is_blocked, "ASSERT false"),
+            "assertion failed",
+        ),
+        (alter("ALTER customer TYPE varchar(5)"), "too long"),
+        (alter("ALTER cents TYPE smallint"), "out of range"),
+        (alter("ADD CHECK (id ~ '^A-[0-9]+$')"), "orders_id_check"),
+        (customers.into(), "foreign key"),
+        (format!("{customers} INITIALLY DEFERRED"), "foreign key"),
+        (
+            alter("ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON orders USING (customer = 'c1')"),
+            "row-level security",
+        ),
+    ];
+    let bad = order("B", "blocked", 100_000);
+    for (index, (rule, reason)) in cases.iter().enumerate() {
+        let url = database(
+            &cluster,
+            &format!("case{index}"),
+            &format!("{TABLE} {rule}"),
+        );
+        // First while the table is empty, and then with no sound order beside it.
+        let run = Sink::start(&url, NO_RETRY).finish(&(bad.clone() + &orders(0..2)));
+        assert_eq!(
+            run.statuses(),
+            ["fallback", "on_success", "on_success"],
+            "{rule}"
+        );
+        assert!(run.stdout.contains(reason), "{}", run.stdout);
+        let run = Sink::start(&url, NO_RETRY).finish(&bad);
+        assert_eq!(run.statuses(), ["fallback"], "{rule}");
+        let ids = cluster.query_in(&format!("case{index}"), "SELECT id FROM orders ORDER BY id");
+        assert_eq!(ids, "A-0\nA-1", "{rule}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_first_order_ever_can_be_poison() {
+    let cluster = Cluster::new();
+    let run = Sink::start(&cluster.url(), NO_RETRY).finish(&order("B", "c1", -1));
+    assert_eq!(run.statuses(), ["fallback"]);
+    assert_eq!(cluster.query("SELECT count(*) FROM orders"), "0");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_error_that_any_row_would_get_diverts_nothing() {
+    let cluster = Cluster::new();
+    let with_order = |change: &str| format!("{TABLE} {ONE_ORDER} {change}");
+    let add = |column| with_order(&format!("ALTER TABLE orders ADD {column}"));
+    let audit = trigger("AFTER INSERT", "INSERT INTO audit (id) VALUES (NEW.id)");
+    let cases = [
+        (
+            format!("{TABLE} ALTER TABLE orders ADD region text NOT NULL"),
+            "region",
+        ),
+        (
+            add("region text NOT NULL DEFAULT ''; ALTER TABLE orders ALTER region DROP DEFAULT"),
+            "region",
+        ),
+        (
+            add("CONSTRAINT closed CHECK (cents < 0) NOT VALID"),
+            "closed",
+        ),
+        (
+            add("tenant int DEFAULT 1 UNIQUE INITIALLY DEFERRED"),
+            "duplicate key",
+        ),
+        (
+            add("n smallint GENERATED ALWAYS AS IDENTITY; SELECT setval('orders_n_seq', 32767)"),
+            "reached maximum",
+        ),
+        (
+            with_order(&trigger("BEFORE INSERT", "RAISE 'frozen for %', NEW.id")),
+            "frozen",
+        ),
+        (
+            with_order(&format!(
+                "CREATE TABLE audit (id text, who text NOT NULL); {audit}"
+            )),
+            "who",
+        ),
+        (
+            with_order("ALTER TABLE orders ENABLE ROW LEVEL SECURITY"),
+            "row-level security",
+        ),
+        (add("number serial"), "permission denied for sequence"),
+        (with_order("ALTER TABLE orders DROP cents"), "cents"),
+        (
+            with_order("ALTER TABLE orders DROP CONSTRAINT orders_pkey"),
+            "no unique",
+        ),
+        (
+            TABLE.replace(';', " PARTITION BY RANGE (id);")
+                + "CREATE TABLE old PARTITION OF orders FOR VALUES FROM ('A-5') TO (MAXVALUE);"
+                + ONE_ORDER,
+            "no partition",
+        ),
+    ];
+    // Side by side, because the sink tries each for ten seconds.
+    let sinks = cases.iter().enumerate().map(|(index, (schema, reason))| {
+        let url = database(&cluster, &format!("case{index}"), schema);
+        let mut sink = Sink::start(&url, NO_RETRY);
+        sink.send(&orders(0..4));
+        (sink, schema, reason)
+    });
+    for (sink, schema, reason) in sinks.collect::<Vec<_>>() {
+        let run = sink.finish("");
+        assert_eq!(run.statuses(), ["dropped"; 4], "{schema}");
+        let error = run.results[0]["error"].to_string();
+        assert!(error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn orders_wait_until_a_migration_is_corrected() {
+    let cluster = Cluster::new();
+    let mut sink = Sink::start(&cluster.url(), RETRY);
+    sink.send(&orders(0..500));
+    cluster.wait_for("SELECT count(*) FROM orders", "500");
+    cluster.query(
+        "ALTER TABLE orders ADD region text NOT NULL DEFAULT '';
+        ALTER TABLE orders ALTER region DROP DEFAULT",
+    );
+    sink.send(&orders(500..1000));
+    sink.wait_for_log("refuses sample orders too");
+    cluster.query("ALTER TABLE orders ALTER region SET DEFAULT ''");
+    assert_eq!(sink.finish("").statuses(), ["on_success"; 1000]);
+    assert_eq!(cluster.query("SELECT count(*) FROM orders"), "1000");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_row_is_not_blamed_for_a_fault_that_has_just_ended() {
+    let cluster = Cluster::new();
+    let once = trigger(
+        "BEFORE INSERT",
+        "IF nextval('calls') = 1 THEN RAISE 'frozen'; END IF",
+    );
+    cluster.query(&format!("{TABLE} CREATE SEQUENCE calls; {once}"));
+    assert_stored_at_once(
+        &Sink::start(&cluster.url(), NO_RETRY).finish(&orders(0..1)),
+        1,
+    );
+    assert_eq!(cluster.query("SELECT id FROM orders"), "A-0");
+}
