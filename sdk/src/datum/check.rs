@@ -6,9 +6,11 @@ use std::ops::Range;
 
 use super::metadata::{RETRY_COUNT, SYSTEM, USER, parse_count};
 use super::numbers::{EVENT_TIME, HEADERS, ID, KEYS, METADATA, VALUE, WATERMARK};
-use super::wire::{DecodeError, Value, next};
+use super::wire::{DecodeError, Value, is_ascii, next, short_pair};
 
 const UNKNOWN: u32 = METADATA + 1;
+/// The system metadata's entry on every first try: the group `sink`, with `retry_count` 0.
+const FIRST_TRY: &[u8] = b"\x0a\x04sink\x12\x12\x0a\x10\x0a\x0bretry_count\x12\x010";
 
 /// What is read of every message, noted on the way so that it needs no second pass.
 #[derive(Clone, Default)]
@@ -42,7 +44,7 @@ pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
         each!(VALUE, field => layout.value = range(field.bytes()?));
         each!(EVENT_TIME | WATERMARK, field => timestamp(field.bytes()?)?);
         each!(ID, field => layout.id = range(field.string()?));
-        each!(HEADERS, field => entry(field.bytes()?, Value::string)?);
+        each!(HEADERS, field => header(field.bytes()?)?);
         each!(METADATA, field => metadata(field.bytes()?, &mut layout.retry_count)?);
         each!(0 | UNKNOWN.., _ => {});
     }
@@ -51,10 +53,26 @@ pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
 
 #[inline(always)]
 fn timestamp(mut rest: &[u8]) -> Result<(), DecodeError> {
+    // Seconds or nanoseconds, in too few bytes to overflow.
+    while let [0x08 | 0x10, number @ ..] = rest
+        && let Some(last) = number.iter().take(9).position(|&byte| byte < 0x80)
+    {
+        rest = &number[last + 1..];
+    }
     while let Some((number, field)) = next(&mut rest)? {
         if let 1 | 2 = number {
             field.varint()?;
         }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn header(header: &[u8]) -> Result<(), DecodeError> {
+    // In the usual one, the tags and the lengths are ASCII too.
+    let is_usual = short_pair(header).is_some() && is_ascii(header);
+    if !is_usual {
+        entry(header, Value::string)?;
     }
     Ok(())
 }
@@ -81,6 +99,7 @@ fn metadata(mut rest: &[u8], retry_count: &mut Option<u32>) -> Result<(), Decode
     while let Some((number, field)) = next(&mut rest)? {
         match number {
             1 => _ = field.string()?,
+            SYSTEM if field.bytes()? == FIRST_TRY => *retry_count = Some(0),
             SYSTEM | USER => {
                 let mut count = &[][..];
                 let (name, _) = entry(field.bytes()?, |values| group(values.bytes()?, &mut count))?;

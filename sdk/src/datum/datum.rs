@@ -196,6 +196,12 @@ impl Datum {
         &self.encoded[self.layout.id.clone()]
     }
 
+    /// The end of the message, from its id on.
+    #[inline]
+    pub(super) fn encoded_from_id(&self) -> &[u8] {
+        &self.encoded[self.layout.id.start..]
+    }
+
     #[inline]
     pub(crate) fn shared_value(&self) -> Bytes {
         self.encoded.slice(self.layout.value.clone())

@@ -88,6 +88,7 @@ impl From<Datum> for SinkRequest {
         let (mut keys, mut headers) = (Vec::new(), HashMap::new());
         let (mut event_time, mut watermark) = (Time::default(), Time::default());
         let (mut metadata, mut occurrences) = (None, 0);
+        let strings = Strings(text(datum.encoded_from_id()));
         for (number, field) in fields(datum.encoded()) {
             match (number, field.bytes()) {
                 (KEYS, Ok(key)) => keys.push(text(key).to_owned()),
@@ -95,7 +96,7 @@ impl From<Datum> for SinkRequest {
                 (WATERMARK, Ok(time)) => watermark = watermark.merge(time),
                 (HEADERS, Ok(entry)) => {
                     let (name, value) = pair(entry);
-                    headers.insert(text(name).to_owned(), text(value).to_owned());
+                    headers.insert(strings.copy(name), strings.copy(value));
                 }
                 (METADATA, Ok(part)) => (metadata, occurrences) = (Some(part), occurrences + 1),
                 _ => {}
@@ -110,11 +111,24 @@ impl From<Datum> for SinkRequest {
             value: datum.value().to_vec(),
             watermark: watermark.get().unwrap_or(ABSENT),
             event_time: event_time.get().unwrap_or(ABSENT),
-            id: datum.id().to_owned(),
+            id: strings.copy(datum.id_bytes()),
             headers,
             user_metadata: UserMetadata(metadata.clone()),
             system_metadata: SystemMetadata(metadata),
         }
+    }
+}
+
+/// The id and the headers that follow it as one text, or nothing if their framing is not UTF-8.
+/// Checking all of that costs about as much as checking one short string.
+struct Strings<'a>(&'a str);
+
+impl Strings<'_> {
+    #[inline(always)]
+    fn copy(&self, part: &[u8]) -> String {
+        let start = part.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr());
+        let within = self.0.get(start..start.wrapping_add(part.len()));
+        within.unwrap_or_else(|| text(part)).to_owned()
     }
 }
 

@@ -71,8 +71,21 @@ pub(crate) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<(u32, Value<'a>)>, 
 
 /// The fields of a message that has been checked.
 #[inline]
-pub(super) fn fields(mut message: &[u8]) -> impl Iterator<Item = (u32, Value<'_>)> + Clone {
-    std::iter::from_fn(move || field(&mut message).ok())
+pub(super) fn fields(message: &[u8]) -> Fields<'_> {
+    Fields(message)
+}
+
+/// A named type, so that its `next` can be forced inline.
+#[derive(Clone)]
+pub(super) struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (u32, Value<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        next(&mut self.0).ok()?
+    }
 }
 
 /// Every occurrence of a length-delimited field.
@@ -90,11 +103,26 @@ pub(super) fn last(message: &[u8], number: u32) -> &[u8] {
 /// The key and value of an entry in a map of strings or bytes.
 #[inline]
 pub(super) fn pair(entry: &[u8]) -> (&[u8], &[u8]) {
+    if let Some(pair) = short_pair(entry) {
+        return pair;
+    }
     fields(entry).fold((&[], &[]), |(key, value), field| match field {
         (1, Value::Bytes(key)) => (key, value),
         (2, Value::Bytes(value)) => (key, value),
         _ => (key, value),
     })
+}
+
+/// The same, if the entry is exactly a key and then a value, each under 128 bytes.
+#[inline(always)]
+pub(super) fn short_pair(entry: &[u8]) -> Option<(&[u8], &[u8])> {
+    let [0x0a, len @ ..0x80, ref rest @ ..] = *entry else {
+        return None;
+    };
+    match rest.split_at_checked(len.into())? {
+        (key, [0x12, len @ ..0x80, value @ ..]) if value.len() == usize::from(*len) => Some((key, value)),
+        _ => None,
+    }
 }
 
 /// A string field that has been checked.
@@ -105,7 +133,7 @@ pub(super) fn text(bytes: &[u8]) -> &str {
 
 /// The standard library's goes byte by byte through strings as short as these.
 #[inline(always)]
-fn is_ascii(bytes: &[u8]) -> bool {
+pub(super) fn is_ascii(bytes: &[u8]) -> bool {
     let Some(&last) = bytes.last_chunk() else {
         return bytes.iter().fold(0, |bits, byte| bits | byte) < 0x80;
     };
@@ -123,6 +151,14 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), DecodeError> {
     if let [key @ 8..0x80, len @ ..0x80, ref body @ ..] = **rest
         && key & 7 == 2
         && let Some((value, after)) = body.split_at_checked(len.into())
+    {
+        *rest = after;
+        return Ok((u32::from(key >> 3), Value::Bytes(value)));
+    }
+    // And the rest are mostly the request itself and its value.
+    if let [key @ 8..0x80, low @ 0x80..=0xff, high @ ..0x80, ref body @ ..] = **rest
+        && key & 7 == 2
+        && let Some((value, after)) = body.split_at_checked(usize::from(low & 0x7f) | usize::from(high) << 7)
     {
         *rest = after;
         return Ok((u32::from(key >> 3), Value::Bytes(value)));

@@ -5,7 +5,7 @@ use std::time::Instant;
 use foldhash::{HashMap, HashMapExt};
 use udsink_proto::Role;
 
-use crate::outcome::{OriginalKeys, enforce_role};
+use crate::outcome::{Kind, OriginalKeys, enforce_role};
 use crate::sinker::Ids;
 use crate::telemetry::{self, MessageSpans, warn_throttled};
 use crate::{Context, Datum, Outcome, Outcomes};
@@ -68,27 +68,15 @@ impl BatchIds {
     ) -> Vec<(&[u8], Outcome)> {
         let len = self.ids.len();
         let mut outcomes = context.exactly(outcomes, len);
-        self.keys.keep_in(&mut outcomes);
-        let mut results: Vec<(&[u8], Outcome)> = Vec::with_capacity(len);
-        let (mut firsts, mut repeats) = (HashMap::with_capacity(len), Vec::new());
-        for ((id, mut outcome), &retries) in self.ids.iter().zip(outcomes).zip(&self.retry_counts) {
-            enforce_role(&mut outcome, role, retries);
-            let first = *firsts.entry(id).or_insert(results.len());
-            if let Some((_, earlier)) = results.get_mut(first) {
-                earlier.merge(std::mem::take(&mut outcome));
-                repeats.push((results.len(), first));
+        // Success is legal in every role, and merging changes nothing.
+        if outcomes.iter().any(|outcome| !matches!(outcome.0, Kind::Success)) {
+            self.keys.keep_in(&mut outcomes);
+            for (outcome, &retries) in outcomes.iter_mut().zip(&self.retry_counts) {
+                enforce_role(outcome, role, retries);
             }
-            results.push((id, outcome));
+            merge_repeats(&self.ids, &mut outcomes);
         }
-        for &(index, first) in &repeats {
-            results[index].1 = results[first].1.clone();
-        }
-        if !repeats.is_empty() {
-            warn_throttled!(
-                repeats = repeats.len(),
-                "requests of one batch shared an id, and so share an outcome"
-            );
-        }
+        let results: Vec<_> = self.ids.iter().zip(outcomes).collect();
 
         self.spans.end(&results);
         tracing::Span::current().record("messages", len);
@@ -98,5 +86,26 @@ impl BatchIds {
         let seconds = self.start.elapsed().as_secs_f64();
         telemetry::sample("udsink_batch_duration_seconds", seconds);
         results
+    }
+}
+
+fn merge_repeats(ids: &Ids, outcomes: &mut [Outcome]) {
+    let (mut firsts, mut repeats) = (HashMap::with_capacity(ids.len()), Vec::new());
+    for (index, id) in ids.iter().enumerate() {
+        let first = *firsts.entry(id).or_insert(index);
+        if first != index {
+            let outcome = std::mem::take(&mut outcomes[index]);
+            outcomes[first].merge(outcome);
+            repeats.push((index, first));
+        }
+    }
+    for &(index, first) in &repeats {
+        outcomes[index] = outcomes[first].clone();
+    }
+    if !repeats.is_empty() {
+        warn_throttled!(
+            repeats = repeats.len(),
+            "requests of one batch shared an id, and so share an outcome"
+        );
     }
 }

@@ -31,6 +31,8 @@ struct Conversation<'a> {
     reasons: Reasons<'a>,
     /// Kept here, so that it outlives whatever interrupts the conversation.
     handler: Option<Handler>,
+    /// Whether the sinker called [`Datums::collect`] on its last batch.
+    collects: bool,
 }
 
 /// Returns the status that ends the stream, and the handler if one is still running.
@@ -47,6 +49,7 @@ pub(super) async fn run(
         replies,
         reasons: Reasons::new(shared),
         handler: None,
+        collects: false,
     };
     let ended = tokio::select! {
         biased;
@@ -91,6 +94,15 @@ impl Conversation<'_> {
         ids.restart();
         ids.note(&first.datums);
         self.reasons.receive(&mut first);
+        // A sinker that waited for all of its last batch gains nothing by an early start, which
+        // costs a task and its wake-ups.
+        while self.collects && !first.is_last {
+            let mut run = self.reader.run().await?.ok_or_else(cut_short)?;
+            ids.note(&run.datums);
+            self.reasons.receive(&mut run);
+            first.datums.append(&mut run.datums);
+            first.is_last = run.is_last;
+        }
         let outcomes = if !first.is_last {
             self.handle_while_reading(first, ids).await?
         } else if first.datums.is_empty() {
@@ -103,6 +115,8 @@ impl Conversation<'_> {
                 .await
                 .unwrap_or(Err(stopping()))?
         };
+        self.collects = context.take_was_collected();
+        self.reader.is_held = self.collects;
         let results = ids.settle(outcomes, settings.role, context);
         let (frames, refused) = results::encode(results, settings.limits.message_size);
         self.reasons.record(&refused, ids, self.reader.replay());
@@ -126,7 +140,7 @@ impl Conversation<'_> {
                 biased;
                 Some(ended) = finished(&mut self.handler) => outcomes = ended?,
                 run = self.reader.run(), if !is_whole => {
-                    let mut run = run?.ok_or_else(|| Status::aborted("the stream ended inside a batch"))?;
+                    let mut run = run?.ok_or_else(cut_short)?;
                     ids.note(&run.datums);
                     self.reasons.receive(&mut run);
                     is_whole = run.is_last;
@@ -141,6 +155,10 @@ impl Conversation<'_> {
         let sent = self.replies.send(Frame::data(frames)).await;
         sent.map_err(|_| gone())
     }
+}
+
+fn cut_short() -> Status {
+    Status::aborted("the stream ended inside a batch")
 }
 
 /// Waits for the handler, if there is one, and only then takes it away.

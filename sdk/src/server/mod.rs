@@ -26,6 +26,7 @@ mod server;
 mod service;
 mod settings;
 mod shared;
+mod slabs;
 mod status;
 
 pub use by_role::ByRole;

@@ -7,6 +7,7 @@ use tonic::{Status, body::Body};
 use super::envelope::{self, Flags, PREFIX};
 use super::replay::Replay;
 use super::settings::Limits;
+use super::slabs::Slabs;
 use super::status::gone;
 use crate::Datum;
 
@@ -20,6 +21,9 @@ pub(super) struct Reader {
     batch_len: usize,
     batch_bytes: usize,
     replay: Replay,
+    slabs: Slabs,
+    /// Whether the sinker is taken to hold a whole batch at once.
+    pub(super) is_held: bool,
 }
 
 /// The datums of a batch that had arrived together.
@@ -40,6 +44,8 @@ impl Reader {
             batch_len: 0,
             batch_bytes: 0,
             replay: Replay::default(),
+            slabs: Slabs::default(),
+            is_held: true,
         }
     }
 
@@ -54,6 +60,7 @@ impl Reader {
     /// Lets go of what has been read, once the handshake or a batch has been dealt with.
     pub(super) fn release(&mut self) {
         self.replay.restart(&self.piece);
+        self.slabs.release();
     }
 
     /// Reads the first frame. It is `false` if the stream ended before any.
@@ -137,6 +144,10 @@ impl Reader {
     async fn fill(&mut self) -> Result<bool, Status> {
         while let Some(frame) = self.body.frame().await {
             if let Ok(piece) = frame.map_err(|_| gone())?.into_data() {
+                let piece = match self.is_held {
+                    true => self.slabs.keep(piece),
+                    false => piece,
+                };
                 self.replay.add(&piece, self.batch_len);
                 self.piece = piece;
                 return Ok(true);

@@ -93,7 +93,7 @@ impl Frames {
     }
 
     /// Where to write a result of `len` bytes: in the open frame, if it has room.
-    #[inline]
+    #[inline(always)]
     fn result(&mut self, len: usize, limit: usize) -> &mut Vec<u8> {
         if self
             .open

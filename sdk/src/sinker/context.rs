@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
@@ -14,6 +15,7 @@ struct Inner {
     stopping: CancellationToken,
     lost: OnceLock<()>,
     first_mistake: OnceLock<String>,
+    was_collected: AtomicBool,
 }
 
 impl Context {
@@ -100,6 +102,15 @@ impl Context {
 
     pub(crate) fn first_mistake(&self) -> Option<&str> {
         self.0.first_mistake.get().map(String::as_str)
+    }
+
+    pub(super) fn note_collected(&self) {
+        self.0.was_collected.store(true, Relaxed);
+    }
+
+    /// Whether a batch has been collected whole since the last call.
+    pub(crate) fn take_was_collected(&self) -> bool {
+        self.0.was_collected.swap(false, Relaxed)
     }
 }
 

@@ -59,13 +59,14 @@ impl Datums {
     }
 
     /// Waits for the end of the batch, and returns all that has not been read yet.
+    ///
+    /// The server may then call the sinker for its next batch only once all of that has arrived.
     pub async fn collect(mut self) -> Result<Vec<Datum>, Lost> {
-        let mut chunks = vec![Vec::from(std::mem::take(&mut self.arrived))];
+        self.context.note_collected();
+        let mut all = Vec::from(std::mem::take(&mut self.arrived));
         while let Some(chunk) = poll_fn(|cx| self.poll_chunk(cx)).await? {
-            chunks.push(chunk);
+            all.extend(chunk);
         }
-        let mut all = Vec::with_capacity(chunks.iter().map(Vec::len).sum());
-        chunks.into_iter().for_each(|chunk| all.extend(chunk));
         Ok(all)
     }
 
