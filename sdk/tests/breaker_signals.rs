@@ -14,7 +14,8 @@ use udsink::{ResponseType::Success, Retry, Throttled, convert, testing};
 /// The gauges, and the counts since the last reading.
 fn read(metrics: &Snapshotter) -> BTreeMap<String, f64> {
     let all = metrics.snapshot().into_vec().into_iter();
-    let of_the_sink = all.filter(|(key, ..)| key.key().labels().any(|label| label.value() == "orders"));
+    let of_the_sink =
+        all.filter(|(key, ..)| key.key().labels().any(|label| label.value() == "orders"));
     let read = of_the_sink.filter_map(|(key, _, _, value)| match value {
         DebugValue::Counter(count) => Some((key.key().name().to_owned(), count as f64)),
         DebugValue::Gauge(level) => Some((key.key().name().to_owned(), level.0)),
@@ -42,7 +43,10 @@ async fn an_outage_shows_in_the_metrics_and_in_two_log_lines() {
         sleep(Duration::from_millis(2500)).await;
         Ok(())
     });
-    let sink = sink.adaptive_concurrency(4).retry(Retry::default()).name("orders");
+    let sink = sink
+        .adaptive_concurrency(4)
+        .retry(Retry::default())
+        .name("orders");
     let watch = async {
         sleep(Duration::from_millis(4999)).await;
         let outage = read(&metrics);
@@ -56,14 +60,20 @@ async fn an_outage_shows_in_the_metrics_and_in_two_log_lines() {
     let refusals = f64::from(refusals.load(SeqCst));
     assert_eq!(outage["udsink_throttled_total"], refusals);
     assert_eq!(outage["udsink_delivery_retries_total"], refusals - 4.0);
-    let gauges = ["udsink_breaker_open", "udsink_concurrency_limit", "udsink_calls_in_flight"];
+    let gauges = [
+        "udsink_breaker_open",
+        "udsink_concurrency_limit",
+        "udsink_calls_in_flight",
+    ];
     assert_eq!(gauges.map(|name| outage[name]), [1.0, 1.0, 0.0]);
     assert_eq!(gauges.map(|name| probing[name]), [1.0, 1.0, 1.0]);
     let after = read(&metrics);
     assert_eq!(gauges.map(|name| after[name]), [0.0, 4.0, 0.0]);
 
     let log = std::fs::read_to_string(log).unwrap();
-    let [opened, closed] = log.lines().collect::<Vec<_>>()[..] else { panic!("{log}") };
+    let [opened, closed] = log.lines().collect::<Vec<_>>()[..] else {
+        panic!("{log}")
+    };
     assert!(opened.contains("the breaker opened") && opened.contains("down for repairs"));
     assert!(closed.contains("the breaker closed") && closed.contains("orders"));
 }

@@ -120,7 +120,9 @@ pub(super) fn short_pair(entry: &[u8]) -> Option<(&[u8], &[u8])> {
         return None;
     };
     match rest.split_at_checked(len.into())? {
-        (key, [0x12, len @ ..0x80, value @ ..]) if value.len() == usize::from(*len) => Some((key, value)),
+        (key, [0x12, len @ ..0x80, value @ ..]) if value.len() == usize::from(*len) => {
+            Some((key, value))
+        }
         _ => None,
     }
 }
@@ -156,9 +158,15 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), DecodeError> {
         return Ok((u32::from(key >> 3), Value::Bytes(value)));
     }
     // And the rest are mostly the request itself and its value.
-    if let [key @ 8..0x80, low @ 0x80..=0xff, high @ ..0x80, ref body @ ..] = **rest
+    if let [
+        key @ 8..0x80,
+        low @ 0x80..=0xff,
+        high @ ..0x80,
+        ref body @ ..,
+    ] = **rest
         && key & 7 == 2
-        && let Some((value, after)) = body.split_at_checked(usize::from(low & 0x7f) | usize::from(high) << 7)
+        && let Some((value, after)) =
+            body.split_at_checked(usize::from(low & 0x7f) | usize::from(high) << 7)
     {
         *rest = after;
         return Ok((u32::from(key >> 3), Value::Bytes(value)));

@@ -69,7 +69,10 @@ impl BatchIds {
         let len = self.ids.len();
         let mut outcomes = context.exactly(outcomes, len);
         // Success is legal in every role, and merging changes nothing.
-        if outcomes.iter().any(|outcome| !matches!(outcome.0, Kind::Success)) {
+        if outcomes
+            .iter()
+            .any(|outcome| !matches!(outcome.0, Kind::Success))
+        {
             self.keys.keep_in(&mut outcomes);
             for (outcome, &retries) in outcomes.iter_mut().zip(&self.retry_counts) {
                 enforce_role(outcome, role, retries);
