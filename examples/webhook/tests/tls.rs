@@ -21,6 +21,7 @@ fn terminate(runtime: &Runtime, mock: &Mock) -> (String, String) {
     let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
     let leaf = leaf.signed_by(&key, &ca, &ca_key).unwrap();
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
     let config = ServerConfig::builder_with_provider(ring::default_provider().into());
     let config = config
         .with_safe_default_protocol_versions()
