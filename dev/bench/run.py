@@ -1,9 +1,12 @@
 """Measures every figure of docs/performance.md, and rewrites its tables and its chart.
 
+With the argument `delivery`, it does that for docs/delivery.md instead.
+
 It needs Linux, a quiet machine, and the right to write to /var/run/numaflow, because the other
 SDKs have fixed paths.
 """
 
+import argparse
 import json
 import os
 import re
@@ -37,13 +40,14 @@ HEADER = ["Messages/s", "MB/s", "CPU µs/message", "p50 µs", "p99 µs", "Peak M
 Figures = dict[str, float]
 
 
-def build() -> None:
+def build(folder: str, *packages: str) -> None:
     # One package at a time, so that none gets the features of another.
-    packages = [(".", name) for name in ("udsink-cli", "example-blackhole", "bench-sinks")]
-    packages += [("dev/compat", name) for name in ("compat-udsink", "compat-official")]
-    for folder, name in packages:
+    for name in packages:
         cargo = ["cargo", "build", "--release", "--target-dir", str(TARGET), "-p", name]
         subprocess.run(cargo, cwd=ROOT / folder, check=True)
+
+
+def install_python_sdk() -> None:
     subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
     pip = [str(VENV / "bin/pip"), "install", "-q", "-r", "dev/compat/requirements.txt"]
     subprocess.run(pip, cwd=ROOT, check=True)
@@ -122,6 +126,14 @@ def adapters() -> str:
     return table(["Sink", *HEADER, "Of the disk's rate"], rows)
 
 
+def driver() -> str:
+    subject = str(BIN / "bench-sinks")
+    ratios = bench([subject, "each-with-driver"], [], against=[subject, "each"])["ratios"]
+    figures = [f"{ratios[key]:.2f}x" for key in ("messages_per_second", "cpu_us_per_message")]
+    name = "`each` with `retry` and `adaptive_concurrency`"
+    return table(["Against plain `each`", "Rate", "CPU/message"], [[name, *figures]])
+
+
 def scaling() -> str:
     loads = {
         "500 a batch, 50 keys, 1 stream": (500, 50, 1),
@@ -145,13 +157,34 @@ def scaling() -> str:
     return table(["Load", *sinks], rows)
 
 
+def rewrite(page: Path, tables: dict[str, str]) -> None:
+    text = page.read_text()
+    for name, rows in tables.items():
+        text = re.sub(rf"(<!-- {name} -->\n\n)(\|.*\n)*", rf"\g<1>{rows}\n", text)
+    page.write_text(text)
+
+
+def performance() -> None:
+    build(".", "example-blackhole")
+    build("dev/compat", "compat-udsink", "compat-official")
+    install_python_sdk()
+    tables = against_the_official_crate()
+    rewrite(PAGE, tables | {"adapters": adapters(), "driver": driver(), "scaling": scaling()})
+
+
+def delivery() -> None:
+    build(".", "example-webhook", "example-bulk")
+    rows = subprocess.check_output([BIN / "bench-delivery", BIN], text=True)
+    rewrite(ROOT / "docs/delivery.md", {"delivery": rows.strip()})
+
+
 def main() -> None:
-    build()
-    tables = against_the_official_crate() | {"adapters": adapters(), "scaling": scaling()}
-    page = PAGE.read_text()
-    for name, text in tables.items():
-        page = re.sub(rf"(<!-- {name} -->\n\n)(\|.*\n)*", rf"\g<1>{text}\n", page)
-    PAGE.write_text(page)
+    pages = {"performance": performance, "delivery": delivery}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", nargs="?", choices=pages, default="performance")
+    measure = pages[parser.parse_args().page]
+    build(".", "udsink-cli", "bench-sinks")
+    measure()
 
 
 if __name__ == "__main__":
