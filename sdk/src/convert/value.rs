@@ -11,7 +11,7 @@ use crate::{Datum, Poison};
 /// What .NET and PowerShell put before UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// The value as it is, without a copy. It never fails.
+/// The value as it is, without a copy, as a `convert::Bytes`. It never fails.
 ///
 /// It shares a buffer with its neighbours in the batch, so copy what you keep for long.
 #[inline]
