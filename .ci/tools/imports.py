@@ -87,7 +87,9 @@ class Crate:
                 item = ""
             elif token == "mod":
                 child = next(tokens)
-                self.child(name + (child,), file, folder / child, tokens, "cfg(test)" in item)
+                # Only tests share a module by its path.
+                test = "cfg(test)" in item or "#[path=" in item
+                self.child(name + (child,), file, folder / child, tokens, test)
                 item = ""
             else:
                 if token.isidentifier():

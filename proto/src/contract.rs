@@ -4,7 +4,7 @@
 pub const DEFAULT_SOCKET_DIR: &str = "/var/run/numaflow";
 /// The variable that moves a udsink sink's files out of [`DEFAULT_SOCKET_DIR`].
 pub const SOCKET_DIR_VAR: &str = "UDSINK_SOCKET_DIR";
-/// The variable that names a container's [`Role`].
+/// The variable that names a container's [`Role`](crate::Role).
 pub const CONTAINER_TYPE_VAR: &str = "NUMAFLOW_UD_CONTAINER_TYPE";
 /// The largest frame that either side takes by default, in bytes.
 pub const MAX_FRAME_SIZE: usize = 64 << 20;

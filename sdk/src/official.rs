@@ -29,9 +29,11 @@
 ///
 /// # Traps
 ///
-/// - A [`Message`] with no keys in a [`Response`] erases the original's, as it does there.
+/// - A [`Message`](crate::Message) with no keys in a [`Response`](crate::Response) erases the
+///   original's, as it does there.
 /// - A `Response` cannot say why it is a fallback. An [`Outcome`](crate::Outcome) can.
-/// - [`Response::nack`] **loses the message** in a MonoVertex on a Kafka, NATS or generator source.
+/// - [`Response::nack`](crate::Response::nack) **loses the message** in a MonoVertex on a Kafka,
+///   NATS or generator source.
 pub mod sink {
     pub use crate::{
         KeyValueGroup, Message, Response, ResponseType, Server, SinkRequest, Sinker,

@@ -32,8 +32,8 @@
 //!
 //! # Your own metrics and spans
 //!
-//! Whatever the program records with `metrics` 0.24, or with [`count`](crate::connector::count) and
-//! [`gauge`](crate::connector::gauge), is served too. Its histograms get buckets for seconds.
+//! Whatever the program records with `metrics` 0.24, or with [`count`] and [`gauge`], is served too.
+//! Its histograms get buckets for seconds.
 //!
 //! A `tracing` span of level `INFO` or above that a handler opens is exported under its batch's
 //! span, whatever `RUST_LOG` says. To continue a message's trace at the destination, send

@@ -161,7 +161,7 @@ impl Client {
     ) -> Result<Results, BoxError> {
         let verdict = match &self.settings.classify {
             Some(classify) => classify(reply),
-            None => Verdict::of(reply.status),
+            None => Verdict::of(reply.status.as_u16()),
         };
         if verdict != Verdict::Stored {
             let reason = exchange.answered(reply);

@@ -86,9 +86,9 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// The usual meaning of a status, given as a `u16` or a [`StatusCode`].
-    pub fn of(status: impl Into<u16>) -> Self {
-        match status.into() {
+    /// The usual meaning of a status, of a reply or of an item in one.
+    pub fn of(status: u16) -> Self {
+        match status {
             200..300 => Self::Stored,
             400 | 413 | 422 => Self::Poison,
             429 | 503 => Self::Throttled,

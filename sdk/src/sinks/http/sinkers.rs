@@ -29,10 +29,11 @@ impl Http {
     /// use tower::limit::RateLimitLayer;
     /// use udsink::{convert, sinks::Http};
     ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
     /// let sink = Http::new("https://hooks.example.com/orders")
     ///     .each(convert::bytes)?
     ///     .layer(RateLimitLayer::new(100, Duration::from_secs(1)));
-    /// # Ok::<(), udsink::BoxError>(())
+    /// # Ok(()) }
     /// ```
     pub fn each<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
         self,
