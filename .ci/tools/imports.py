@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BOTTOM = {"datum", "error", "outcome", "pod", "telemetry"}
+BOTTOM = {"datum", "error", "outcome", "pod", "telemetry", "text"}
 CORE = BOTTOM | {"convert", "sinker"}
 PUBLIC = CORE | {"delivery", "adapter", "connector"}
 # What each folder, or file, of sdk/src may import.

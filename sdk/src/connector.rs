@@ -48,6 +48,6 @@ pub use crate::error::describe;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
 pub use crate::sinker::guarded;
 pub use crate::telemetry::fault::report_fault;
-pub use crate::telemetry::log::truncate;
 pub use crate::telemetry::metrics::{count, gauge};
 pub use crate::telemetry::propagation::trace_headers;
+pub use crate::text::truncate;

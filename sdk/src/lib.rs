@@ -87,6 +87,7 @@ pub mod telemetry;
 #[cfg(not(feature = "telemetry"))]
 mod telemetry;
 pub mod testing;
+mod text;
 #[cfg(feature = "window")]
 pub mod window;
 

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crate::telemetry::fault::report_fault;
-use crate::telemetry::{count, gauge, truncate, warn_throttled};
+use crate::telemetry::{count, gauge, warn_throttled};
+use crate::text::truncate;
 
 const CAUSE_LEN: usize = 500;
 

@@ -2,7 +2,8 @@ use std::error::Error;
 
 use crate::error::describe;
 use crate::error::panic;
-use crate::telemetry::{self, truncate, warn_throttled};
+use crate::telemetry::{self, warn_throttled};
+use crate::text::truncate;
 use crate::{BoxError, Datum, Outcome, Poison};
 
 /// What becomes of a message that does not convert, or that the handler calls [`Poison`].

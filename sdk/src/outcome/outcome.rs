@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::{fmt, sync::Arc};
 
 use super::{Message, NackOptions, Response, ResponseType};
-use crate::telemetry::truncate;
+use crate::text::truncate;
 
 /// One error often goes out with every message of a batch, and may itself quote them all.
 const ERROR_LEN: usize = 4096;

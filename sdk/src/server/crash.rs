@@ -9,7 +9,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 use super::panic_hook;
 use super::shared::Shared;
 use crate::error::panic;
-use crate::telemetry::truncate;
+use crate::text::truncate;
 use crate::{Datums, Outcomes};
 
 // Percent-encoding can triple the text, and base64 then holds it again with the backtrace. These

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 use udsink_proto::Role;
 
-use super::log::truncate;
+use crate::text::truncate;
 
 /// A volume of 20 MiB that the engine and the sinks share. Filling it gets the pod evicted.
 const RUNTIME_DIR: &str = "/var/numaflow/runtime";

@@ -60,7 +60,7 @@ pub use setup::{InitError, Telemetry, init};
 // Other modules use those that their features need.
 #[allow(unused_imports)]
 pub(crate) use {
-    log::{truncate, warn_throttled},
+    log::warn_throttled,
     metrics::{count, gauge, sample},
     spans::MessageSpans,
 };

@@ -19,9 +19,9 @@ use tracing_subscriber::filter::DynFilterFn;
 use tracing_subscriber::layer::{self, Filter};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::log::truncate;
 use crate::datum::Datum;
 use crate::outcome::{Outcome, ResponseType};
+use crate::text::truncate;
 
 /// The longest id or reason in a span, so that the exporter's queue is bounded in bytes too.
 const TEXT_LEN: usize = 1 << 10;
