@@ -96,6 +96,6 @@ async fn new_stream(probe: &mut Probe) -> Tried {
     let mut link = probe.open().await?;
     let batch = probe.messages(5);
     link.exchange(batch.clone()).await?;
-    link.vanish().await;
+    link.vanish_when_idle().await;
     serve_again(probe, batch).await
 }

@@ -42,7 +42,7 @@ async fn idle(probe: &mut Probe) -> Tried {
 pub(super) async fn stopped(probe: &mut Probe, signal: Signal) -> Tried<ExitStatus> {
     let mut link = probe.open().await?;
     link.exchange(probe.messages(1)).await?;
-    link.vanish().await;
+    link.vanish_when_idle().await;
     probe.signal(signal).await;
     probe.exit().await
 }

@@ -133,6 +133,13 @@ impl Link {
         self.connection.cut();
         pause().await;
     }
+
+    /// The same, once the sink has finished with the answers that it has sent.
+    pub(crate) async fn vanish_when_idle(mut self) {
+        // Any reply shows that the sink has moved on.
+        let _ = self.expect_ready().await;
+        self.vanish().await;
+    }
 }
 
 /// Messages whose number is known before they are made.

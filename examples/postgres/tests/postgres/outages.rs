@@ -49,7 +49,9 @@ fn a_crash_shows_in_the_metrics_and_loses_nothing() {
     cluster.start();
     let run = sink.finish("");
     assert_eq!(run.statuses(), ["on_success"; 1400]);
-    assert!(run.results[700]["attempts"].as_u64() > Some(1));
+    // The crash may also have cut off the reply to the commit before it.
+    let was_retried = |result: &serde_json::Value| result["attempts"].as_u64() > Some(1);
+    assert!(run.results.iter().any(was_retried));
     assert_eq!(cluster.query(COUNT), "1400");
 }
 
