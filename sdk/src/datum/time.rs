@@ -12,16 +12,17 @@ pub(super) const ABSENT: DateTime<Utc> = DateTime::from_timestamp_nanos(-1);
 pub(super) struct Time(Option<(i64, i32)>);
 
 impl Time {
-    #[inline]
+    #[inline(always)]
     pub(super) fn merge(self, occurrence: &[u8]) -> Self {
-        let merge = |(seconds, nanos), field| match field {
-            (1, Value::Varint(seconds)) => (seconds as i64, nanos),
-            (2, Value::Varint(nanos)) => (seconds, nanos as i32),
-            _ => (seconds, nanos),
-        };
-        Self(Some(
-            fields(occurrence).fold(self.0.unwrap_or_default(), merge),
-        ))
+        let (mut seconds, mut nanos) = self.0.unwrap_or_default();
+        for field in fields(occurrence) {
+            match field {
+                (1, Value::Varint(value)) => seconds = value as i64,
+                (2, Value::Varint(value)) => nanos = value as i32,
+                _ => {}
+            }
+        }
+        Self(Some((seconds, nanos)))
     }
 
     /// One that is out of range counts as absent.

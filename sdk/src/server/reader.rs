@@ -59,6 +59,10 @@ impl Reader {
 
     /// Lets go of what has been read, once the handshake or a batch has been dealt with.
     pub(super) fn release(&mut self) {
+        if self.piece.is_empty() {
+            // It still refers to its slab.
+            self.piece = Bytes::new();
+        }
         self.replay.restart(&self.piece);
         self.slabs.release();
     }
