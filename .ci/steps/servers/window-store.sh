@@ -7,4 +7,5 @@ apt_install strace
 volume=$(mktemp -d)
 trap 'as_root umount "$volume"; rmdir "$volume"' EXIT
 as_root mount -t tmpfs -o "size=8m,uid=$(id -u)" udsink-test "$volume"
-SMALL_VOLUME=$volume cargo test --workspace --all-features --test window -- --ignored --show-output
+# One at a time: until a child process has started, it holds the room of another test's deleted files.
+SMALL_VOLUME=$volume RUST_TEST_THREADS=1 cargo test --workspace --all-features --test window -- --ignored --show-output

@@ -125,7 +125,7 @@ impl Feed {
             self.position += 1;
             let is_wanted = catch_panic_in(|| (self.filter)(&event.datum));
             let is_wanted = is_wanted.unwrap_or_else(|panic| {
-                warn_throttled!(panic = panic.text, "a client's filter panicked");
+                warn_throttled!(%panic, "a client's filter panicked");
                 false
             });
             if !is_wanted {
@@ -180,7 +180,7 @@ impl Drop for Feed {
         self.shared.subscribers.send_modify(|count| *count -= 1);
         let hook = &self.shared.settings.on_disconnect;
         if let Err(panic) = catch_panic_in(|| hook(&self.client)) {
-            warn_throttled!(panic = panic.text, "the disconnect hook panicked");
+            warn_throttled!(%panic, "the disconnect hook panicked");
         }
     }
 }

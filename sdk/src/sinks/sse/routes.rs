@@ -79,7 +79,7 @@ async fn subscribe(
     // Last, so that each client that this hook admits comes to the other one.
     let filter = catch_panic_in(|| (shared.settings.on_connect)(&client))
         .unwrap_or_else(|panic| {
-            warn_throttled!(panic = panic.text, "the connect hook panicked");
+            warn_throttled!(%panic, "the connect hook panicked");
             Err(StatusCode::INTERNAL_SERVER_ERROR)
         })
         .map_err(|status| refusal(status, &status.to_string()))?;
