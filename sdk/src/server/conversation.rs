@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -19,7 +20,11 @@ use super::reasons::Reasons;
 use super::shared::Shared;
 use super::status::{gone, stopping};
 use super::{crash, results};
+use crate::sinker::spare_worker;
 use crate::{Datums, Outcomes};
+
+/// A sinker that does not collect is called once its batch has stopped arriving for this long.
+const PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) type Handler = BoxFuture<'static, Result<Outcomes, Status>>;
 
@@ -95,9 +100,17 @@ impl Conversation<'_> {
         ids.note(&first.datums);
         self.reasons.receive(&mut first);
         // A sinker that waited for all of its last batch gains nothing by an early start, which
-        // costs a task and its wake-ups.
-        while self.collects && !first.is_last {
-            let mut run = self.reader.run().await?.ok_or_else(cut_short)?;
+        // costs a task and its wake-ups. With no worker to spare it may cost a thread too.
+        let gathers = self.collects || spare_worker::is_short(self.shared.conversations.len());
+        while gathers && !first.is_last {
+            let run = match self.collects {
+                true => self.reader.run().await,
+                false => match timeout(PAUSE, self.reader.run()).await {
+                    Ok(run) => run,
+                    Err(_) => break,
+                },
+            };
+            let mut run = run?.ok_or_else(cut_short)?;
             ids.note(&run.datums);
             self.reasons.receive(&mut run);
             first.datums.append(&mut run.datums);

@@ -9,7 +9,7 @@ mod ids;
 mod on_close;
 #[expect(clippy::module_inception, reason = "one type a file")]
 mod sinker;
-mod spare_worker;
+pub(crate) mod spare_worker;
 mod via_datums;
 mod via_requests;
 

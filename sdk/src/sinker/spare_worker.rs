@@ -7,11 +7,15 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 /// How many calls of [`run`] are under way. Another runtime's count too, which only costs time.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
+/// Whether so many handlers at once could make [`run`] start threads. That is worth avoiding, because
+/// the allocator keeps a batch's worth of freed memory for each.
+pub(crate) fn is_short(handlers: usize) -> bool {
+    multi_thread().is_some_and(|runtime| handlers >= runtime.metrics().num_workers())
+}
+
 /// Calls `poll`, which may block, and sees to it that some other worker is there for the I/O.
 pub(super) fn run<T>(poll: impl FnOnce() -> T) -> T {
-    let runtime = Handle::try_current().ok();
-    let Some(runtime) = runtime.filter(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread)
-    else {
+    let Some(runtime) = multi_thread() else {
         return poll();
     };
     let (running, _guard) = (RUNNING.fetch_add(1, SeqCst) + 1, Running);
@@ -24,6 +28,11 @@ pub(super) fn run<T>(poll: impl FnOnce() -> T) -> T {
     runtime.spawn(async {});
     runtime.spawn(async {});
     poll()
+}
+
+fn multi_thread() -> Option<Handle> {
+    let runtime = Handle::try_current().ok();
+    runtime.filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
 }
 
 struct Running;
