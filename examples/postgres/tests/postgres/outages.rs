@@ -50,8 +50,8 @@ fn a_crash_shows_in_the_metrics_and_loses_nothing() {
     let run = sink.finish("");
     assert_eq!(run.statuses(), ["on_success"; 1400]);
     // The crash may also have cut off the reply to the commit before it.
-    let was_retried = |result: &serde_json::Value| result["attempts"].as_u64() > Some(1);
-    assert!(run.results.iter().any(was_retried));
+    let attempts = run.results.iter().map(|result| result["attempts"].as_u64());
+    assert!(attempts.max().flatten() > Some(1));
     assert_eq!(cluster.query(COUNT), "1400");
 }
 
