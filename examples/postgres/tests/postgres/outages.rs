@@ -42,9 +42,12 @@ fn a_crash_shows_in_the_metrics_and_loses_nothing() {
         let (mut scrape, mut page) = (TcpStream::connect(&metrics).unwrap(), String::new());
         scrape.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         scrape.read_to_string(&mut page).unwrap();
-        let is_open = |line: &str| line.starts_with("udsink_breaker_open") && line.ends_with(" 1");
-        let has_failed = page.contains(r#"udsink_messages_total{status="failure"}"#);
-        (page.lines().any(is_open) && has_failed).then_some(())
+        let is_above_0 = |series| {
+            let mut lines = page.lines().filter(|line| line.starts_with(series));
+            lines.any(|line| !line.ends_with(" 0"))
+        };
+        let failures = r#"udsink_messages_total{status="failure"}"#;
+        (is_above_0("udsink_breaker_open") && is_above_0(failures)).then_some(())
     });
     cluster.start();
     let run = sink.finish("");
