@@ -60,17 +60,25 @@ impl Pod {
                 sink[field] = json!({"udsink": udsink});
             }
         }
+        // The source ends a read after 5 ms, whatever `readTimeout` says, so each message of a batch
+        // may come in a read of its own. Only with that many reads in flight does the batch fill.
+        let concurrency = batch_size * batch_size;
         let timeout = if batch_size == 1 { "100ms" } else { "600s" };
         let object = json!({
             "metadata": {"name": NAME, "namespace": "default"},
             "spec": {
                 "source": {"http": {"ports": {"http": PORT}}},
-                "limits": {"readBatchSize": batch_size, "readTimeout": timeout},
+                "limits": {
+                    "readBatchSize": batch_size,
+                    "readTimeout": timeout,
+                    "concurrency": concurrency,
+                },
                 "sink": sink,
             },
         });
         let mut command = Command::new(env::var_os(ENGINE_VAR).unwrap());
         command.arg("processor");
+        command.env("NUMAFLOW_READ_AHEAD", (batch_size > 1).to_string());
         command.env(
             "NUMAFLOW_MONO_VERTEX_OBJECT",
             BASE64_STANDARD.encode(object.to_string()),
