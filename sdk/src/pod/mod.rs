@@ -1,6 +1,9 @@
+mod volume;
+
 use std::str::FromStr;
 
 use udsink_proto::Role;
+pub use volume::check_durable;
 
 /// What Numaflow tells a sink container about its pod. Outside a cluster, nearly all is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
