@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 
 use super::check;
 use super::fingerprint::Fingerprint;
+use super::identity::Identity;
 use super::metadata::{self, SystemMetadata, UserMetadata};
 use super::numbers::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
 use super::time::{Time, is_known};
@@ -35,7 +36,7 @@ use super::wire::{DecodeError, all, pair, text};
 /// - **Most accessors walk the bytes again.** Only the id, the value and the retry count are found
 ///   in advance, so read the others once.
 /// - **The id is not unique over time.** To recognise a message that comes again, use its
-///   [`fingerprint`](Self::fingerprint).
+///   [`identity`](Self::identity).
 #[derive(Clone)]
 pub struct Datum {
     encoded: Bytes,
@@ -172,6 +173,12 @@ impl Datum {
     /// redeliver: see [`Fingerprint`].
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
+    }
+
+    /// Like [`fingerprint`](Self::fingerprint), but it also covers the headers and the user metadata.
+    /// Use it to decide whether two messages are the same one.
+    pub fn identity(&self) -> Identity {
+        Identity::new(self.fingerprint(), self.headers(), &self.user_metadata())
     }
 
     pub(super) fn metadata(&self) -> metadata::Encoded {

@@ -10,6 +10,9 @@ use super::time::ABSENT;
 /// The engine may reuse an id, so this is what recognises a message that comes again. It is the
 /// same in every process and every release, and is displayed as 64 hexadecimal digits.
 ///
+/// Two messages that differ only in their headers or user metadata have the same fingerprint. To
+/// tell those apart, use an [`Identity`](crate::Identity).
+///
 /// ```
 /// use udsink::{Datum, testing};
 ///

@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use super::datum::Datum;
 use super::edit::Draft;
 use super::fingerprint::Fingerprint;
+use super::identity::Identity;
 use super::metadata::{self, SystemMetadata, UserMetadata};
 use super::numbers::{EVENT_TIME, HEADERS, KEYS, METADATA, WATERMARK};
 use super::time::{ABSENT, Time, is_known};
@@ -80,6 +81,12 @@ impl SinkRequest {
     pub fn fingerprint(&self) -> Fingerprint {
         let keys = self.keys.iter().map(String::as_str);
         Fingerprint::new(&self.id, keys, &self.value, Some(self.event_time))
+    }
+
+    /// See [`Datum::identity`].
+    pub fn identity(&self) -> Identity {
+        let headers = self.headers.iter().map(|(name, value)| (&**name, &**value));
+        Identity::new(self.fingerprint(), headers, &self.user_metadata)
     }
 }
 

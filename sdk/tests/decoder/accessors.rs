@@ -91,3 +91,52 @@ fn a_reason_survives_conversion_and_leaves_the_fingerprint_alone() {
     assert_eq!(Datum::from(owned).fallback_reason(), Some("bad"));
     assert_eq!(Datum::from(sample()).fallback_reason(), None);
 }
+
+#[test]
+fn an_identity_never_changes() {
+    // SHA-256 of the fingerprint, the number of headers, and then the sorted headers and metadata.
+    let request = sample().header("b", "2").header("a", "1");
+    let request = request.user_metadata("g", "k", "v");
+    let expected = "d451234a986aaae31f977738711170b5d4f45e52e0c1a0c4aaecf66aece60323";
+    let owned = SinkRequest::from(request.clone());
+    assert_eq!(owned.identity().to_string(), expected);
+    assert_eq!(Datum::from(request).identity().to_string(), expected);
+}
+
+#[test]
+fn an_identity_ignores_order_and_what_the_engine_adds() {
+    // Each request has hash maps of its own, and so encodes its entries in another order.
+    let request = || {
+        (0..20).map(|n| n.to_string()).fold(sample(), |request, n| {
+            request.header(&n, "v").user_metadata(&n, "k", "v")
+        })
+    };
+    let again = request().retry_count(3).fallback_reason("bad");
+    let again = again.watermark(DateTime::UNIX_EPOCH);
+    assert_eq!(
+        Datum::from(again).identity(),
+        Datum::from(request()).identity()
+    );
+}
+
+#[test]
+fn an_identity_tells_headers_and_user_metadata_apart() {
+    let three_headers = sample().header("a", "b").header("c", "d").header("e", "f");
+    let requests = [
+        sample(),
+        sample().id("j"),
+        sample().header("a", ""),
+        sample().header("a", "bc"),
+        sample().header("ab", "c"),
+        sample().user_metadata("a", "b", "c"),
+        sample().user_metadata("a", "b", "d"),
+        sample().user_metadata("x", "b", "c"),
+        three_headers,
+        sample()
+            .user_metadata("a", "b", "c")
+            .user_metadata("d", "e", "f"),
+    ];
+    let count = requests.len();
+    let identities = requests.map(|request| Datum::from(request).identity());
+    assert_eq!(std::collections::HashSet::from(identities).len(), count);
+}
