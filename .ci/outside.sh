@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 PATH=$CARGO_TARGET_DIR/debug:$PATH
 # Dependencies are shared with the workspace's build. Binaries are not, since `cargo install`
 # would take the workspace's away.
-export CARGO_BUILD_BUILD_DIR=$CARGO_TARGET_DIR
+export CARGO_BUILD_BUILD_DIR=${CARGO_BUILD_BUILD_DIR:-$CARGO_TARGET_DIR}
 unset CARGO_TARGET_DIR
 
 # Runs a command, and fails unless it succeeds and prints the text that comes first.
