@@ -31,6 +31,14 @@ impl Target {
         let name = subject.to_string();
         Self::Start { subject, name }
     }
+
+    /// Sets a variable for a sink that will be started, unless `--env` sets it too.
+    pub(crate) fn default_env(mut self, name: &str, value: &str) -> Self {
+        if let Self::Start { subject, .. } = &mut self {
+            *subject = subject.clone().default_env(name, value);
+        }
+        self
+    }
 }
 
 impl fmt::Display for Target {

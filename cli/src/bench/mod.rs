@@ -47,8 +47,11 @@ async fn rounds(args: &Args, messages: &Messages) -> anyhow::Result<Report> {
     // A running sink keeps its socket, so its rival needs a directory of its own.
     let socket_dir =
         (args.sink.socket_dir.as_deref()).filter(|_| !matches!(first, Target::Running(_)));
-    let mut sinks = vec![(first, Vec::new())];
-    sinks.extend((args.against.iter()).map(|line| (args.sink.shell(line), Vec::new())));
+    let second = args.against.as_deref().map(|line| args.sink.shell(line));
+    // A sink that refuses the made-up payloads should say so, and not hold them back.
+    let mut sinks: Vec<_> = (std::iter::once(first).chain(second))
+        .map(|sink| (sink.default_env("UDSINK_DIVERT_LIMIT", "none"), Vec::new()))
+        .collect();
 
     for number in 1..=args.rounds {
         let mut order: Vec<_> = sinks.iter_mut().collect();

@@ -32,11 +32,11 @@ async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause
     let reasons = choices.iter().map(|choice| check.reason_to_skip(choice));
     unless_all_skipped(reasons)?;
     let (payloads, preface) = payloads(check)?;
-    let plan = Arc::new(Plan::new(
-        check.subject.clone(),
-        check.socket_dir.clone(),
-        payloads,
-    ));
+    // A real sink may refuse every made-up payload, and no source here loses a nacked message.
+    let subject = (check.subject.clone())
+        .default_env("UDSINK_DIVERT_LIMIT", "none")
+        .default_env("UDSINK_ALLOW_NACK", "true");
+    let plan = Arc::new(Plan::new(subject, check.socket_dir.clone(), payloads));
     let mut report = Report::new(&check.subject, check.profile, check.strict, &preface);
     // A caller that left Ctrl-C alone while the input was read can take it over before a sink starts.
     tokio::task::yield_now().await;

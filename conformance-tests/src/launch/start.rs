@@ -147,6 +147,8 @@ impl Launch {
                 let (program, args) = argv.split_first().ok_or(Error::EmptyCommand)?;
                 let mut command = Command::new(program);
                 command.args(args).env_remove(CONTAINER_TYPE_VAR);
+                // Even when we run in a pod, the sink must not take itself for a deployed one.
+                command.env_remove("KUBERNETES_SERVICE_HOST");
                 command.envs(env).env(SOCKET_DIR_VAR, dir);
                 Ok(command)
             }

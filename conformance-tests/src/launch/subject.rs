@@ -39,6 +39,14 @@ impl Subject {
         self
     }
 
+    /// Sets a variable in the sink's environment, unless [`env`](Self::env) sets it too.
+    #[must_use]
+    pub fn default_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        // The last value of a name is the one that counts.
+        self.env.insert(0, (name.into(), value.into()));
+        self
+    }
+
     /// Whether this is an image.
     pub fn is_image(&self) -> bool {
         matches!(self.program, Program::Image(_))
