@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+const ALLOW: &str = "UDSINK_ALLOW_EPHEMERAL_STORAGE";
 const MOUNTS: &str = "/proc/self/mountinfo";
 
 /// Fails if this process runs in a Numaflow pod, and what it writes to `path` would be deleted
@@ -14,8 +15,8 @@ const MOUNTS: &str = "/proc/self/mountinfo";
 /// a generic ephemeral volume from any other claim.
 ///
 /// `path` need not exist yet. A pod is recognised by `KUBERNETES_SERVICE_HOST` and `NUMAFLOW_POD`,
-/// and anywhere else the check always passes. The error tells the user to mount a volume or to
-/// call `allow_ephemeral_storage()`, so give your sink a method of that name that skips the check.
+/// and anywhere else the check always passes. An operator who means to use such storage sets
+/// `UDSINK_ALLOW_EPHEMERAL_STORAGE=true` in the manifest, which is where the volume is chosen.
 ///
 /// ```
 /// # fn main() -> std::io::Result<()> {
@@ -25,7 +26,8 @@ const MOUNTS: &str = "/proc/self/mountinfo";
 /// ```
 pub fn check_durable(path: &Path) -> io::Result<()> {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    if !(is_set("KUBERNETES_SERVICE_HOST") && is_set("NUMAFLOW_POD")) {
+    let is_allowed = env::var(ALLOW).is_ok_and(|value| value.trim().eq_ignore_ascii_case("true"));
+    if is_allowed || !(is_set("KUBERNETES_SERVICE_HOST") && is_set("NUMAFLOW_POD")) {
         return Ok(());
     }
     let problem = match (resolve(path), fs::read(MOUNTS)) {
@@ -37,8 +39,8 @@ pub fn check_durable(path: &Path) -> io::Result<()> {
         (_, Err(error)) => format!("may not outlive the pod, as {MOUNTS} is unreadable ({error})"),
     };
     Err(io::Error::other(format!(
-        "{} {problem}: mount a persistent volume there, or call `allow_ephemeral_storage()` if \
-         the files may be lost",
+        "{} {problem}: mount a persistent volume there, or set {ALLOW}=true if the files may \
+         be lost",
         path.display()
     )))
 }
