@@ -5,13 +5,15 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use udsink_proto::Role;
 
+use super::log::warn_throttled;
 use crate::text::truncate;
 
 /// A volume of 20 MiB that the engine and the sinks share. Filling it gets the pod evicted.
@@ -37,8 +39,8 @@ const DETAILS_LEN: usize = 8 << 10;
 /// );
 /// ```
 ///
-/// It returns at once, and another thread writes the report. That is a hint only, so **log the
-/// fault too**:
+/// It returns at once, and another thread writes the report. Not every report reaches the UI, so
+/// **log the fault too**:
 ///
 /// - Each code is reported at most once a minute, and the latest ten reports are kept.
 /// - `message` is cut at 1 KiB, and `details` at 8 KiB.
@@ -49,8 +51,17 @@ pub fn report_fault(code: &'static str, message: &str, details: &str) {
         let container = Role::from_env().container_type();
         Mutex::new(Reporter::start(RUNTIME_DIR.into(), container))
     });
-    let mut reporter = REPORTER.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut reporter = REPORTER.lock();
     reporter.report(Instant::now(), code, message, details);
+}
+
+/// Creates this container's folder of error files. Call it before the engine can connect: the
+/// engine creates the folder when it first sees a crash, and then only its own user can write there.
+pub(crate) fn create_folder() {
+    let container = Role::from_env().container_type();
+    if let Err(error) = folder(Path::new(RUNTIME_DIR), container) {
+        tracing::debug!(%error, "cannot create the folder for error files");
+    }
 }
 
 struct Reporter {
@@ -73,8 +84,17 @@ impl Reporter {
         // Without the thread the queue is closed, and reports are dropped.
         let _ = writer.spawn(move || {
             for fault in queue {
-                if let Err(error) = write(&runtime_dir, container, &fault) {
-                    tracing::debug!(%error, "a fault is not shown in Numaflow's UI");
+                match write(&runtime_dir, container, &fault) {
+                    Ok(()) => {}
+                    // There is no UI outside a pod, or before Numaflow 1.5.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                        tracing::debug!(%error, "a fault is not shown in Numaflow's UI");
+                    }
+                    Err(error) => warn_throttled!(
+                        %error,
+                        folder = ?runtime_dir,
+                        "a fault is not shown in Numaflow's UI, as the sink cannot write there"
+                    ),
                 }
             }
         });
@@ -96,9 +116,13 @@ impl Reporter {
     }
 }
 
+fn folder(runtime_dir: &Path, container: &str) -> io::Result<PathBuf> {
+    let all = shared_dir(runtime_dir, "application-errors", container)?;
+    shared_dir(&all, container, container)
+}
+
 fn write(runtime_dir: &Path, container: &str, fault: &Fault) -> io::Result<()> {
-    let dir = shared_dir(runtime_dir, "application-errors", container)?;
-    let dir = shared_dir(&dir, container, container)?;
+    let dir = folder(runtime_dir, container)?;
     let entry = serde_json::json!({
         "container": container,
         "timestamp": fault.time.timestamp(),
@@ -115,8 +139,9 @@ fn write(runtime_dir: &Path, container: &str, fault: &Fault) -> io::Result<()> {
     prune(&dir)
 }
 
-/// The engine may run as any user, and panics if it cannot write here. So a directory gets its
-/// name only once everyone can, whatever the umask and wherever this process is killed.
+/// Creates a directory that every user can write to, because the engine may run as any user and
+/// panics if it cannot write there. The directory is made under another name and renamed once it
+/// has its permissions, so a process that is killed halfway leaves no unwritable one.
 fn shared_dir(parent: &Path, name: &str, container: &str) -> io::Result<PathBuf> {
     let dir = parent.join(name);
     if dir.is_dir() {
