@@ -27,6 +27,26 @@ pub trait Convert<T, E: Into<BoxError>>: Fn(&Datum) -> Result<T, E> + Sized {
 
 impl<C: Fn(&Datum) -> Result<T, E>, T, E: Into<BoxError>> Convert<T, E> for C {}
 
+/// Makes a converter of a closure, in which `?` then works on any error.
+///
+/// A converter may have any error type, so the compiler cannot work out that of a bare closure,
+/// and says "type annotations needed". This function settles it as [`BoxError`].
+///
+/// ```
+/// use udsink::{Skip, convert};
+///
+/// let cents = convert::from_fn(|datum| {
+///     if datum.value().is_empty() {
+///         return Err(Skip.into());
+///     }
+///     Ok(convert::utf8(datum)?.parse::<u32>()?)
+/// });
+/// let sink = udsink::each(cents, async |cents| Ok(println!("{}", cents.value)));
+/// ```
+pub fn from_fn<T, C: Fn(&Datum) -> Result<T, BoxError>>(convert: C) -> C {
+    convert
+}
+
 /// A converter of any type, for a sink to keep in a field.
 pub type Boxed<T> = Box<dyn Fn(&Datum) -> Result<T, BoxError> + Send + Sync>;
 

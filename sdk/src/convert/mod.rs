@@ -54,7 +54,7 @@ mod value;
 
 pub use ::bytes::Bytes;
 
-pub use self::chain::{Boxed, Convert, boxed};
+pub use self::chain::{Boxed, Convert, boxed, from_fn};
 pub use self::named::{Converters, UnknownConverter};
 pub use self::value::{bytes, f64, i64, json, parse_json, utf8};
 #[cfg(feature = "csv")]
