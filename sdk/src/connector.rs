@@ -8,7 +8,8 @@
 //! | To | Use |
 //! |---|---|
 //! | make a sinker of one function | [`from_fn`](crate::from_fn()) |
-//! | turn bad data into its outcome, log line and count | [`OnPoison::convert`](crate::OnPoison::convert), [`OnPoison::classify`](crate::OnPoison::classify) |
+//! | turn bad data into its outcome, log line and count | [`Diverter`] |
+//! | refuse storage that is deleted with the pod | [`check_durable`] |
 //! | keep a key's order across the engine's retries | [`KeyOrder`] |
 //! | call another sinker, or a user's closure, that may misbehave | [`guarded`], [`catch_panic`], [`catch_panic_in`] |
 //! | report without flooding | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
@@ -44,8 +45,9 @@
 #[doc(inline)]
 pub use crate::__warn_throttled as warn_throttled;
 pub use crate::delivery::KeyOrder;
-pub use crate::error::describe;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
+pub use crate::error::{Diverter, describe};
+pub use crate::pod::check_durable;
 pub use crate::sinker::guarded;
 pub use crate::telemetry::fault::report_fault;
 pub use crate::telemetry::metrics::{count, gauge};

@@ -97,9 +97,11 @@ pub use adapter::{
 };
 pub use async_trait::async_trait;
 pub use compose::{FanOut, InvalidGlob, Router, Subscription, Unmatched};
-pub use datum::{Datum, DecodeError, Fingerprint, SinkRequest, SystemMetadata, UserMetadata};
+pub use datum::{
+    Datum, DecodeError, Fingerprint, Identity, SinkRequest, SystemMetadata, UserMetadata,
+};
 pub use delivery::Retry;
-pub use error::{BoxError, OnPoison, Poison, Throttled};
+pub use error::{BoxError, OnPoison, Poison, Skip, Throttled, TimedOut};
 pub use official::{shared, sink};
 pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;

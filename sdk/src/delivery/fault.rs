@@ -1,7 +1,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use crate::error::{describe, is_time_out, throttling};
+use crate::error::{describe, throttling};
 use crate::{Outcome, Poison};
 
 /// Why a call or a message failed, when another try may work.
@@ -34,7 +34,7 @@ impl Fault {
         }
         let kind = match throttling(error) {
             Some(retry_after) => FaultKind::Throttled { retry_after },
-            None if is_time_out(error) => FaultKind::TimeOut,
+            None if crate::TimedOut::is_in(error) => FaultKind::TimeOut,
             None => FaultKind::Plain,
         };
         let failure = Outcome::failure(describe(error));

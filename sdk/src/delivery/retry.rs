@@ -90,13 +90,33 @@ impl Retry {
         self
     }
 
-    /// The wait after this many failures in a row. Its jitter comes from `seed`.
-    pub(crate) fn delay(&self, failures: u32, seed: impl Hash) -> Duration {
+    /// The wait after this many failures in a row, for a sink that has a retry loop of its own.
+    /// The jitter comes from `seed`, such as a message's id.
+    pub fn delay(&self, failures: u32, seed: impl Hash) -> Duration {
         let doublings = 2u32.saturating_pow(failures.saturating_sub(1));
         let delay = self.first_backoff.saturating_mul(doublings);
         let jitter = 0.75 + 0.5 * (scramble((failures, seed)) as f64 / u64::MAX as f64);
         let delay = delay.min(self.max_backoff).mul_f64(jitter);
         delay.min(self.max_backoff)
+    }
+
+    /// Like [`delay`](Self::delay), but no shorter than the wait that a
+    /// [`Throttled`](crate::Throttled) in `error` asks for.
+    pub fn delay_after(
+        &self,
+        error: &(dyn std::error::Error + 'static),
+        failures: u32,
+        seed: impl Hash,
+    ) -> Duration {
+        let asked = crate::Throttled::retry_after_in(error).unwrap_or_default();
+        asked
+            .min(self.max_retry_after)
+            .max(self.delay(failures, seed))
+    }
+
+    /// The number that [`poison_after`](Self::poison_after) was given.
+    pub fn poison_threshold(&self) -> Option<u32> {
+        self.poison_after
     }
 }
 

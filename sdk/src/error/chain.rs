@@ -6,40 +6,64 @@ use std::{error::Error, fmt};
 /// Any error, as handlers return it. `?` converts to it.
 pub type BoxError = Box<dyn Error + Send + Sync>;
 
-/// Wrappers such as a boxed `anyhow::Error` hide their top error's type, but not its source's. So
-/// a class is a source of this type: of `()` for poison, and of a time to wait for throttling.
-#[derive(Debug)]
-pub(super) struct Marker<C> {
-    pub(super) reason: BoxError,
-    pub(super) class: C,
+/// What a handler said of an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Poison { kind: Option<&'static str> },
+    Throttled { retry_after: Option<Duration> },
+    TimedOut,
+    Skip,
 }
 
-impl<C> Marker<C> {
-    pub(super) fn new(reason: BoxError, class: C) -> Self {
+/// Wrappers such as a boxed `anyhow::Error` hide their top error's type, but not its source's. So
+/// an error's class is a source of this type.
+#[derive(Debug)]
+pub(super) struct Marker {
+    pub(super) reason: Option<BoxError>,
+    pub(super) class: Class,
+}
+
+impl Marker {
+    pub(super) fn new(reason: BoxError, class: Class) -> Self {
+        let reason = Some(reason);
         Self { reason, class }
     }
 }
 
-impl fmt::Display for Marker<()> {
+impl fmt::Display for Marker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the message is poison")
+        f.write_str(match self.class {
+            Class::Poison { .. } => "the message is poison",
+            Class::Throttled { .. } => "the destination is overloaded",
+            Class::TimedOut => "the call timed out",
+            Class::Skip => "the message needs no write",
+        })
     }
 }
 
-impl fmt::Display for Marker<Option<Duration>> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the destination is overloaded")
-    }
-}
-
-impl<C: fmt::Debug> Error for Marker<C>
-where
-    Self: fmt::Display,
-{
+impl Error for Marker {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.reason.source()
+        self.reason.as_ref()?.source()
     }
 }
+
+/// Makes a struct around a [`Marker`] an error that reads as the one that it marks.
+macro_rules! marked_error {
+    ($name:ident) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                (self.0.reason.iter()).try_for_each(|reason| reason.fmt(f))
+            }
+        }
+
+        impl std::error::Error for $name {
+            fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+                Some(&self.0)
+            }
+        }
+    };
+}
+pub(super) use marked_error;
 
 /// An error with its causes, on one line: the top error alone is often just "db error".
 ///
@@ -48,11 +72,8 @@ where
 /// assert_eq!(udsink::connector::describe(&*error), "db error: connection refused");
 /// ```
 pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let is_marker = |cause: &(dyn Error + 'static)| {
-        cause.is::<Marker<()>>() || cause.is::<Marker<Option<Duration>>>()
-    };
     let mut text = error.to_string();
-    for cause in chain(error).skip(1).filter(|&cause| !is_marker(cause)) {
+    for cause in chain(error).skip(1).filter(|cause| !cause.is::<Marker>()) {
         let cause = cause.to_string();
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
@@ -65,4 +86,9 @@ pub(super) fn chain<'a>(
     error: &'a (dyn Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// Every class that the error was given, the outermost first.
+pub(super) fn classes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = Class> + 'a {
+    chain(error).filter_map(|error| Some(error.downcast_ref::<Marker>()?.class))
 }

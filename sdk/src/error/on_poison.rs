@@ -1,12 +1,16 @@
 use std::error::Error;
 
-use crate::error::describe;
-use crate::error::panic;
+use super::budget::REMEDY;
+use super::poison::kind_of;
+use super::{describe, panic};
 use crate::telemetry::{self, warn_throttled};
-use crate::text::truncate;
-use crate::{BoxError, Datum, Outcome, Poison};
+use crate::{BoxError, Datum, Outcome, Poison, Skip};
 
 /// What becomes of a message that does not convert, or that the handler calls [`Poison`].
+///
+/// A wrong URL or schema makes every message poison. So while nothing is stored, a sink diverts or
+/// drops only 1,000 messages, and then one a second. The others fail, which holds the stream up.
+/// An operator can change that number with `UDSINK_DIVERT_LIMIT`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnPoison {
@@ -20,9 +24,11 @@ pub enum OnPoison {
 }
 
 impl OnPoison {
-    /// The outcome of one message's error: this policy's if it is [`Poison`], and else a failure.
+    /// The outcome of one message's error: this policy's if it is [`Poison`], success if it is
+    /// [`Skip`], and else a failure.
     ///
-    /// Poison is logged, and counted in `udsink_poison_total`.
+    /// Poison is logged by its kind, and counted in `udsink_poison_total`. This keeps no budget
+    /// for diverting, so a sink should call it through a [`Diverter`](crate::connector::Diverter).
     ///
     /// ```
     /// use udsink::{OnPoison, Poison, testing};
@@ -34,21 +40,23 @@ impl OnPoison {
     /// assert_eq!(outcome.error(), Some("disk full"));
     /// ```
     pub fn classify(self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
-        match Poison::is_in(error) {
-            true => self.apply(datum, error),
+        match is_refusal(error) {
+            true => self.apply(datum, error, |_| true),
             false => Outcome::failure(describe(error)),
         }
     }
 
-    /// Converts a message, or gives its outcome. Any error of a converter is poison, because a
-    /// retry would bring the same bytes. Its panic is a failure.
+    /// Converts a message, or gives its outcome. Any error of a converter but [`Skip`] is poison,
+    /// because a retry would bring the same bytes. Its panic is a failure.
+    ///
+    /// Like [`classify`](Self::classify), this keeps no budget.
     ///
     /// ```
-    /// use udsink::{OnPoison, Outcome, convert, testing};
+    /// use udsink::{OnPoison, ResponseType, convert, testing};
     ///
     /// let number = |text| OnPoison::Fallback.convert(&convert::i64, &testing::request(text).into());
     /// assert_eq!(number("7"), Ok(7));
-    /// assert_eq!(number("seven"), Err(Outcome::fallback()));
+    /// assert_eq!(number("seven").unwrap_err().response_type(), ResponseType::FallBack);
     /// ```
     #[inline(always)]
     pub fn convert<T, E: Into<BoxError>>(
@@ -57,23 +65,47 @@ impl OnPoison {
         datum: &Datum,
     ) -> Result<T, Outcome> {
         let converted = panic::catch_fn(|| convert(datum)).map_err(Outcome::failure)?;
-        converted.map_err(|error| self.apply(datum, &*error.into()))
+        converted.map_err(|error| self.apply(datum, &*error.into(), |_| true))
     }
 
-    fn apply(self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
-        let reason = describe(error);
+    /// The outcome of a message that no retry will store. `may_divert` gets the poison's kind.
+    pub(crate) fn apply(
+        self,
+        datum: &Datum,
+        error: &(dyn Error + 'static),
+        may_divert: impl FnOnce(&'static str) -> bool,
+    ) -> Outcome {
+        if Skip::is_in(error) {
+            telemetry::count("udsink_skipped_total", &[], 1);
+            return Outcome::success();
+        }
+        let (id, kind, reason) = (datum.id(), kind_of(error), describe(error));
+        tracing::debug!(id, kind, reason, "why a message is poison");
+        // The engine logs a failure's text, so that has the kind alone.
         let (action, outcome) = match self {
-            Self::Fallback => ("fallback", Outcome::fallback_because(&reason)),
-            Self::Retry => ("retry", Outcome::failure(&reason)),
+            Self::Retry => ("retry", Outcome::failure(format_args!("poison ({kind})"))),
+            _ if !may_divert(kind) => {
+                return Outcome::failure(format_args!(
+                    "poison ({kind}), but the budget for diverting is used up. {REMEDY}"
+                ));
+            }
+            Self::Fallback => {
+                let outcome = Outcome::fallback_because(reason);
+                match Poison::kind_in(error) {
+                    Some(kind) => ("fallback", outcome.with_kind(kind)),
+                    None => ("fallback", outcome),
+                }
+            }
             Self::Drop => ("drop", Outcome::success()),
         };
-        warn_throttled!(
-            id = datum.id(),
-            action,
-            reason = truncate(&reason, 500),
-            "poison"
-        );
-        telemetry::count("udsink_poison_total", &[("action", action)], 1);
+        warn_throttled!(id, action, kind, "poison");
+        let labels = [("action", action), ("kind", kind)];
+        telemetry::count("udsink_poison_total", &labels, 1);
         outcome
     }
+}
+
+/// Whether the error says that no retry will store the message.
+pub(crate) fn is_refusal(error: &(dyn Error + 'static)) -> bool {
+    Poison::is_in(error) || Skip::is_in(error)
 }

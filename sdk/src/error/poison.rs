@@ -1,6 +1,6 @@
-use std::{error::Error, fmt};
+use std::error::Error;
 
-use super::chain::{BoxError, Marker, chain};
+use super::chain::{BoxError, Class, Marker, classes, marked_error};
 
 /// An error that says that the data is bad, so that no retry can help.
 ///
@@ -9,37 +9,55 @@ use super::chain::{BoxError, Marker, chain};
 /// sources, so it may be wrapped by anyhow, thiserror or a tower layer.
 ///
 /// ```
-/// fn check(cents: i64) -> Result<(), udsink::BoxError> {
+/// use udsink::{BoxError, Poison};
+///
+/// fn check(cents: i64) -> Result<(), BoxError> {
 ///     if cents < 0 {
-///         return Err(udsink::Poison::new("the price is negative").into());
+///         return Err(Poison::new(format!("the price is {cents}")).kind("negative price").into());
 ///     }
 ///     Ok(())
 /// }
-/// assert!(udsink::Poison::is_in(&*check(-1).unwrap_err()));
+/// let error = check(-1).unwrap_err();
+/// assert!(Poison::is_in(&*error));
+/// assert_eq!(Poison::kind_in(&*error), Some("negative price"));
 /// ```
 #[derive(Debug)]
-pub struct Poison(Marker<()>);
+pub struct Poison(Marker);
+marked_error!(Poison);
 
 impl Poison {
     /// Marks an error, or a text, as poison.
+    ///
+    /// The text may quote the message. It goes to the fallback sink and to the debug log only.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        Self(Marker::new(reason.into(), ()))
+        Self(Marker::new(reason.into(), Class::Poison { kind: None }))
+    }
+
+    /// Names the kind of mistake in a word or two, such as `"mapping"`.
+    ///
+    /// Logs, metrics and Numaflow's UI show the kind in place of the text, and dead letters are
+    /// counted by it. Poison that has no kind is shown as `other`.
+    #[must_use]
+    pub fn kind(mut self, kind: &'static str) -> Self {
+        self.0.class = Class::Poison { kind: Some(kind) };
+        self
     }
 
     /// Whether `error` is or wraps a `Poison`. A tower retry policy should let those through.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        chain(error).any(|error| error.is::<Marker<()>>())
+        classes(error).any(|class| matches!(class, Class::Poison { .. }))
+    }
+
+    /// The [kind](Self::kind) of the outermost `Poison` in `error` that has one.
+    pub fn kind_in(error: &(dyn Error + 'static)) -> Option<&'static str> {
+        classes(error).find_map(|class| match class {
+            Class::Poison { kind } => kind,
+            _ => None,
+        })
     }
 }
 
-impl fmt::Display for Poison {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.reason.fmt(f)
-    }
-}
-
-impl Error for Poison {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&self.0)
-    }
+/// The kind to show for a poison error.
+pub(crate) fn kind_of(error: &(dyn Error + 'static)) -> &'static str {
+    Poison::kind_in(error).unwrap_or("other")
 }

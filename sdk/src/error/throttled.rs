@@ -1,13 +1,12 @@
+use std::error::Error;
 use std::time::Duration;
-use std::{error::Error, fmt, io};
 
-use super::chain::{BoxError, Marker, chain};
+use super::chain::{BoxError, Class, Marker, classes, marked_error};
 
 /// An error that says that the destination is overloaded, and the message is not to blame.
 ///
-/// It is retried like any other error. With `.adaptive_concurrency` it also lowers the limit, and
-/// with `.retry` its [`retry_after`](Self::retry_after) pauses every call. Like
-/// [`Poison`](crate::Poison), it is recognised anywhere in a chain of sources.
+/// The sink slows down, and tries the message again. Like [`Poison`](crate::Poison), this error is
+/// recognised anywhere in a chain of sources.
 ///
 /// ```
 /// use std::time::Duration;
@@ -23,21 +22,23 @@ use super::chain::{BoxError, Marker, chain};
 /// }
 /// assert!(Throttled::is_in(&*classify(429).unwrap_err()));
 /// ```
-///
-/// A time-out lowers the limit too, if it is tokio's, tower's or an [`io::ErrorKind::TimedOut`].
 #[derive(Debug)]
-pub struct Throttled(Marker<Option<Duration>>);
+pub struct Throttled(Marker);
+marked_error!(Throttled);
 
 impl Throttled {
     /// Marks an error, or a text, as a sign of overload.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        Self(Marker::new(reason.into(), None))
+        let class = Class::Throttled { retry_after: None };
+        Self(Marker::new(reason.into(), class))
     }
 
-    /// Says how long the destination asked to be left alone, as by HTTP's `Retry-After`.
+    /// Says how long the destination asked to be left alone, as by HTTP's `Retry-After`. No call
+    /// goes to it for that long.
     #[must_use]
     pub fn retry_after(mut self, wait: Duration) -> Self {
-        self.0.class = Some(wait);
+        let retry_after = Some(wait);
+        self.0.class = Class::Throttled { retry_after };
         self
     }
 
@@ -45,31 +46,17 @@ impl Throttled {
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
         throttling(error).is_some()
     }
+
+    /// The [time to wait](Self::retry_after) of the `Throttled` that `error` is or wraps.
+    pub fn retry_after_in(error: &(dyn Error + 'static)) -> Option<Duration> {
+        throttling(error).flatten()
+    }
 }
 
 /// If the error is a `Throttled`, its time to wait.
 pub(crate) fn throttling(error: &(dyn Error + 'static)) -> Option<Option<Duration>> {
-    let marker = chain(error).find_map(|error| error.downcast_ref::<Marker<Option<Duration>>>());
-    marker.map(|marker| marker.class)
-}
-
-pub(crate) fn is_time_out(error: &(dyn Error + 'static)) -> bool {
-    chain(error).any(|error| {
-        let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-        kind == Some(io::ErrorKind::TimedOut)
-            || error.is::<tokio::time::error::Elapsed>()
-            || error.is::<tower::timeout::error::Elapsed>()
+    classes(error).find_map(|class| match class {
+        Class::Throttled { retry_after } => Some(retry_after),
+        _ => None,
     })
-}
-
-impl fmt::Display for Throttled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.reason.fmt(f)
-    }
-}
-
-impl Error for Throttled {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&self.0)
-    }
 }

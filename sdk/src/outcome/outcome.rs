@@ -27,7 +27,7 @@ pub(crate) enum Kind {
 
 /// Why a message goes to the fallback sink. Equality ignores it.
 #[derive(Debug, Clone, Eq)]
-pub(crate) struct Reason(Option<Arc<str>>);
+pub(crate) struct Reason(Option<Arc<str>>, Option<&'static str>);
 
 impl PartialEq for Reason {
     fn eq(&self, _: &Self) -> bool {
@@ -52,7 +52,7 @@ impl Outcome {
 
     /// See [`Response::fallback`].
     pub fn fallback() -> Self {
-        Self(Kind::Fallback(Reason(None)))
+        Self(Kind::Fallback(Reason(None, None)))
     }
 
     /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the reason, which
@@ -67,7 +67,25 @@ impl Outcome {
     /// assert_eq!(outcome.error(), None);
     /// ```
     pub fn fallback_because(reason: impl fmt::Display) -> Self {
-        Self(Kind::Fallback(Reason(Some(text(reason)))))
+        Self(Kind::Fallback(Reason(Some(text(reason)), None)))
+    }
+
+    /// Gives a fallback's reason a kind, as [`Poison::kind`](crate::Poison::kind) does. Any other
+    /// outcome stays as it is.
+    #[must_use]
+    pub fn with_kind(mut self, kind: &'static str) -> Self {
+        if let Kind::Fallback(reason) = &mut self.0 {
+            reason.1 = Some(kind);
+        }
+        self
+    }
+
+    /// The kind of a fallback's reason, if it was given one.
+    pub fn reason_kind(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Fallback(reason) => reason.1,
+            _ => None,
+        }
     }
 
     /// See [`Response::serve`]. With `None`, the original value is served.
@@ -175,7 +193,7 @@ impl Outcome {
             Kind::Success => 0,
             Kind::OnSuccess(_) => 1,
             Kind::Serve(_) => 2,
-            Kind::Fallback(Reason(None)) => 3,
+            Kind::Fallback(Reason(None, _)) => 3,
             Kind::Fallback(_) => 4,
             Kind::Nack(_) => 5,
             Kind::Failure(_) => 6,

@@ -1,0 +1,54 @@
+use std::{error::Error, fmt};
+
+use super::chain::{Class, Marker, classes};
+
+/// Says that a message needs no write, as with a tombstone or a heartbeat.
+///
+/// Return it as the error of a converter or a handler. The message is **acknowledged without being
+/// stored**, and counted in `udsink_skipped_total`.
+///
+/// ```
+/// use udsink::ResponseType::Success;
+/// use udsink::{Batch, BoxError, Datum, Skip, convert, testing};
+///
+/// fn price(datum: &Datum) -> Result<i64, BoxError> {
+///     match datum.value() {
+///         b"" => Err(Skip.into()),
+///         _ => Ok(convert::i64(datum)?),
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let sink = udsink::batch(price, async |prices: Batch<i64>| Ok(assert_eq!(prices.len(), 1)));
+/// assert_eq!(testing::send(&sink, ["", "7"]).await.types(), [Success; 2]);
+/// # }
+/// ```
+///
+/// It always concerns one message. If a `batch` handler returns it for a call of several, the call
+/// is halved until that message is alone, as for [`Poison`](crate::Poison).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Skip;
+
+static MARKER: Marker = Marker {
+    reason: None,
+    class: Class::Skip,
+};
+
+impl Skip {
+    /// Whether `error` is or wraps a `Skip`.
+    pub fn is_in(error: &(dyn Error + 'static)) -> bool {
+        classes(error).any(|class| class == Class::Skip)
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        MARKER.fmt(f)
+    }
+}
+
+impl Error for Skip {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&MARKER)
+    }
+}

@@ -1,0 +1,42 @@
+use std::{error::Error, io};
+
+use super::chain::{BoxError, Class, Marker, chain, classes, marked_error};
+
+/// An error that says that the call took too long, for a time-out that the destination reports.
+///
+/// The sink then makes smaller calls, or fewer at once, as it does when its own time-out ends a
+/// call. tokio's and tower's time-outs and [`io::ErrorKind::TimedOut`] need no marking.
+///
+/// ```
+/// use udsink::{BoxError, TimedOut};
+///
+/// fn classify(sql_state: &str, message: String) -> BoxError {
+///     match sql_state {
+///         // PostgreSQL's `statement_timeout`.
+///         "57014" => TimedOut::new(message).into(),
+///         _ => message.into(),
+///     }
+/// }
+/// assert!(TimedOut::is_in(&*classify("57014", "canceling statement".into())));
+/// ```
+#[derive(Debug)]
+pub struct TimedOut(Marker);
+marked_error!(TimedOut);
+
+impl TimedOut {
+    /// Marks an error, or a text, as a time-out.
+    pub fn new(reason: impl Into<BoxError>) -> Self {
+        Self(Marker::new(reason.into(), Class::TimedOut))
+    }
+
+    /// Whether `error` is or wraps a time-out: this one, tokio's, tower's or the system's.
+    pub fn is_in(error: &(dyn Error + 'static)) -> bool {
+        let is_foreign = |error: &(dyn Error + 'static)| {
+            let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+            kind == Some(io::ErrorKind::TimedOut)
+                || error.is::<tokio::time::error::Elapsed>()
+                || error.is::<tower::timeout::error::Elapsed>()
+        };
+        classes(error).any(|class| class == Class::TimedOut) || chain(error).any(is_foreign)
+    }
+}
