@@ -147,10 +147,29 @@ impl Datum {
     /// assert_eq!(datum.fallback_reason(), Some("not a number"));
     /// ```
     ///
+    /// The text may quote the payload, so store it only where the payload goes. For a log line or a
+    /// metric, use [`fallback_kind`](Self::fallback_kind).
+    ///
     /// It is only a hint. There is none if the primary sink gave none or is not built on udsink, or
     /// if the socket directory, through which reasons travel, is full or read-only.
     pub fn fallback_reason(&self) -> Option<&str> {
         metadata::fallback_reason(all(&self.encoded, METADATA))
+    }
+
+    /// In a fallback sink, the kind of the [reason](Self::fallback_reason): a short name that the
+    /// primary sink's program chose. It never quotes a payload, so it is safe to log and to count.
+    ///
+    /// ```
+    /// use udsink::{Datum, testing};
+    ///
+    /// let datum = Datum::from(testing::request("seven").fallback_kind("mapping"));
+    /// assert_eq!(datum.fallback_kind(), Some("mapping"));
+    /// ```
+    ///
+    /// It is `retries_exhausted` for a message that the engine diverted because it kept failing.
+    /// There is none if the primary sink gave none, or if the reason did not arrive.
+    pub fn fallback_kind(&self) -> Option<&str> {
+        metadata::fallback_kind(all(&self.encoded, METADATA))
     }
 
     /// The W3C `traceparent` for the sink's own spans, if the engine traces. A message that is not

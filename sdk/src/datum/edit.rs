@@ -7,7 +7,7 @@ use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::sink_request::Request;
 
 use super::datum::Datum;
-use super::metadata::{FALLBACK_REASON, RETRY_COUNT, SystemMetadata, UserMetadata};
+use super::metadata::{FALLBACK_KIND, FALLBACK_REASON, RETRY_COUNT, SystemMetadata, UserMetadata};
 
 /// A datum that is being made or changed. The primary sink's server never needs one.
 #[derive(Debug, Clone, Default)]
@@ -82,6 +82,12 @@ impl Draft {
         let (group, key) = FALLBACK_REASON;
         self.system_group(group.into())
             .insert(key.into(), reason.into());
+    }
+
+    pub(crate) fn set_fallback_kind(&mut self, kind: String) {
+        let (group, key) = FALLBACK_KIND;
+        self.system_group(group.into())
+            .insert(key.into(), kind.into());
     }
 
     pub(super) fn set_metadata(&mut self, user: &UserMetadata, system: &SystemMetadata) {

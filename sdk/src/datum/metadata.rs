@@ -10,6 +10,8 @@ pub(super) const USER: u32 = 3;
 pub(super) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
 /// The group and key under which a fallback sink's server adds the reason.
 pub(super) const FALLBACK_REASON: (&str, &str) = ("udsink", "fallback_reason");
+/// The same for the reason's kind.
+pub(super) const FALLBACK_KIND: (&str, &str) = ("udsink", "fallback_kind");
 
 /// The encoded `Metadata` message, which stays undecoded because few sinks read it.
 pub(super) type Encoded = Option<Arc<[u8]>>;
@@ -89,7 +91,7 @@ metadata!(
     ///
     /// The known ones have typed accessors, such as [`Datum::retry_count`](crate::Datum::retry_count)
     /// and [`Datum::trace_parent`](crate::Datum::trace_parent). In a fallback sink the server adds the
-    /// group `udsink`, which holds the [reason](crate::Datum::fallback_reason).
+    /// group `udsink`, which holds the [reason](crate::Datum::fallback_reason) and its kind.
     SystemMetadata,
     SYSTEM
 );
@@ -115,6 +117,10 @@ pub(super) fn parse_count(digits: &[u8]) -> Option<u32> {
 
 pub(super) fn fallback_reason<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<&'a str> {
     str::from_utf8(find(parts, SYSTEM, FALLBACK_REASON)?).ok()
+}
+
+pub(super) fn fallback_kind<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<&'a str> {
+    str::from_utf8(find(parts, SYSTEM, FALLBACK_KIND)?).ok()
 }
 
 pub(super) fn trace_parent<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'a str> {

@@ -77,6 +77,11 @@ impl SinkRequest {
         metadata::fallback_reason(self.system_metadata.parts())
     }
 
+    /// See [`Datum::fallback_kind`].
+    pub fn fallback_kind(&self) -> Option<&str> {
+        metadata::fallback_kind(self.system_metadata.parts())
+    }
+
     /// See [`Datum::fingerprint`].
     pub fn fingerprint(&self) -> Fingerprint {
         let keys = self.keys.iter().map(String::as_str);

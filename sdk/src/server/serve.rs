@@ -36,6 +36,7 @@ pub(super) async fn serve(
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     panic_hook::install();
+    crate::telemetry::fault::create_folder();
     keep_freed_memory();
 
     let (listener, files) = files::create(&settings).await?;

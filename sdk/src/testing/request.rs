@@ -70,6 +70,12 @@ impl Request {
         self
     }
 
+    /// Sets the kind of that reason, as a fallback sink sees it in [`Datum::fallback_kind`].
+    pub fn fallback_kind(mut self, kind: impl Into<String>) -> Self {
+        self.0.set_fallback_kind(kind.into());
+        self
+    }
+
     /// Adds a value to a group of the user metadata.
     pub fn user_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
         self.0
