@@ -9,6 +9,8 @@ use udsink_conformance::input::Format;
 use super::{fault::Fault, proxy::Destination};
 use crate::flags;
 
+const DEFAULT_MESSAGES: u32 = 3000;
+
 const USAGE: &str = "\
 udsink verify [OPTIONS] --input <FILE> --read <CMD> -- <COMMAND>...
        udsink verify [OPTIONS] --input <FILE> --read <CMD> --image <IMAGE>";
@@ -17,7 +19,8 @@ const BEFORE: &str =
     "The messages reach the sink's real destination: point it at one that you can spare.";
 
 const AFTER: &str = r#"It sends marked messages, redelivers them as the engine does, and injects faults. Then it looks for every acknowledged mark in the output of --read.
-The exit status is 0 if nothing was lost, 1 if something was lost or nothing was proved, and 2 for bad usage or if --read failed.
+To check updates and deletes, put {{key}} and {{version}} in the templates. One with {{key}} and no {{mark}} is a delete.
+The exit status is 0 if the sink passed, 1 if it failed or nothing was proved, and 2 for bad usage or if --read failed.
 
 Examples:
   echo '{"id": {{mark}}}' > order.jsonl
@@ -31,8 +34,8 @@ Examples:
 #[command(before_help = BEFORE, after_help = AFTER, override_usage = USAGE)]
 #[command(mut_arg("command", |arg| arg.required_unless_present("image")))]
 pub(crate) struct Args {
-    /// Template messages, taken in turn, or `-` for stdin. In each, {{mark}} becomes a number of
-    /// 15 digits that no other message or run has
+    /// Template messages, or `-` for stdin. In each, {{mark}} becomes a number of 15 digits that
+    /// no other message or run has, {{key}} one of the run's keys, and {{version}} a rising number
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub(super) input: PathBuf,
 
@@ -44,11 +47,16 @@ pub(crate) struct Args {
     #[arg(long, value_name = "CMD", value_hint = ValueHint::CommandString, value_parser = NonEmptyStringValueParser::new())]
     pub(super) read: String,
 
-    /// How many messages to send
-    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = value_parser!(u32).range(1..=10_000_000))]
-    pub(super) messages: u32,
+    /// How many messages to send [default: 3000, or twice --batch-size for each stream if that is
+    /// more]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000_000))]
+    messages: Option<u32>,
 
-    /// How many faults to inject [default: 12, or as many as fit]
+    /// How many different values {{key}} takes [default: 100, or as many as fit]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000_000))]
+    pub(super) keys: Option<u32>,
+
+    /// How many faults to inject [default: 12, or one of each kind if that is more]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=100_000))]
     pub(super) faults: Option<u32>,
 
@@ -60,6 +68,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     pub(super) only: Vec<Fault>,
 
+    /// Leave out these kinds of fault
+    #[arg(
+        long,
+        value_name = "KIND",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    pub(super) skip: Vec<Fault>,
+
     /// Put a faulty proxy before this destination. Its own HOST:PORT replaces {{proxy}} in --env
     /// and in the command. With http:// it also answers with errors
     #[arg(long, value_name = "[http://]HOST:PORT")]
@@ -69,7 +86,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", default_value = "500ms", requires = "proxy", value_parser = positive)]
     pub(super) outage: Duration,
 
-    /// How long to go on reading while marks are missing, with the sink running
+    /// How long to go on reading while the destination is not right, with the sink running
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = flags::duration)]
     pub(super) settle: Duration,
 
@@ -77,7 +94,11 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) exactly_once: bool,
 
-    /// The most messages in a batch
+    /// Pass a sink that diverts some messages of a template that it stores at other times
+    #[arg(long)]
+    pub(super) allow_diverted: bool,
+
+    /// The size of a full batch
     #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=100_000))]
     pub(super) batch_size: u32,
 
@@ -89,8 +110,9 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) reuse_ids: bool,
 
-    /// How long the sink may go without settling a message, and how long --read may take
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = positive)]
+    /// How long the sink may go without settling a message, and how long --read may take. Keep
+    /// it above the sink's own time-out
+    #[arg(long, value_name = "TIME", default_value = "90s", value_parser = positive)]
     pub(super) timeout: Duration,
 
     /// Write the report as JSON too
@@ -112,6 +134,12 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) program: flags::Program,
+}
+
+impl Args {
+    pub(super) fn messages(&self) -> u32 {
+        (self.messages).unwrap_or(DEFAULT_MESSAGES.max(2 * self.batch_size * self.streams))
+    }
 }
 
 fn positive(text: &str) -> Result<Duration, String> {

@@ -1,21 +1,35 @@
 //! All that a run has gathered, and what follows from it.
 
-use std::process::ExitStatus;
+use std::{collections::HashSet, process::ExitStatus};
 
 use super::history::{Event, History};
-use super::{fault::Fault, read::Reading, templates::Templates};
+use super::{fault::Fault, messages::Messages, read::Reading, writes::Write};
+
+pub(super) const ALL_DIVERTED: &str =
+    "the sink diverted every message. Check that the template and --format suit it";
 
 pub(super) struct Evidence {
     pub(super) history: History,
     /// The last one. There is none if no message was acknowledged.
     pub(super) reading: Option<Reading>,
-    /// How many marks showed only once the sink had stopped.
+    /// What should be at the destination, and what that reading shows of it.
+    pub(super) writes: Vec<Write>,
+    pub(super) last_redelivery: Option<LastRedelivery>,
+    /// How many writes showed only once the sink had stopped.
     pub(super) late: usize,
     /// Why the run was cut short.
     pub(super) halted: Option<String>,
     /// How the last process ended.
     pub(super) exit: Option<ExitStatus>,
     pub(super) stderr: String,
+}
+
+/// The redelivery that ends a run with keys.
+pub(super) struct LastRedelivery {
+    /// Its place in [`History::events`].
+    pub(super) event: usize,
+    /// The indexes of the writes that were wrong before it already.
+    pub(super) wrong_before: HashSet<u32>,
 }
 
 impl Evidence {
@@ -25,7 +39,7 @@ impl Evidence {
     }
 
     /// Why the run proves nothing, even if every acknowledged message was found.
-    pub(super) fn unproved(&self, templates: &Templates) -> Option<String> {
+    pub(super) fn unproved(&self, messages: &Messages) -> Option<String> {
         let History {
             acknowledged,
             events,
@@ -35,13 +49,21 @@ impl Evidence {
             return self.halted.clone();
         }
         if acknowledged.is_empty() {
-            let why = "the sink diverted every message. Does the template suit it, and --format?";
-            return Some(why.to_owned());
+            return Some(ALL_DIVERTED.to_owned());
+        }
+        if acknowledged
+            .iter()
+            .all(|&index| messages.template(index).is_delete())
+        {
+            return Some("the sink diverted every message but the deletes".to_owned());
+        }
+        if (self.writes.iter()).all(|write| write.is_right && !write.shows_its_mark) {
+            return Some("no write is left to look for. Use more --keys".to_owned());
         }
         let is_after_last_ack =
             |event: &&Event| event.fault.is_some() && event.during.end == acknowledged.len();
         if let Some(event) = events.iter().find(is_after_last_ack)
-            && (self.diverted_though_good(templates)).any(|index| index >= event.at)
+            && (self.diverted_though_good(messages)).any(|(index, _)| index >= event.at)
         {
             return Some(format!(
                 "the sink never recovered: after the {} at message {}, it diverted every message",
@@ -62,27 +84,38 @@ impl Evidence {
         (self.history.events.iter()).filter(|event| event.fault.is_some_and(Fault::needs_proxy))
     }
 
-    /// The diverted messages whose template the sink took at another time.
-    pub(super) fn diverted_though_good(&self, templates: &Templates) -> impl Iterator<Item = u32> {
-        let mut is_good = vec![false; templates.len()];
+    /// Whether the sink ever acknowledged a message of each template.
+    pub(super) fn stored_templates(&self, messages: &Messages) -> Vec<bool> {
+        let mut is_stored = vec![false; messages.templates.len()];
         for &index in &self.history.acknowledged {
-            is_good[index as usize % templates.len()] = true;
+            is_stored[messages.template_index(index)] = true;
         }
-        let diverted = self.history.diverted.iter().copied();
-        diverted.filter(move |&index| is_good[index as usize % is_good.len()])
+        is_stored
+    }
+
+    /// The entries of [`History::diverted`] whose template the sink stored at another time.
+    pub(super) fn diverted_though_good(
+        &self,
+        messages: &Messages,
+    ) -> impl Iterator<Item = (u32, usize)> {
+        let is_stored = self.stored_templates(messages);
+        (self
+            .history
+            .diverted
+            .iter()
+            .map(|(&index, &ack)| (index, ack)))
+        .filter(move |&(index, _)| is_stored[messages.template_index(index)])
     }
 
     /// The acknowledged messages that are there more than once.
     ///
     /// A template may hold its mark several times, and `--read` may print any number of those. So
-    /// one copy shows it as often as that template's rarest message does, but no more than it
-    /// holds it.
-    pub(super) fn repeated(&self, templates: &Templates) -> Vec<u32> {
+    /// the lowest count among a template's messages is taken for one copy, unless that is more
+    /// than the template holds.
+    pub(super) fn repeated(&self, messages: &Messages) -> Vec<u32> {
         let (acknowledged, counts) = (self.history.acknowledged.iter().copied(), self.counts());
-        let mut once: Vec<_> = (0..templates.len())
-            .map(|index| templates.marks_in(index))
-            .collect();
-        let seen = |index: u32| (counts[index as usize], index as usize % templates.len());
+        let mut once: Vec<_> = messages.templates.iter().map(|one| one.marks).collect();
+        let seen = |index: u32| (counts[index as usize], messages.template_index(index));
         for (count, template) in acknowledged.clone().map(seen) {
             if count > 0 {
                 once[template] = once[template].min(count);

@@ -16,6 +16,8 @@ pub(super) enum Fault {
     Terminate,
     /// The engine's socket is cut at a random moment of a batch
     CutSocket,
+    /// Earlier messages are sent again, after later ones of their keys
+    Redeliver,
     /// The proxy drops its connections, and refuses new ones
     Refuse,
     /// The proxy cuts a connection before the request has passed
@@ -24,6 +26,8 @@ pub(super) enum Fault {
     CutReply,
     /// The proxy holds requests back, and then passes on those that the sink still waits for
     Stall,
+    /// The proxy's open connections fall silent for good, while new ones work
+    Silence,
     /// The proxy answers 429, with Retry-After
     #[value(name = "http-429")]
     Http429,
@@ -47,7 +51,7 @@ impl Fault {
     }
 
     pub(super) fn needs_proxy(self) -> bool {
-        !self.ends_process() && self != Self::CutSocket
+        !self.ends_process() && !matches!(self, Self::CutSocket | Self::Redeliver)
     }
 
     pub(super) fn ends_process(self) -> bool {
@@ -72,11 +76,15 @@ impl Fault {
                 "the sink drops its buffer when a stream breaks, or takes a redelivered message \
                  for one that it has stored"
             }
+            Self::Redeliver => {
+                "the sink keeps whichever message of a key came last. Store the version with the \
+                 row, and let a write or a delete through only if its version is higher"
+            }
             Self::Refuse | Self::CutRequest | Self::CutReply => {
                 "the sink swallows a connection error, or does not wait for the destination's \
                  reply. Fail the messages that the destination has not confirmed"
             }
-            Self::Stall => {
+            Self::Stall | Self::Silence => {
                 "the sink takes a time-out for success. Fail the messages that the destination \
                  has not confirmed"
             }

@@ -1,7 +1,7 @@
 //! What happened in a run, in order.
 
 use std::os::unix::process::ExitStatusExt;
-use std::{ops::Range, process::ExitStatus};
+use std::{collections::BTreeMap, ops::Range, process::ExitStatus};
 
 use super::fault::Fault;
 
@@ -10,8 +10,12 @@ pub(super) struct History {
     /// How many different messages were sent.
     pub(super) sent: u32,
     pub(super) redelivered: u64,
-    /// The indexes of the messages for the fallback sink or the serving store.
-    pub(super) diverted: Vec<u32>,
+    pub(super) largest_batch: u32,
+    /// For each round that was begun, the index after that of its last message.
+    pub(super) round_ends: Vec<u32>,
+    /// The indexes of the messages for the fallback sink or the serving store, each with the
+    /// number of acknowledgements that came before it.
+    pub(super) diverted: BTreeMap<u32, usize>,
     pub(super) nacks: u64,
     /// The indexes of the messages, in the order of their acknowledgements.
     pub(super) acknowledged: Vec<u32>,
@@ -33,6 +37,15 @@ pub(super) struct Event {
 }
 
 impl History {
+    /// No message from this index on was sent.
+    pub(super) fn end(&self) -> u32 {
+        self.round_ends.last().copied().unwrap_or(0)
+    }
+
+    pub(super) fn round_of(&self, index: u32) -> usize {
+        self.round_ends.partition_point(|&end| end <= index)
+    }
+
     pub(super) fn exited(&mut self, status: ExitStatus) {
         self.events.push(Event {
             fault: None,

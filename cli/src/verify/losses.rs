@@ -1,71 +1,187 @@
-//! Ties each lost message to the nearest fault, and names the likely cause.
+//! Sorts what went wrong by kind, ties it to the nearest fault, and names the likely cause.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
 
 use super::history::{Event, History};
+use super::{evidence::Evidence, fault::Fault, messages::Messages, writes::Write};
 
-const NONE_FOUND: &str = "--read shows no mark at all. The sink stores nothing, or not the field \
-    with the mark; or --read looks in another place, or prints it compressed, or comes too \
-    early: see --settle";
+const NONE_FOUND: &str = "--read shows no mark at all. Either the sink does not store the field \
+    with the mark, or --read looks in another place, prints it compressed, or comes too early \
+    (see --settle)";
 const AT_THE_END: &str = "these were the last to be acknowledged. If the destination shows \
     messages late, give it time with --settle";
 const AT_AN_EXIT: &str = "the sink exited with acknowledged messages in its memory. Flush or \
     commit before you answer";
-const NO_FAULT: &str = "no fault was under way when these were acknowledged. The sink holds \
-    messages in memory for long, or drops or overwrites some; or --read shows only a part";
+const NO_FAULT: &str = "no fault was under way when these were acknowledged. The sink may store \
+    only a part of a large batch, keep messages in memory for long, or overwrite some. Or --read \
+    shows only a part of the destination";
+const ONLY_DELETES: &str = "only deletes were lost. The sink does not apply them, or --read also \
+    prints the rows that are marked as deleted";
+const KEEPS_OLD_ROWS: &str = "these keys show an earlier write beside their last one. The sink \
+    adds a row where it should replace one, or --read prints old versions too";
+const FORGETS_DELETES: &str = "the sink forgets a key's version when it deletes the row, so an \
+    older message creates the row again. Keep the version of a deleted key (a tombstone)";
+const OUT_OF_ORDER: &str = "each of these keys had several messages in one batch, and its last \
+    one did not win. The sink writes a key's messages side by side, or drops some. Write them in \
+    order, or have the destination compare versions in the write itself";
+const DIVERTS_ERRORS: &str = "the sink takes a passing error for bad data, since it stored the \
+    same template at other times. Fail such messages, and the engine sends them again. If \
+    diverting them is what you want, use --allow-diverted";
+const DIVERTS_REDELIVERIES: &str = "the sink takes a message that comes again, after a newer one \
+    of its key, for bad data. Acknowledge it: the destination already has what replaced it";
 
-/// Messages that were lost in the same way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    /// An acknowledged write or delete had no effect.
+    Lost,
+    /// An older message replaced a key's last write.
+    Stale,
+    /// An older message created a deleted row again.
+    CameBack,
+    /// A good message went to the fallback sink.
+    Diverted,
+}
+
+/// Messages with which the same thing went wrong.
 pub(super) struct Loss<'a> {
+    pub(super) kind: Kind,
     pub(super) nearest: Option<&'a Event>,
     pub(super) cause: &'static str,
     /// Their indexes.
     pub(super) messages: Vec<u32>,
 }
 
-/// The losses, in the order of their faults. `counts` tells how often each mark was read.
-pub(super) fn explain<'a>(history: &'a History, counts: &[u32]) -> Vec<Loss<'a>> {
-    let History {
-        acknowledged,
-        events,
-        ..
-    } = history;
-    let is_lost = |&index: &u32| counts[index as usize] == 0;
-    let is_none_found = acknowledged.iter().all(is_lost);
-    let exits: Vec<_> = (0..events.len())
-        .filter(|&event| events[event].exit.is_some())
-        .collect();
+/// The nearest fault, as an index into [`History::events`], and the likely cause.
+type Blame = (Option<usize>, &'static str);
 
+/// The losses by kind, and then in the order of their faults.
+pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Loss<'a>> {
+    let Evidence {
+        history, writes, ..
+    } = evidence;
     let mut losses = BTreeMap::<_, Vec<u32>>::new();
-    let mut start = 0;
-    for streak in acknowledged.chunk_by(|a, b| is_lost(a) == is_lost(b)) {
-        let acks = start..start + streak.len();
-        start = acks.end;
-        for (ack, &index) in acks.clone().zip(streak).filter(|(_, index)| is_lost(index)) {
-            // Events are in the order of their ends, and these two are the first to end after it.
-            let next = events.partition_point(|event| event.during.end <= ack);
-            let next_exit = exits.get(exits.partition_point(|&exit| exit < next));
-            let key = match next_exit {
-                _ if is_none_found => (nearest(events, 0), NONE_FOUND),
-                // All that the process acknowledged from here on is lost, as a buffer would be.
-                Some(&exit) if events[exit].during.end <= acks.end => blame(events, exit),
-                _ if (events.get(next)).is_some_and(|event| event.during.contains(&ack)) => {
-                    blame(events, next)
-                }
-                _ if acks.end == acknowledged.len() => (nearest(events, acks.end), AT_THE_END),
-                _ => (nearest(events, ack), NO_FAULT),
-            };
-            losses.entry(key).or_default().push(index);
+    let mut add = |kind, blame: Blame, index| losses.entry((kind, blame)).or_default().push(index);
+
+    let is_none_found = evidence.counts().iter().all(|&count| count == 0);
+    let stale = |write: &Write| stale(evidence, write).filter(|_| !is_none_found);
+    let shares_a_batch = |write: &Write| {
+        let previous = (messages.schedule.as_ref()).and_then(|all| all.previous(write.index));
+        previous.is_some_and(|index| history.round_of(index) == history.round_of(write.index))
+    };
+    // A write that lost a race looks like one that was dropped. But a sink that drops writes
+    // also drops some that have no other write of their key to race with.
+    let drops_writes = is_none_found
+        || (writes.iter()).any(|one| !one.is_right && stale(one).is_none() && !shares_a_batch(one));
+
+    let mut others = Vec::new();
+    for write in writes {
+        let raced = || (!drops_writes).then(|| (nearest(&history.events, write.ack), OUT_OF_ORDER));
+        match (write.is_right, write.is_delete) {
+            // That a row is absent says little about when the sink lost writes.
+            (true, true) => {}
+            (true, false) => others.push(write),
+            (false, is_delete) => match stale(write).or_else(raced) {
+                Some(blame) if is_delete => add(Kind::CameBack, blame, write.index),
+                Some(blame) => add(Kind::Stale, blame, write.index),
+                None => others.push(write),
+            },
         }
     }
-    let loss = |((nearest, cause), messages): ((Option<usize>, _), _)| Loss {
-        nearest: nearest.map(|event| &events[event]),
+    let only_deletes = others.iter().all(|write| write.is_right || write.is_delete);
+    for (index, (event, cause)) in blame_lost(history, &others) {
+        let blame = match () {
+            () if is_none_found => (nearest(&history.events, 0), NONE_FOUND),
+            () if only_deletes => (event, ONLY_DELETES),
+            () => (event, cause),
+        };
+        add(Kind::Lost, blame, index);
+    }
+    let acknowledged: HashSet<_> = (history.acknowledged.iter())
+        .filter(|index| history.diverted.contains_key(index))
+        .collect();
+    for (index, ack) in evidence.diverted_though_good(messages) {
+        let cause = match acknowledged.contains(&index) {
+            true => DIVERTS_REDELIVERIES,
+            false => DIVERTS_ERRORS,
+        };
+        add(
+            Kind::Diverted,
+            (nearest(&history.events, ack), cause),
+            index,
+        );
+    }
+
+    let loss = |((kind, (nearest, cause)), messages): ((Kind, Blame), _)| Loss {
+        kind,
+        nearest: nearest.map(|event| &history.events[event]),
         cause,
         messages,
     };
     losses.into_iter().map(loss).collect()
 }
 
-fn blame(events: &[Event], event: usize) -> (Option<usize>, &'static str) {
+/// Explains a wrong write, if it is known that an older message is the cause.
+fn stale(evidence: &Evidence, write: &Write) -> Option<Blame> {
+    let events = &evidence.history.events;
+    if write.shows_its_mark {
+        return Some((nearest(events, write.ack), KEEPS_OLD_ROWS));
+    }
+    let next = events.partition_point(|event| event.during.end <= write.ack);
+    let is_during_a_redelivery = (events.get(next)).is_some_and(|event| {
+        event.fault == Some(Fault::Redeliver) && event.during.contains(&write.ack)
+    });
+    let redelivery = match &evidence.last_redelivery {
+        Some(last) if next <= last.event && !last.wrong_before.contains(&write.index) => last.event,
+        _ if is_during_a_redelivery => next,
+        _ => return None,
+    };
+    Some(match write.is_delete {
+        true => (Some(redelivery), FORGETS_DELETES),
+        false => blame(events, redelivery),
+    })
+}
+
+/// Explains each of `writes` that is not right as one that never reached the destination.
+fn blame_lost(history: &History, writes: &[&Write]) -> Vec<(u32, Blame)> {
+    let (events, acks) = (&history.events, history.acknowledged.len());
+    let exits: Vec<_> = (0..events.len())
+        .filter(|&event| events[event].exit.is_some())
+        .collect();
+
+    let (mut lost, mut next_found) = (Vec::new(), acks);
+    for &&Write {
+        index,
+        ack,
+        is_right,
+        ..
+    } in writes.iter().rev()
+    {
+        if is_right {
+            next_found = ack;
+            continue;
+        }
+        // Events are in the order of their ends, and these two are the first to end after it.
+        let next = events.partition_point(|event| event.during.end <= ack);
+        let next_exit = exits.get(exits.partition_point(|&exit| exit < next));
+        let blame = match next_exit {
+            // All that the process acknowledged from here on is lost, as a buffer would be.
+            Some(&exit) if events[exit].during.end <= next_found => blame(events, exit),
+            _ if (events.get(next)).is_some_and(|event| event.during.contains(&ack)) => {
+                blame(events, next)
+            }
+            _ if next_found == acks => (nearest(events, acks), AT_THE_END),
+            _ => (nearest(events, ack), NO_FAULT),
+        };
+        lost.push((index, blame));
+    }
+    lost.reverse();
+    lost
+}
+
+fn blame(events: &[Event], event: usize) -> Blame {
     let cause = (events[event].fault).map_or(AT_AN_EXIT, |fault| fault.likely_cause());
     (Some(event), cause)
 }
@@ -82,10 +198,11 @@ fn nearest(events: &[Event], ack: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::fault::Fault, *};
+    use super::*;
 
-    /// A 503 during messages 10 to 19, and a kill after message 39, of 60.
-    fn explained(lost: impl Fn(u32) -> bool) -> Vec<(usize, String, &'static str)> {
+    #[test]
+    fn a_loss_is_tied_to_the_fault_that_explains_it() {
+        // A 503 during messages 10 to 19, and a kill after message 39, of 60.
         let event = |fault: Fault, during| Event {
             fault: Some(fault),
             at: 0,
@@ -98,33 +215,26 @@ mod tests {
             events: vec![event(Fault::Http503, 10..20), event(Fault::Kill, 40..40)],
             ..History::default()
         };
-        let counts: Vec<_> = (0..60).map(|index| u32::from(!lost(index))).collect();
-        (explain(&history, &counts).iter())
-            .map(|loss| {
-                (
-                    loss.messages.len(),
-                    loss.nearest.unwrap().kind(),
-                    loss.cause,
-                )
-            })
-            .collect()
-    }
-
-    #[test]
-    fn a_loss_is_tied_to_the_fault_that_explains_it() {
         let (status, kill) = (Fault::Http503.likely_cause(), Fault::Kill.likely_cause());
-        for (lost, kind, cause) in [
-            (12..20, "http-503", status),
-            (35..40, "kill", kill),
+        for (lost, event, cause) in [
+            (12..20, 0, status),
+            (35..40, 1, kill),
             // A buffer that was filled during another fault.
-            (5..40, "kill", kill),
-            (21..23, "http-503", NO_FAULT),
-            (50..60, "kill", AT_THE_END),
-            (0..60, "http-503", NONE_FOUND),
+            (5..40, 1, kill),
+            (21..23, 0, NO_FAULT),
+            (50..60, 1, AT_THE_END),
+            (0..0, 0, ""),
         ] {
-            let expected = [(lost.len(), kind.to_owned(), cause)];
-            assert_eq!(explained(|index| lost.contains(&index)), expected);
+            let write = |index| Write {
+                index,
+                ack: index as usize,
+                is_delete: false,
+                shows_its_mark: !lost.contains(&index),
+                is_right: !lost.contains(&index),
+            };
+            let writes: Vec<_> = (0..60).map(write).collect();
+            let expected: Vec<_> = lost.map(|index| (index, (Some(event), cause))).collect();
+            assert_eq!(blame_lost(&history, &Vec::from_iter(&writes)), expected);
         }
-        assert_eq!(explained(|_| false), []);
     }
 }

@@ -3,8 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-pub(super) const DIGITS: usize = 15;
-/// They are below 2^53, so they survive as JSON numbers.
+/// They have 15 digits and are below 2^53, so they survive as JSON numbers.
 const ALL: Range<u64> = 100_000_000_000_000..1_000_000_000_000_000;
 
 /// A run's marks: consecutive numbers, from a random one that the seed has no part in.
@@ -30,32 +29,65 @@ impl Marks {
 
 /// Counts the marks in a stream of bytes, which may be cut anywhere. It sees them in base64 too,
 /// which is how JSON holds a value of bytes, as in a dead letter.
+///
+/// Nothing tells a line of wrapped base64 from the start of the next value. So all text is read as
+/// base64 that goes on over line ends, from each of the four places where a group could start.
 pub(super) struct Scanner {
-    plain: Counter,
-    decoded: Counter,
-    /// The base64 so far. Its last `pending` bits are in no byte yet.
+    plain: Counts,
+    /// The last 15 digits, since an escape or another field may put digits next to a mark.
+    plain_digits: u64,
+    decoded: Counts,
+    /// The same for each of the four readings. The first has the next character open a group.
+    decoded_digits: [u64; 4],
     bits: u32,
-    pending: u32,
+    held: Held,
+}
+
+/// Bytes whose meaning depends on the next one.
+#[derive(Clone, Copy)]
+enum Held {
+    Nothing,
+    Backslash,
+    Plus,
+    PlusAtLineEnd,
 }
 
 impl Scanner {
     pub(super) fn new(marks: Marks) -> Self {
         Self {
-            plain: Counter::new(marks),
-            decoded: Counter::new(marks),
+            plain: Counts::new(marks),
+            plain_digits: 0,
+            decoded: Counts::new(marks),
+            decoded_digits: [0; 4],
             bits: 0,
-            pending: 0,
+            held: Held::Nothing,
         }
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
-            self.plain.push(byte);
-            self.decode(byte);
+            self.plain_digits = self.plain.push(self.plain_digits, byte);
+            match (std::mem::replace(&mut self.held, Held::Nothing), byte) {
+                // A line end, as JSON and MySQL escape it.
+                (Held::Backslash, b'n' | b'r') => continue,
+                (Held::Plus | Held::PlusAtLineEnd, b'\r' | b'\n') => {
+                    self.held = Held::PlusAtLineEnd;
+                }
+                // psql puts a `+` where a value goes on in the next line, and indents that line.
+                (Held::PlusAtLineEnd, b' ') => {}
+                (Held::Plus | Held::PlusAtLineEnd, _) => self.decode(b'+'),
+                _ => {}
+            }
+            match byte {
+                b'\\' => self.held = Held::Backslash,
+                b'+' => self.held = Held::Plus,
+                b' ' | b'\t' | b'\r' | b'\n' | b'|' => {}
+                _ => self.decode(byte),
+            }
         }
     }
 
-    /// Takes every word for base64. A decoder from a library would have to be given whole ones.
+    /// A decoder from a library would have to be given whole values.
     fn decode(&mut self, byte: u8) {
         let sextet = match byte {
             b'A'..=b'Z' => byte - b'A',
@@ -64,16 +96,19 @@ impl Scanner {
             b'+' | b'-' => 62,
             b'/' | b'_' => 63,
             _ => {
-                (self.pending, self.decoded.window) = (0, 0);
+                self.decoded_digits = [0; 4];
                 return;
             }
         };
         self.bits = self.bits << 6 | u32::from(sextet);
-        self.pending += 6;
-        if self.pending >= 8 {
-            self.pending -= 8;
-            self.decoded.push((self.bits >> self.pending) as u8);
-        }
+        // A group's second, third and fourth characters each complete a byte.
+        let [first, second, third, fourth] = self.decoded_digits;
+        self.decoded_digits = [
+            self.decoded.push(fourth, self.bits as u8),
+            first,
+            self.decoded.push(second, (self.bits >> 4) as u8),
+            self.decoded.push(third, (self.bits >> 2) as u8),
+        ];
     }
 
     /// How often each message's mark was seen. One copy of it may show the mark in both forms.
@@ -83,33 +118,31 @@ impl Scanner {
     }
 }
 
-struct Counter {
+struct Counts {
     first: u64,
-    /// The last 15 digits, since an escape or another field may put digits next to a mark.
-    window: u64,
     counts: Vec<u32>,
 }
 
-impl Counter {
+impl Counts {
     fn new(marks: Marks) -> Self {
         Self {
             first: marks.first,
-            window: 0,
             counts: vec![0; marks.count as usize],
         }
     }
 
-    fn push(&mut self, byte: u8) {
+    /// Returns the last 15 digits with `byte` added, and counts them if they are a mark.
+    fn push(&mut self, digits: u64, byte: u8) -> u64 {
         if !byte.is_ascii_digit() {
-            self.window = 0;
-            return;
+            return 0;
         }
-        self.window = self.window % ALL.start * 10 + u64::from(byte - b'0');
-        let index = self.window.wrapping_sub(self.first);
+        let digits = digits % ALL.start * 10 + u64::from(byte - b'0');
+        let index = digits.wrapping_sub(self.first);
         if index < self.counts.len() as u64 {
             let count = &mut self.counts[index as usize];
             *count = count.saturating_add(1);
         }
+        digits
     }
 }
 
@@ -153,5 +186,29 @@ mod tests {
             "MTIzNDU2Nzg5MDAwMDA=",
         ];
         assert_counts(&text.join(","), [2, 1, 1, 1, 0]);
+        assert_counts(&text.join("\n"), [2, 1, 1, 1, 0]);
+    }
+
+    #[test]
+    fn a_mark_is_found_in_base64_that_is_wrapped_at_any_width() {
+        // The first three marks, each with a comma after it.
+        let word = "MTIzNDU2Nzg5MDAwMDAwLDEyMzQ1Njc4OTAwMDAwMSwxMjM0NTY3ODkwMDAwMDIs";
+        for line_end in [
+            "\n",
+            "\r\n",
+            "\n    ",
+            "\\n",
+            "\\r\\n",
+            "+\n ",
+            "  +\n   | ",
+        ] {
+            for width in 1..word.len() {
+                let lines = word.as_bytes().chunks(width).map(String::from_utf8_lossy);
+                let text = format!("value\n{}\n", Vec::from_iter(lines).join(line_end));
+                assert_counts(&text, [1, 1, 1, 0, 0]);
+            }
+        }
+        // The fourth mark between `a` and `€`. This `+` holds the last bits of the mark.
+        assert_counts("YTEyMzQ1Njc4OTAwMDAwM+\nKCrA==", [0, 0, 0, 1, 0]);
     }
 }

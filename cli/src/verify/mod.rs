@@ -1,20 +1,22 @@
 //! `udsink verify`: shows that a sink loses no message that it has acknowledged.
 
 mod args;
-mod batch;
 mod engine;
 mod evidence;
 mod fault;
 mod history;
 mod losses;
 mod marks;
+mod messages;
 mod plan;
+mod progress;
 mod proxy;
 mod read;
 mod report;
-mod sink;
+mod run;
+mod schedule;
 mod templates;
-mod trial;
+mod writes;
 
 use std::{process::ExitCode, time::Instant};
 
@@ -22,20 +24,22 @@ use anyhow::{Context, ensure};
 use udsink_conformance::launch::Launch;
 
 pub(crate) use self::args::Args;
-use self::{plan::Plan, proxy::Proxy, report::Report, templates::Templates};
+use self::{messages::Messages, plan::Plan, proxy::Proxy, report::Report};
 use crate::{flags, signals::Signals, terminal};
 
 const PROXY: &str = "{{proxy}}";
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     flags::clear_reports([&args.json, &args.junit], [&args.input])?;
-    let templates = Templates::load(&args)?;
+    let templates = templates::load(&args)?;
+    let plan = Plan::new(&args, &templates)?;
+    let messages = Messages::new(&args, templates, &plan);
     let mut signals = Signals::new("the verdict")?;
     // Leaving this drops the run, which kills the sink and the command of `--read`.
     let report = tokio::select! {
         biased;
         interrupted = signals.next() => return Err(interrupted.into()),
-        report = verify(&mut args, &templates) => report?,
+        report = verify(&mut args, &messages, &plan) => report?,
     };
     if let Some(file) = &args.json {
         flags::write(file, &report.to_json())?;
@@ -47,22 +51,19 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!report.passed)))
 }
 
-async fn verify(args: &mut Args, templates: &Templates) -> anyhow::Result<Report> {
-    let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
-    let plan = Plan::new(args, seed, args.batch_size.min(templates.largest_batch()))?;
+async fn verify(args: &mut Args, messages: &Messages, plan: &Plan) -> anyhow::Result<Report> {
     let proxy = start_proxy(args).await?;
     let launch = launch(args).await?;
     terminal::say(format_args!(
-        "verifying with --messages {} --faults {} --seed {seed}",
-        args.messages,
-        plan.faults()
+        "verifying with --messages {} --faults {} --seed {}",
+        plan.messages, plan.faults, plan.seed
     ));
     let start = Instant::now();
-    let evidence = trial::run(args, templates, plan, launch, proxy.as_ref()).await?;
+    let evidence = run::run(args, messages, plan, launch, proxy.as_ref()).await?;
     Ok(Report::new(
         args,
-        templates,
-        seed,
+        messages,
+        plan.seed,
         start.elapsed(),
         &evidence,
     ))

@@ -20,13 +20,6 @@ pub(super) struct Reading {
     pub(super) stderr: String,
 }
 
-impl Reading {
-    pub(super) fn missing(&self, acknowledged: &[u32]) -> usize {
-        let is_missing = |&&index: &&u32| self.counts[index as usize] == 0;
-        acknowledged.iter().filter(is_missing).count()
-    }
-}
-
 /// The command did not end in time. Unlike one that failed, it is not tried again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

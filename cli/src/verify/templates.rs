@@ -1,4 +1,4 @@
-//! The user's template messages, and the marked messages that are made of them.
+//! The user's template messages, and their placeholders.
 
 use std::io::{self, Cursor, Read};
 
@@ -10,69 +10,74 @@ use udsink_conformance::input::{Format, Reader};
 use udsink_proto::{MAX_FRAME_SIZE, sink::v1::sink_request::Request};
 
 use super::args::Args;
-use super::marks::{DIGITS, Marks};
 use crate::{input, terminal};
 
-const PLACEHOLDER: &str = "{{mark}}";
-/// Takes the placeholder's place while the input is parsed, because a bare `{{mark}}` is not
-/// JSON. It is as long as a mark. Its one 9 keeps it from matching across a neighbouring digit.
-const STAND_IN: &str = "918273645546372";
 const MAX_INPUT: u64 = 64 << 20;
-const REUSED_IDS: u32 = 1000;
+/// Room for the id, key and event time that a message may get.
+const ADDED_BYTES: usize = 64;
 
-struct Template {
-    request: Request,
+#[derive(Clone, Copy)]
+pub(super) struct Placeholder {
+    name: &'static str,
+    /// Replaces the name while the input is parsed, because a bare `{{mark}}` is not JSON. Its
+    /// only 9 comes first, so it cannot match across a neighbouring digit.
+    digits: &'static str,
+}
+
+pub(super) const MARK: Placeholder = Placeholder {
+    name: "{{mark}}",
+    digits: "918273645546372",
+};
+pub(super) const KEY: Placeholder = Placeholder {
+    name: "{{key}}",
+    digits: "918273645546373",
+};
+pub(super) const VERSION: Placeholder = Placeholder {
+    name: "{{version}}",
+    digits: "918273645546374",
+};
+const PLACEHOLDERS: [Placeholder; 3] = [MARK, KEY, VERSION];
+
+pub(super) struct Template {
+    pub(super) request: Request,
+    pub(super) line: u64,
     /// How often it holds its mark.
-    marks: u32,
+    pub(super) marks: u32,
+    pub(super) has_key: bool,
+    pub(super) has_version: bool,
+    /// Whether its id is different in each message.
+    pub(super) has_own_id: bool,
 }
 
-pub(super) struct Templates {
-    templates: Vec<Template>,
-    pub(super) marks: Marks,
-    /// How many different ids there are.
-    ids: u32,
-}
-
-impl Templates {
-    /// It blocks.
-    pub(super) fn load(args: &Args) -> anyhow::Result<Self> {
-        let (name, file) = input::open(Some(&args.input))?;
-        let text = read(file).with_context(|| format!("cannot read {name}"))?;
-        Ok(Self {
-            templates: parse(&text, args.format, args.messages as usize).context(name)?,
-            marks: Marks::random(args.messages),
-            ids: if args.reuse_ids { REUSED_IDS } else { u32::MAX },
-        })
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.templates.len()
-    }
-
-    /// How often the message with this index holds its mark.
-    pub(super) fn marks_in(&self, index: usize) -> u32 {
-        self.templates[index % self.len()].marks
-    }
-
-    /// How many messages a batch can take, if it is to stay within 64 MiB and have no id twice.
-    pub(super) fn largest_batch(&self) -> u32 {
-        let sizes = (self.templates.iter()).map(|template| template.request.encoded_len());
-        ((MAX_FRAME_SIZE / sizes.fold(1, usize::max)) as u32).clamp(1, self.ids)
-    }
-
-    /// The message with this index, as the engine sends it.
-    pub(super) fn request(&self, index: u32, retry_count: u32) -> Request {
-        let mut request = self.templates[index as usize % self.len()].request.clone();
-        if !request.id.contains(STAND_IN) {
-            // New in each run, for a sink that drops the ids it knows. In hex, so that it is no mark.
-            request.id = format!("verify-{:x}-0", self.marks.of(index % self.ids));
+impl Template {
+    fn new(mut request: Request, line: u64) -> Self {
+        let mut count =
+            |placeholder: Placeholder| placeholder.fill(&mut request, placeholder.digits);
+        Self {
+            line,
+            marks: count(MARK),
+            has_key: count(KEY) > 0,
+            has_version: count(VERSION) > 0,
+            has_own_id: request.id.contains(MARK.digits) || request.id.contains(VERSION.digits),
+            request,
         }
-        fill(&mut request, &self.marks.of(index).to_string());
-        let groups = &mut request.metadata.get_or_insert_default().sys_metadata;
-        let sink = &mut groups.entry("sink".to_owned()).or_default().key_value;
-        sink.insert("retry_count".to_owned(), retry_count.to_string().into());
-        request
     }
+
+    pub(super) fn is_delete(&self) -> bool {
+        self.marks == 0
+    }
+
+    /// How many of its messages fit in 64 MiB.
+    pub(super) fn largest_batch(&self) -> u32 {
+        (MAX_FRAME_SIZE / (self.request.encoded_len() + ADDED_BYTES)).max(1) as u32
+    }
+}
+
+/// Reads `--input`, which gives at least one template that is no delete. It blocks.
+pub(super) fn load(args: &Args) -> anyhow::Result<Vec<Template>> {
+    let (name, file) = input::open(Some(&args.input))?;
+    let text = read(file).with_context(|| format!("cannot read {name}"))?;
+    parse(text, args.format, args.messages() as usize).context(name)
 }
 
 fn read(input: impl Read) -> io::Result<Vec<u8>> {
@@ -81,63 +86,85 @@ fn read(input: impl Read) -> io::Result<Vec<u8>> {
     match decoded.take(MAX_INPUT + 1).read_to_end(&mut text)? as u64 {
         ..=MAX_INPUT => Ok(text),
         _ => Err(io::Error::other(
-            "it is over 64 MiB. Templates are taken in turn, so a few are enough",
+            "it is over 64 MiB. Each template is used many times, so a few are enough",
         )),
     }
 }
 
-fn parse(text: &[u8], format: Option<Format>, wanted: usize) -> anyhow::Result<Vec<Template>> {
-    let (mut marked, mut copied) = (Vec::new(), 0);
-    for start in memmem::find_iter(text, PLACEHOLDER) {
-        marked.extend_from_slice(&text[copied..start]);
-        marked.extend_from_slice(STAND_IN.as_bytes());
-        copied = start + PLACEHOLDER.len();
+fn parse(
+    mut text: Vec<u8>,
+    format: Option<Format>,
+    wanted: usize,
+) -> anyhow::Result<Vec<Template>> {
+    for placeholder in PLACEHOLDERS {
+        replace(&mut text, placeholder.name, placeholder.digits);
     }
-    marked.extend_from_slice(&text[copied..]);
+    let as_written = |text: String| {
+        (PLACEHOLDERS.iter()).fold(text, |text, one| text.replace(one.digits, one.name))
+    };
 
     let mut templates = Vec::new();
-    for entry in Reader::new(Cursor::new(marked), format.unwrap_or_default()) {
-        let entry =
-            entry.map_err(|error| anyhow!(error.to_string().replace(STAND_IN, PLACEHOLDER)))?;
+    for entry in Reader::new(Cursor::new(text), format.unwrap_or_default()) {
+        let entry = entry.map_err(|error| anyhow!(as_written(error.to_string())))?;
         if format.is_none()
             && templates.is_empty()
             && let Some(note) = entry.doubt()
         {
             terminal::note(note);
         }
-        let mut request = entry.request;
-        let marks = fill(&mut request, STAND_IN);
+        let template = Template::new(entry.request, entry.line);
         ensure!(
-            marks > 0,
-            "line {}: the message has no {PLACEHOLDER}, so it could not be found again. Put one in \
-             a field that the sink stores, as in {{\"id\": {PLACEHOLDER}}}",
-            entry.line
+            template.marks > 0 || template.has_key,
+            "line {}: the message has no {mark}, so it could not be found again. Put one in a field \
+             that the sink stores, as in {{\"id\": {mark}}}. A delete needs {key} instead",
+            template.line,
+            mark = MARK.name,
+            key = KEY.name,
         );
         if templates.len() < wanted {
-            templates.push(Template { request, marks });
+            templates.push(template);
         }
     }
     ensure!(!templates.is_empty(), "there is no message in it");
+    ensure!(
+        templates.iter().all(|template| !template.has_key)
+            || (templates.iter()).any(|template| template.has_key && !template.is_delete()),
+        "a message with {key} and no {mark} is a delete, and there is nothing to delete. Add a \
+         message that has both",
+        mark = MARK.name,
+        key = KEY.name,
+    );
     Ok(templates)
 }
 
-/// Writes `mark` over each stand-in, and counts them.
-fn fill(request: &mut Request, mark: &str) -> u32 {
-    let mut count = 0;
-    let texts = [&mut request.id].into_iter().chain(&mut request.keys);
-    for text in texts.chain(request.headers.values_mut()) {
-        count += text.matches(STAND_IN).count();
-        *text = text.replace(STAND_IN, mark);
-    }
-    let groups = (request.metadata.iter_mut())
-        .flat_map(|all| (all.user_metadata.values_mut()).chain(all.sys_metadata.values_mut()));
-    let values = groups.flat_map(|group| group.key_value.values_mut());
-    for bytes in values.chain([&mut request.value]) {
-        let starts: Vec<_> = memmem::find_iter(bytes, STAND_IN).collect();
-        count += starts.len();
-        for start in starts {
-            bytes[start..start + DIGITS].copy_from_slice(mark.as_bytes());
+impl Placeholder {
+    /// Puts `value` in each of its places, and counts them.
+    pub(super) fn fill(self, request: &mut Request, value: &str) -> u32 {
+        let mut count = 0;
+        let texts = [&mut request.id].into_iter().chain(&mut request.keys);
+        for text in texts.chain(request.headers.values_mut()) {
+            count += text.matches(self.digits).count();
+            *text = text.replace(self.digits, value);
         }
+        let groups = (request.metadata.iter_mut())
+            .flat_map(|all| (all.user_metadata.values_mut()).chain(all.sys_metadata.values_mut()));
+        let values = groups.flat_map(|group| group.key_value.values_mut());
+        for bytes in values.chain([&mut request.value]) {
+            count += replace(bytes, self.digits, value);
+        }
+        count as u32
     }
-    count as u32
+}
+
+/// Returns the number of replacements.
+fn replace(bytes: &mut Vec<u8>, from: &str, to: &str) -> usize {
+    let (mut replaced, mut copied, mut count) = (Vec::with_capacity(bytes.len()), 0, 0);
+    for start in memmem::find_iter(bytes, from) {
+        replaced.extend_from_slice(&bytes[copied..start]);
+        replaced.extend_from_slice(to.as_bytes());
+        (copied, count) = (start + from.len(), count + 1);
+    }
+    replaced.extend_from_slice(&bytes[copied..]);
+    *bytes = replaced;
+    count
 }

@@ -8,7 +8,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::switch::{State, Switch};
+use super::switch::{Silence, State, Switch};
 use super::{destination::Destination, relay};
 use crate::verify::fault::Fault;
 
@@ -54,7 +54,8 @@ impl Proxy {
         })
     }
 
-    /// Has `fault` for `time`, from the first traffic that meets it. Dropping the future ends it.
+    /// Injects `fault` for `time`, from the first traffic that meets it. Dropping the future ends
+    /// it. Connections that fall silent stay so, whatever the time.
     pub(in crate::verify) async fn inject(&self, fault: Fault, time: Duration) {
         struct Heal<'a>(&'a Switch);
         impl Drop for Heal<'_> {
@@ -66,7 +67,19 @@ impl Proxy {
         let _heal = Heal(&self.switch);
         self.switch.set(State::Armed(fault));
         (self.switch.until(|state| *state == State::Failing(fault))).await;
-        sleep(time).await;
+        if fault != Fault::Silence {
+            sleep(time).await;
+        }
+    }
+
+    pub(in crate::verify) fn silence(&self) -> Silence {
+        *self.switch.silence.borrow()
+    }
+
+    /// Waits until the sink has closed the silent connections that it used, or uses another.
+    pub(in crate::verify) async fn until_silence_is_noticed(&self) {
+        let is_noticed = |silence: &Silence| silence.unanswered == 0 || silence.has_had_a_reply;
+        self.switch.until_silence(is_noticed).await;
     }
 
     pub(in crate::verify) fn is_failing(&self) -> bool {

@@ -21,6 +21,7 @@ enum End {
     Cut,
     /// The request that is about to be read gets this status.
     Answer(u16),
+    Silence,
 }
 
 impl From<io::Error> for End {
@@ -33,20 +34,26 @@ struct Relay<'a> {
     switch: &'a Switch,
     /// Whether the sink has sent bytes since the destination's last reply.
     in_request: AtomicBool,
+    /// Connections that open after the silence work.
+    can_fall_silent: bool,
 }
 
 pub(super) async fn serve(mut sink: TcpStream, destination: SocketAddr, switch: Switch) {
     let relay = Relay {
         switch: &switch,
         in_request: AtomicBool::new(false),
+        can_fall_silent: !switch.silence.borrow().has_begun,
     };
     let relayed = tokio::select! {
         biased;
         () = switch.until(|state| *state == State::Failing(Fault::Refuse)) => return,
+        () = switch.until_silence(|silence| silence.has_begun), if relay.can_fall_silent => Err(End::Silence),
         relayed = relay.both_ways(&mut sink, destination) => relayed,
     };
-    if let Err(End::Answer(status)) = relayed {
-        answer(sink, status).await;
+    match relayed {
+        Err(End::Answer(status)) => answer(sink, status).await,
+        Err(End::Silence) => stay_silent(sink, relay.in_request.into_inner(), &switch).await,
+        Err(End::Cut) | Ok(()) => {}
     }
 }
 
@@ -74,6 +81,7 @@ impl Relay<'_> {
             let is_new = !self.in_request.swap(true, Relaxed) && METHODS.iter().any(is_method);
             let applies = |fault: Fault| match fault.status() {
                 Some(_) => is_new,
+                None if fault == Fault::Silence => self.can_fall_silent,
                 None => fault != Fault::CutReply,
             };
             match self.switch.meet(applies) {
@@ -86,6 +94,12 @@ impl Relay<'_> {
                     if from.ready(Interest::READABLE).await?.is_read_closed() {
                         return Err(End::Cut);
                     }
+                }
+                Some(Fault::Silence) => {
+                    self.switch
+                        .silence
+                        .send_modify(|silence| silence.has_begun = true);
+                    return Err(End::Silence);
                 }
                 Some(fault) => return Err(fault.status().map_or(End::Cut, End::Answer)),
             }
@@ -111,9 +125,22 @@ impl Relay<'_> {
             {
                 return Err(End::Cut);
             }
+            self.switch.count_reply();
             to.write_all(bytes).await?;
         }
     }
+}
+
+/// Discards all that the sink sends, and never answers or closes. The destination's side is closed
+/// by now, so that no transaction of this connection keeps its locks.
+async fn stay_silent(mut sink: TcpStream, in_request: bool, switch: &Switch) {
+    if in_request || sink.read_u8().await.is_ok() {
+        switch.count_unanswered(1);
+        let _ = tokio::io::copy(&mut sink, &mut tokio::io::sink()).await;
+        switch.count_unanswered(-1);
+    }
+    // The sink may have closed only its sending half, and be waiting for the reply.
+    std::future::pending().await
 }
 
 /// Reads one whole request, answers it in the destination's place, and closes the connection.

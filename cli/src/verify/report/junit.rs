@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use udsink_conformance::junit::{self, TestCase, TestResult};
 
-use super::summary::Report;
+use super::summary::{Report, total};
+use crate::verify::losses::Kind;
 
 impl Report {
     pub(in crate::verify) fn to_junit(&self) -> String {
@@ -25,10 +26,20 @@ impl Report {
             true => result(self.repeated, "repeated"),
             false => TestResult::Skipped("it needs --exactly-once".to_owned()),
         };
+        let stale = match self.keys {
+            0 => TestResult::Skipped("it needs {{key}} in a template".to_owned()),
+            _ => result(self.stale + self.came_back, "stale"),
+        };
         let time = Duration::from_secs_f64(self.seconds);
         let cases = [
             ("run", Some(time), run),
             ("nothing-lost", None, result(self.lost, "lost")),
+            ("nothing-stale", None, stale),
+            (
+                "nothing-diverted",
+                None,
+                result(total(&self.losses, Kind::Diverted), "diverted"),
+            ),
             ("nothing-repeated", None, repeats),
         ];
         let cases = cases.map(|(name, time, result)| TestCase {

@@ -1,13 +1,15 @@
 //! What the user should know of a run, which does not change its verdict.
 
+use std::collections::BTreeSet;
+
 use udsink_conformance::plain;
 
 use crate::verify::history::exit_code;
-use crate::verify::{args::Args, evidence::Evidence, fault::Fault, templates::Templates};
+use crate::verify::{args::Args, evidence::Evidence, fault::Fault, messages::Messages};
 
 const ENDED_BY_SIGTERM: i32 = 143;
 
-pub(super) fn of_the_sink(templates: &Templates, evidence: &Evidence) -> Vec<String> {
+pub(super) fn of_the_sink(args: &Args, messages: &Messages, evidence: &Evidence) -> Vec<String> {
     let (history, mut notes) = (&evidence.history, Vec::new());
     let of_kind = |kind| (history.events.iter()).filter(move |event| event.fault == kind);
     if let Some(status) = of_kind(None).find_map(|event| event.exit) {
@@ -27,10 +29,27 @@ pub(super) fn of_the_sink(templates: &Templates, evidence: &Evidence) -> Vec<Str
             "no traffic met {missed} of the proxy's faults. If the sink writes late, use --settle"
         ));
     }
-    if let count @ 1.. = evidence.diverted_though_good(templates).count() {
+    let is_stored = evidence.stored_templates(messages);
+    let always_diverted: BTreeSet<_> = (history.diverted.keys())
+        .filter(|&&index| !is_stored[messages.template_index(index)])
+        .map(|&index| messages.template(index).line)
+        .collect();
+    if let Some(line) = always_diverted.first()
+        && !history.acknowledged.is_empty()
+    {
+        let others = match always_diverted.len() - 1 {
+            0 => String::new(),
+            count => format!(", and of {count} more"),
+        };
         notes.push(format!(
-            "{count} messages were diverted although the sink took others like them. If an outage \
-             did that, a failure would have had them sent again"
+            "the sink diverted every message of the template on line {line}{others}"
+        ));
+    }
+    if let count @ 1.. = evidence.diverted_though_good(messages).count()
+        && args.allow_diverted
+    {
+        notes.push(format!(
+            "{count} messages were diverted although the sink stored their template at other times"
         ));
     }
     if history.nacks > 0 {
@@ -45,14 +64,14 @@ pub(super) fn of_the_sink(templates: &Templates, evidence: &Evidence) -> Vec<Str
 
 pub(super) fn of_the_reading(
     args: &Args,
-    templates: &Templates,
+    messages: &Messages,
     evidence: &Evidence,
     [found, lost, repeated]: [u64; 3],
 ) -> Vec<String> {
     let mut notes = Vec::new();
     if evidence.late > 0 {
         notes.push(format!(
-            "{} marks showed only after the sink had stopped. Unless the destination is slow, \
+            "{} writes showed only after the sink had stopped. Unless the destination is slow, \
              they were in the sink's memory, where a crash would lose them",
             evidence.late
         ));
@@ -64,7 +83,7 @@ pub(super) fn of_the_reading(
                 .to_owned(),
         );
     }
-    if args.exactly_once && (0..templates.len()).any(|index| templates.marks_in(index) > 1) {
+    if args.exactly_once && messages.templates.iter().any(|template| template.marks > 1) {
         notes.push(
             "a template holds its mark more than once, so a sink that repeats every message \
              could pass --exactly-once"

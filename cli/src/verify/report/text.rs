@@ -4,19 +4,48 @@ use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
 use indicatif::HumanCount;
 
-use super::summary::{Loss, Report, Verdict};
+use super::summary::{Loss, Report, Verdict, total};
+use crate::verify::losses::Kind;
 
-/// How many of the losses with one cause are listed, and how many marks of each.
+/// How many of the losses with one cause are listed, and how many marks or keys of each.
 const SHOWN: usize = 3;
 
 impl Report {
     /// The verdict, in one line.
     pub(super) fn headline(&self) -> String {
-        let [lost, repeated, acknowledged] =
-            [self.lost, self.repeated, self.acknowledged].map(HumanCount);
+        let [lost, stale, came_back, repeated, acknowledged, keys] = [
+            self.lost,
+            self.stale,
+            self.came_back,
+            self.repeated,
+            self.acknowledged,
+            self.keys,
+        ]
+        .map(HumanCount);
         match self.verdict {
+            Verdict::Passed if self.keys > 0 => {
+                format!("all {keys} keys are as their last acknowledged message left them")
+            }
             Verdict::Passed => format!("all {acknowledged} acknowledged messages were found"),
-            Verdict::Lost => format!("{lost} of {acknowledged} acknowledged messages were lost"),
+            Verdict::Lost if self.keys == 0 => {
+                format!("{lost} of {acknowledged} acknowledged messages were lost")
+            }
+            Verdict::Lost | Verdict::Stale | Verdict::CameBack => {
+                let all = [
+                    (lost, "lost"),
+                    (stale, "stale"),
+                    (came_back, "came back after a delete"),
+                ];
+                let some = all.iter().filter(|(count, _)| count.0 > 0);
+                let some: Vec<_> = some
+                    .map(|(count, what)| format!("{count} {what}"))
+                    .collect();
+                format!("of the last writes to {keys} keys, {}", some.join(", "))
+            }
+            Verdict::Diverted => {
+                let diverted = HumanCount(total(&self.losses, Kind::Diverted));
+                format!("{diverted} good messages were diverted")
+            }
             Verdict::Repeated => {
                 format!("{repeated} of {acknowledged} acknowledged messages were repeated")
             }
@@ -26,16 +55,25 @@ impl Report {
 
     fn write_counts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = HumanCount(self.sent).to_string().len() + 2;
-        let sent = format!("sent, with {} redeliveries", HumanCount(self.redelivered));
+        let [redelivered, deleted] = [self.redelivered, self.deleted].map(HumanCount);
+        let sent = format!("sent, with {redelivered} redeliveries");
+        let keys = format!("keys, of which {deleted} were deleted last");
+        let if_keyed = |count| (self.keys > 0).then_some(count);
         for (count, meaning) in [
-            (self.sent, sent.as_str()),
-            (self.acknowledged, "acknowledged"),
-            (self.found, "found"),
-            (self.lost, "lost"),
-            (self.repeated, "repeated"),
-            (self.diverted, "diverted, and so not looked for"),
+            (Some(self.sent), sent.as_str()),
+            (Some(self.largest_batch), "in the largest batch"),
+            (Some(self.acknowledged), "acknowledged"),
+            (if_keyed(self.keys), &keys),
+            (Some(self.found), "found"),
+            (Some(self.lost), "lost"),
+            (if_keyed(self.stale), "stale"),
+            (if_keyed(self.came_back), "came back after a delete"),
+            (Some(self.repeated), "repeated"),
+            (Some(self.diverted), "diverted, and so not looked for"),
         ] {
-            writeln!(f, "{:>width$}  {meaning}", HumanCount(count).to_string())?;
+            if let Some(count) = count {
+                writeln!(f, "{:>width$}  {meaning}", HumanCount(count).to_string())?;
+            }
         }
         let mut kinds = BTreeMap::<_, u64>::new();
         for fault in self.faults.iter().filter(|fault| fault.kind != "exit") {
@@ -53,24 +91,37 @@ impl Report {
         let total = |losses: &[&Loss]| losses.iter().map(|loss| loss.lost).sum::<u64>();
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for loss in &self.losses {
-            by_cause.entry(loss.cause).or_default().push(loss);
+            by_cause
+                .entry((loss.kind, loss.cause))
+                .or_default()
+                .push(loss);
         }
         let mut by_cause = Vec::from_iter(by_cause);
-        by_cause.sort_by_key(|(_, losses)| Reverse(total(losses)));
-        for (cause, losses) in by_cause {
+        by_cause.sort_by_key(|((kind, _), losses)| (*kind, Reverse(total(losses))));
+        for ((kind, cause), losses) in by_cause {
+            let what = match kind {
+                Kind::Lost => "lost",
+                Kind::Stale => "stale",
+                Kind::CameBack => "came back",
+                Kind::Diverted => "diverted",
+            };
             writeln!(f)?;
             let (shown, others) = losses.split_at(losses.len().min(SHOWN));
             for loss in shown {
-                write!(f, "{} lost", HumanCount(loss.lost))?;
+                write!(f, "{} {what}", HumanCount(loss.lost))?;
                 if let Some(fault) = &loss.fault {
                     let message = HumanCount(fault.message.into());
                     write!(f, " near the {} at message {message}", fault.kind)?;
                 }
-                writeln!(f, ": {}", examples(&loss.marks, loss.lost))?;
+                match loss.keys.len() {
+                    0 => writeln!(f, ": {}", examples(&loss.marks, loss.lost))?,
+                    1 => writeln!(f, ": key {}", examples(&loss.keys, loss.lost))?,
+                    _ => writeln!(f, ": keys {}", examples(&loss.keys, loss.lost))?,
+                }
             }
             if !others.is_empty() {
                 let lost = HumanCount(total(others));
-                writeln!(f, "{lost} lost near other faults, which --json lists")?;
+                writeln!(f, "{lost} {what} near other faults, which --json lists")?;
             }
             writeln!(f, "Likely cause: {cause}.")?;
         }
@@ -107,8 +158,16 @@ impl fmt::Display for Report {
     }
 }
 
-fn examples(marks: &[u64], count: u64) -> String {
-    let shown: Vec<_> = marks.iter().take(SHOWN).map(u64::to_string).collect();
-    let more = if count > SHOWN as u64 { ", …" } else { "" };
+fn examples(numbers: &[impl ToString], count: u64) -> String {
+    let shown: Vec<_> = numbers
+        .iter()
+        .take(SHOWN)
+        .map(ToString::to_string)
+        .collect();
+    let more = if count > shown.len() as u64 {
+        ", …"
+    } else {
+        ""
+    };
     format!("{}{more}", shown.join(", "))
 }

@@ -9,7 +9,7 @@ use udsink_proto::engine::{Breach, Connection, Stream};
 
 use crate::error::Failed;
 
-pub(super) struct Sink {
+pub(in crate::verify) struct Sink {
     launch: Launch,
     process: Option<Process>,
     connection: Option<Connection>,
@@ -124,7 +124,7 @@ impl Sink {
     }
 
     /// Sends SIGKILL before anything else, and waits until the process and its children have gone.
-    pub(super) async fn kill(&mut self) -> anyhow::Result<Option<ExitStatus>> {
+    pub(in crate::verify) async fn kill(&mut self) -> anyhow::Result<Option<ExitStatus>> {
         let Some(mut process) = self.process.take() else {
             return Ok(None);
         };
@@ -141,7 +141,7 @@ impl Sink {
     }
 
     /// The last lines that a process wrote to its standard error.
-    pub(super) fn stderr_tail(&self) -> String {
+    pub(in crate::verify) fn stderr_tail(&self) -> String {
         let tail = self.process.as_ref().map(Process::stderr_tail);
         (tail.filter(|tail| !tail.is_empty())).unwrap_or_else(|| self.stderr.clone())
     }

@@ -1,0 +1,156 @@
+//! How each kind of fault is injected into a round.
+
+use std::{ops::Range, pin::pin, process::ExitStatus, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use udsink_conformance::launch::Signal;
+
+use super::{Engine, batch::Batch, batch::Pending};
+use crate::verify::{fault::Fault, history::Event, plan::Round, proxy::Proxy};
+
+/// Whether a fault met work in progress, and how the sink exited.
+type Injected = (bool, Option<ExitStatus>);
+
+impl Engine<'_> {
+    /// Injects `fault` and records it. Messages of the round may be left to deliver.
+    pub(super) async fn inject(&mut self, fault: Fault, round: &Round) -> anyhow::Result<()> {
+        let before = self.history.acknowledged.len();
+        let injected = match (fault, self.proxy) {
+            (Fault::Kill | Fault::Terminate | Fault::CutSocket, _) => {
+                self.interrupt(fault, self.pace.mul_f64(round.moment)).await
+            }
+            (Fault::Redeliver, _) => self.deliver().await.map(|()| (true, None)),
+            (Fault::Silence, Some(proxy)) => self.silence(proxy).await,
+            (_, Some(proxy)) if fault.needs_proxy() => self.outage(proxy, fault).await,
+            _ => self.kill_after_ack(fault, round.moment).await,
+        };
+        // A fault is recorded even if the sink never recovered from it.
+        let (hit, exit) = *injected.as_ref().unwrap_or(&(true, None));
+        self.history.events.push(Event {
+            fault: Some(fault),
+            at: round.messages.start,
+            during: before..self.history.acknowledged.len(),
+            hit,
+            exit,
+        });
+        injected.map(drop)
+    }
+
+    /// Sends an earlier message of every key again.
+    pub(in crate::verify) async fn redeliver(&mut self) -> anyhow::Result<()> {
+        self.deadline.start_round();
+        let (end, acks) = (self.history.end(), self.history.acknowledged.len());
+        self.history.events.push(Event {
+            fault: Some(Fault::Redeliver),
+            at: end - 1,
+            during: acks..acks,
+            hit: true,
+            exit: None,
+        });
+        let pending = self.redeliveries(0..end);
+        self.batches = Batch::split(pending, self.args.streams, self.messages);
+        self.deliver().await
+    }
+
+    /// For each key in `among`, an earlier message that was acknowledged.
+    pub(super) fn redeliveries(&mut self, among: Range<u32>) -> Vec<Pending> {
+        let (Some(schedule), history) = (&self.messages.schedule, &self.history) else {
+            return Vec::new();
+        };
+        let is_acknowledged =
+            |index| index < history.end() && !history.diverted.contains_key(&index);
+        let picked = schedule.redeliveries(among, is_acknowledged, &mut self.random);
+        picked.into_iter().map(Pending::again).collect()
+    }
+
+    async fn kill_after_ack(&mut self, fault: Fault, moment: f64) -> anyhow::Result<Injected> {
+        self.deliver().await?;
+        let exit = self.sink.kill().await?;
+        if fault == Fault::KillTwice {
+            let start_up = self.sink.start_up.unwrap_or_default();
+            let process = self.sink.start().await?;
+            tokio::select! {
+                () = pause(start_up.mul_f64(moment)) => {}
+                // The first start may have been far slower, as it is under `cargo run`.
+                _ = process.up() => {}
+            }
+            self.sink.kill().await?;
+        }
+        Ok((false, exit))
+    }
+
+    /// Makes one try, with a signal or a cut after `delay`, or as soon as the try is answered.
+    async fn interrupt(&mut self, fault: Fault, delay: Duration) -> anyhow::Result<Injected> {
+        let (mut answers, grace) = (None, self.grace());
+        let mut exchange = pin!(self.exchange());
+        tokio::select! {
+            biased;
+            done = &mut exchange => answers = Some(done),
+            () = pause(delay) => {}
+        }
+        match fault {
+            Fault::Kill => self.sink.signal(Signal::Kill).await,
+            Fault::Terminate => self.sink.signal(Signal::Terminate).await,
+            _ => self.sink.cut(),
+        }
+        let (was_answered, deadline) = (answers.is_some(), Instant::now() + grace);
+        if answers.is_none() {
+            answers = timeout_at(deadline, exchange).await.ok();
+        }
+        let is_answered = match answers {
+            Some((_, answers)) => self.apply(answers)?,
+            None => false,
+        };
+        Ok(match fault {
+            Fault::Kill => (!is_answered, self.sink.kill().await?),
+            Fault::Terminate => (!was_answered, self.sink.reap(deadline).await?),
+            _ => (!is_answered, None),
+        })
+    }
+
+    /// Delivers the round while the proxy misbehaves.
+    async fn outage(&mut self, proxy: &Proxy, fault: Fault) -> anyhow::Result<Injected> {
+        let (args, before) = (self.args, self.history.acknowledged.len());
+        self.deadline.extend(args.outage);
+        let mut outage = pin!(proxy.inject(fault, args.outage));
+        {
+            let mut delivery = pin!(self.deliver());
+            tokio::select! {
+                biased;
+                () = &mut outage => return delivery.await.map(|()| (true, None)),
+                delivered = &mut delivery => delivered?,
+            }
+        }
+        // A sink that answers first may come to the destination later.
+        let wait = match self.history.acknowledged.len() > before {
+            true => args.settle.max(args.outage),
+            false => Duration::ZERO,
+        };
+        match timeout(wait, &mut outage).await {
+            Ok(()) => {}
+            Err(_) if proxy.is_failing() => outage.await,
+            Err(_) => return Ok((false, None)),
+        }
+        Ok((true, None))
+    }
+
+    /// A sink that acknowledges first and writes later is given time to notice the silence.
+    /// Otherwise the next restart would free it, and hide that it has no time-out.
+    async fn silence(&mut self, proxy: &Proxy) -> anyhow::Result<Injected> {
+        let injected = self.outage(proxy, Fault::Silence).await?;
+        let noticed = proxy.until_silence_is_noticed();
+        match self.deadline.wait("to connect again", noticed).await {
+            Some(()) => Ok(injected),
+            None => Err(self.gave_up().into()),
+        }
+    }
+}
+
+/// Tokio's timer counts whole milliseconds, which is as long as a whole commit may take.
+async fn pause(time: Duration) {
+    const PRECISE: Duration = Duration::from_millis(10);
+    match time < PRECISE {
+        true => drop(tokio::task::spawn_blocking(move || std::thread::sleep(time)).await),
+        false => sleep(time).await,
+    }
+}
