@@ -2,6 +2,7 @@
 
 mod example;
 mod mock;
+mod search_node;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use example::{Example, Run};
 pub use mock::{Mock, Received};
+pub use search_node::SearchNode;
 
 /// A binary of another package, as `cargo test --workspace` has built it.
 ///
