@@ -1,12 +1,14 @@
 //! `udsink check`: its flags, and where its report goes.
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::path::{Path, PathBuf};
+use std::{process::ExitCode, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::ValueHint;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use udsink_conformance::{Check, Profile, Role, input::Format};
+use udsink_conformance::{Check, Profile, Role};
 
+use crate::input::{self, Format, Reader};
 use crate::{flags, signals::Signals, terminal};
 
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub(crate) struct Args {
     input: Option<PathBuf>,
 
     /// How the input holds its messages [default: lines]
-    #[arg(long, requires = "input", value_parser = flags::format())]
+    #[arg(long, requires = "input")]
     format: Option<Format>,
 
     /// Run only the cases that match; may be repeated, or a list with commas
@@ -81,15 +83,19 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let check = args.check();
+    let mut check = args.check();
+    let cases = check.cases()?;
     if args.list {
-        let lines = (check.cases()?.into_iter())
+        let lines = (cases.into_iter())
             .map(|case| format!("{:<31}{:<8}{}\n", case.id, case.level, case.rule));
         terminal::print(lines.collect::<String>())?;
         return Ok(ExitCode::SUCCESS);
     }
     let inputs = [&args.input, &args.known_failing].into_iter().flatten();
     flags::clear_reports([&args.json, &args.junit], inputs)?;
+    if let Some(path) = &args.input {
+        check = with_input(check, path, args.format)?;
+    }
 
     let mut printed = Ok(());
     let print = |text: &str| {
@@ -97,13 +103,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             printed = terminal::print(text);
         }
     };
-    let interrupted = async { Err(Signals::new("the last case")?.next().await.into()) };
-    // Leaving this drops the check, which kills its sinks. It goes first, so that Ctrl-C keeps its
-    // usual effect while the input is read.
+    let mut signals = Signals::new("the last case")?;
+    // Leaving this drops the check, which kills its sinks.
     let report = tokio::select! {
-        biased;
         report = check.run_printing(print) => report?,
-        error = interrupted => return error,
+        interrupted = signals.next() => return Err(interrupted.into()),
     };
     if let Some(file) = &args.json {
         flags::write(file, &report.to_json())?;
@@ -121,6 +125,29 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!report.passed())))
 }
 
+/// Reads as much of the input as the check can use.
+fn with_input(check: Check, path: &Path, format: Option<Format>) -> anyhow::Result<Check> {
+    let (name, file) = input::open(Some(path))?;
+    let mut entries = Reader::new(file, format.unwrap_or_default()).peekable();
+    ensure!(entries.peek().is_some(), "{name} has no messages");
+    if let Some(Ok(first)) = entries.peek()
+        && let Some(warning) = first.warning(format)
+    {
+        terminal::note(warning);
+    }
+
+    let mut error = None;
+    let entries = entries.map_while(|read| read.map_err(|cause| error = Some(cause)).ok());
+    let check = check
+        .messages(entries.map(|entry| entry.request))
+        .repeat_with("--input", path.display());
+    match (error, format) {
+        (Some(error), _) => Err(error).context(name),
+        (None, Some(format)) => Ok(check.repeat_with("--format", format)),
+        (None, None) => Ok(check),
+    }
+}
+
 impl Args {
     fn check(&self) -> Check {
         let mut check = Check::new(self.program.subject())
@@ -128,8 +155,6 @@ impl Args {
             .roles(self.roles.clone())
             .timeout(self.timeout)
             .strict(self.strict);
-        check = self.input.iter().fold(check, Check::input);
-        check = self.format.into_iter().fold(check, Check::format);
         check = self.only.iter().fold(check, Check::only);
         check = self.skip.iter().fold(check, Check::skip);
         check = self.known_failing.iter().fold(check, Check::known_failing);

@@ -3,9 +3,9 @@
 use std::{ffi::OsString, path::Path, path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, ValueHint};
-use udsink_conformance::{input::Format, launch::Subject};
+use udsink_conformance::launch::Subject;
 
 use crate::{peer::Target, terminal};
 
@@ -136,20 +136,6 @@ pub(crate) fn clear_reports<'a>(
         taken.extend(file.canonicalize());
     }
     Ok(())
-}
-
-/// Reads `--format`, and lists its values in help and completions.
-pub(crate) fn format() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new([
-        PossibleValue::new("lines").help("Each line is a value"),
-        PossibleValue::new("records").help(
-            "JSON Lines with `value` or `value_base64`, and optional `id`, `keys`, `headers`, \
-             `event_time`, `watermark`, `user_metadata` and `system_metadata`. Dead letters too",
-        ),
-        PossibleValue::new("json").help("Each JSON value is a message, on however many lines"),
-        PossibleValue::new("kcat").help("The output of `kcat -J`"),
-    ])
-    .try_map(|name| name.parse::<Format>())
 }
 
 /// Reads a time such as `500ms` or `2m`. A bare number is in seconds.

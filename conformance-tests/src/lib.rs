@@ -4,12 +4,12 @@
 //! is what `udsink check` runs, and a sink's own `cargo test` can call it:
 //!
 //! ```no_run
-//! use udsink_conformance::{Check, input::Format, launch::Subject};
+//! use udsink_conformance::{Check, launch::Subject};
 //!
 //! # async fn test() -> Result<(), udsink_conformance::Error> {
 //! // In a file under tests/, the path is `env!("CARGO_BIN_EXE_my-sink")`.
 //! let sink = Subject::command(["target/debug/my-sink"]).env("OUTPUT", "/tmp/scratch");
-//! let check = Check::new(sink).input("sample.jsonl").format(Format::Records);
+//! let check = Check::new(sink).values([r#"{"id": 1, "item": "tea"}"#, "not an order"]);
 //! check.run().await?.assert_passed();
 //! # Ok(()) }
 //! ```
@@ -20,7 +20,6 @@
 mod case;
 mod cases;
 mod check;
-pub mod input;
 #[doc(hidden)]
 pub mod junit;
 pub mod launch;
@@ -33,4 +32,4 @@ pub use check::{Check, Error};
 #[doc(hidden)]
 pub use plain::plain;
 pub use report::{Failure, Outcome, Report, Verdict};
-pub use udsink_proto::Role;
+pub use udsink_proto::{Role, sink::v1::sink_request::Request};

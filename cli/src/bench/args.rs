@@ -5,9 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use bytesize::ByteSize;
 use clap::{ValueHint, value_parser};
 use serde::Serialize;
-use udsink_conformance::input::Format;
 
-use crate::flags;
+use crate::{flags, input::Format};
 
 /// The size of `{"pad":""}`.
 const LEAST_VALUE: u32 = 10;
@@ -31,7 +30,7 @@ pub(crate) struct Args {
     pub(super) input: Option<PathBuf>,
 
     /// How the input holds its messages [default: lines]
-    #[arg(long, requires = "input", value_parser = flags::format())]
+    #[arg(long, requires = "input")]
     pub(super) format: Option<Format>,
 
     #[command(flatten)]

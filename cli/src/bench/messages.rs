@@ -6,7 +6,6 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use memchr::memmem;
 use prost::Message;
-use udsink_conformance::input::Reader;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::sink_request::Request;
 use udsink_proto::{MAX_FRAME_SIZE, Timestamp};
@@ -123,11 +122,11 @@ fn read(args: &Args) -> anyhow::Result<(String, Vec<Template>)> {
         );
     }
     let (mut templates, mut bytes) = (Vec::new(), 0);
-    let entries = Reader::new(file, args.format.unwrap_or_default());
+    let entries = input::Reader::new(file, args.format.unwrap_or_default());
     for entry in entries.take(args.load.batch_size as usize) {
         let entry = entry.with_context(|| name.clone())?;
         if templates.is_empty()
-            && let Some(note) = entry.doubt_under(args.format)
+            && let Some(note) = entry.warning(args.format)
         {
             terminal::note(note);
         }

@@ -5,9 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ValueHint, value_parser};
 use udsink::testing::OnFailure;
-use udsink_conformance::input::Format;
 
-use crate::flags;
+use crate::{flags, input::Format};
 
 const EXAMPLES: &str = "\
 The messages reach the sink's real destination. The exit status is 0 when every message was \
@@ -29,7 +28,7 @@ pub(crate) struct Args {
     pub(super) input: Option<PathBuf>,
 
     /// How the input holds them [default: lines]
-    #[arg(long, value_parser = flags::format())]
+    #[arg(long)]
     pub(super) format: Option<Format>,
 
     /// The most messages in a batch

@@ -9,9 +9,9 @@ use prost::Message;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, timeout_at};
-use udsink_conformance::input::{self, Entry, Format, Reader};
 use udsink_proto::MAX_FRAME_SIZE;
 
+use crate::input::{self, Entry, Format, Reader};
 use crate::terminal;
 
 /// How long a batch waits to be filled from a pipe.
@@ -38,7 +38,7 @@ impl Batches {
         format: Option<Format>,
         size: usize,
     ) -> anyhow::Result<Self> {
-        let (name, file) = crate::input::open(path)?;
+        let (name, file) = input::open(path)?;
         let metadata = file.metadata()?;
         Ok(Self {
             name,
@@ -52,7 +52,7 @@ impl Batches {
 
     /// Whether writing to `path` would destroy the input.
     pub(super) fn come_from(&self, path: &Path) -> bool {
-        crate::input::is_at(&self.metadata, path)
+        input::is_at(&self.metadata, path)
     }
 
     /// The next batch, which is never empty. What came before a bad record is sent first.
@@ -100,7 +100,7 @@ fn read_ahead(file: File, format: Option<Format>) -> mpsc::Receiver<(Read, Owned
     std::thread::spawn(move || {
         for (index, read) in Reader::new(file, format.unwrap_or_default()).enumerate() {
             if let (0, Ok(entry)) = (index, &read)
-                && let Some(note) = entry.doubt_under(format)
+                && let Some(note) = entry.warning(format)
             {
                 terminal::note(note);
             }

@@ -6,12 +6,11 @@ use anyhow::{Context, bail};
 use prost::Message;
 use udsink::Datum;
 use udsink::testing::{Delivery, Engine, Fate};
-use udsink_conformance::input::Entry;
 
 use super::pod::{Pod, Remotes};
 use super::summary::{Row, Status, Summary};
 use super::{args::Args, batches::Batches, progress::Progress};
-use crate::{error::Failed, signals::Signals, terminal};
+use crate::{error::Failed, input::Entry, signals::Signals, terminal};
 
 pub(super) struct Feed<'a> {
     pub(super) args: &'a Args,

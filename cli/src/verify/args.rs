@@ -4,10 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ValueHint, value_parser};
-use udsink_conformance::input::Format;
 
 use super::{fault::Fault, proxy::Destination};
-use crate::flags;
+use crate::{flags, input::Format};
 
 const DEFAULT_MESSAGES: u32 = 3000;
 
@@ -40,7 +39,7 @@ pub(crate) struct Args {
     pub(super) input: PathBuf,
 
     /// How the input holds them [default: lines]
-    #[arg(long, value_parser = flags::format())]
+    #[arg(long)]
     pub(super) format: Option<Format>,
 
     /// A shell command that prints the destination, in any format that shows the marks

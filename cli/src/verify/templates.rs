@@ -6,11 +6,11 @@ use anyhow::{Context, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memmem;
 use prost::Message;
-use udsink_conformance::input::{Format, Reader};
 use udsink_proto::{MAX_FRAME_SIZE, sink::v1::sink_request::Request};
 
 use super::args::Args;
-use crate::{input, terminal};
+use crate::input::{self, Format, Reader};
+use crate::terminal;
 
 const MAX_INPUT: u64 = 64 << 20;
 /// Room for the id, key and event time that a message may get.
@@ -106,9 +106,8 @@ fn parse(
     let mut templates = Vec::new();
     for entry in Reader::new(Cursor::new(text), format.unwrap_or_default()) {
         let entry = entry.map_err(|error| anyhow!(as_written(error.to_string())))?;
-        if format.is_none()
-            && templates.is_empty()
-            && let Some(note) = entry.doubt()
+        if templates.is_empty()
+            && let Some(note) = entry.warning(format)
         {
             terminal::note(note);
         }

@@ -66,7 +66,7 @@ fn what_cannot_be_checked_is_refused_with_its_cause() {
         ("--input empty -- ./sink", "empty has no messages"),
         (
             "--input bad --format records -- ./sink",
-            "bad, line 2: unknown field",
+            "bad: line 2: unknown field",
         ),
         ("--input bad --profile sdk -- ./sink", "takes no --input"),
         ("--input bad --json ./bad -- ./sink", "would overwrite"),

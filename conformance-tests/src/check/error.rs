@@ -1,6 +1,6 @@
 use std::{io, path::PathBuf};
 
-use crate::{input, launch};
+use crate::launch;
 
 /// Why a check could not be run. A sink's own faults are in the [`Report`](crate::Report).
 #[derive(Debug, thiserror::Error)]
@@ -11,10 +11,8 @@ pub struct Error(pub(super) Cause);
 pub(super) enum Cause {
     #[error("cannot read {}: {cause}", .path.display())]
     Open { path: PathBuf, cause: io::Error },
-    #[error("{}, {cause}", .path.display())]
-    Read { path: PathBuf, cause: input::Error },
-    #[error("{} has no messages", .0.display())]
-    EmptyInput(PathBuf),
+    #[error("the input has no messages")]
+    EmptyInput,
     #[error("{origin}: {pattern:?} matches no case; {hint}")]
     NoMatch {
         origin: String,

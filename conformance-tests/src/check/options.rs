@@ -1,12 +1,13 @@
 use std::{path::PathBuf, time::Duration};
 
-use udsink_proto::Role;
+use udsink_proto::{Role, sink::v1::sink_request::Request};
 
-use crate::{case::Profile, input::Format, launch::Subject};
+use super::payloads;
+use crate::{case::Profile, launch::Subject};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A run of the suite against one sink. Each setter is the flag of `udsink check` of that name.
+/// A run of the suite against one sink. Most setters are the flags of `udsink check`.
 ///
 /// A pattern is a case's id, or a group such as `batch`, and may have the wildcards `*` and `?`.
 #[derive(Debug, Clone)]
@@ -15,8 +16,8 @@ pub struct Check {
     pub(super) subject: Subject,
     pub(super) socket_dir: Option<PathBuf>,
     pub(super) profile: Profile,
-    pub(super) input: Option<PathBuf>,
-    pub(super) format: Option<Format>,
+    pub(super) input: Option<Vec<Request>>,
+    pub(super) repeat_flags: Vec<(String, String)>,
     pub(super) only: Vec<String>,
     pub(super) skip: Vec<String>,
     pub(super) known_failing: Option<PathBuf>,
@@ -33,7 +34,7 @@ impl Check {
             socket_dir: None,
             profile: Profile::default(),
             input: None,
-            format: None,
+            repeat_flags: Vec::new(),
             only: Vec::new(),
             skip: Vec::new(),
             known_failing: None,
@@ -49,16 +50,28 @@ impl Check {
         self
     }
 
-    /// Takes the payloads from this file, or from stdin for `-`: its first 5,000 messages, or
-    /// as many as reach 64 MiB. **They go to the sink's real destination**, many times over.
-    pub fn input(mut self, file: impl Into<PathBuf>) -> Self {
-        self.input = Some(file.into());
+    /// Sends these values, as [`messages`](Self::messages) with no keys or headers.
+    pub fn values(self, values: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
+        self.messages(values.into_iter().map(|value| Request {
+            value: value.into(),
+            ..Request::default()
+        }))
+    }
+
+    /// Sends these messages, in place of a built-in one. **They go to the sink's real
+    /// destination**, many times over, and each time with a new id.
+    ///
+    /// It takes the first 5,000, or as many as reach 64 MiB. A message with no event time gets
+    /// the present time.
+    pub fn messages(mut self, messages: impl IntoIterator<Item = Request>) -> Self {
+        self.input = Some(payloads::take(messages));
         self
     }
 
-    /// How the input holds its messages. The default is a value on each line.
-    pub fn format(mut self, format: Format) -> Self {
-        self.format = Some(format);
+    /// Adds a flag to the `udsink check` command that the report gives for repeating a failed
+    /// case. Use it to name the file that the [`messages`](Self::messages) came from.
+    pub fn repeat_with(mut self, flag: impl Into<String>, value: impl ToString) -> Self {
+        self.repeat_flags.push((flag.into(), value.to_string()));
         self
     }
 

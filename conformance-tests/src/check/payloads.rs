@@ -1,14 +1,29 @@
-use std::{fs::File, io, path::Path};
+use std::time::SystemTime;
 
 use prost::Message;
 use udsink_proto::{MAX_FRAME_SIZE, Role, sink::v1::sink_request::Request};
 
 use super::{error::Cause, options::Check};
-use crate::input::{Entry, Format, Reader};
-use crate::{case::Profile, probe::default_payload};
+use crate::case::Profile;
+use crate::probe::{default_payload, set_retry_count};
 
 /// The largest batch of the `sink` profile: more payloads would never be sent.
 const MAX_PAYLOADS: usize = 5000;
+
+/// The first messages, as many as a check can use, as the engine sends them on the first try.
+pub(super) fn take(messages: impl IntoIterator<Item = Request>) -> Vec<Request> {
+    let (mut taken, mut bytes) = (Vec::new(), 0);
+    for mut message in messages.into_iter().take(MAX_PAYLOADS) {
+        (message.event_time).get_or_insert_with(|| SystemTime::now().into());
+        set_retry_count(&mut message, 0);
+        bytes += message.encoded_len();
+        taken.push(message);
+        if bytes >= MAX_FRAME_SIZE {
+            break;
+        }
+    }
+    taken
+}
 
 /// The messages to send, and what the user should know before any is sent.
 pub(super) fn payloads(check: &Check) -> Result<(Vec<Request>, String), Cause> {
@@ -27,7 +42,14 @@ pub(super) fn payloads(check: &Check) -> Result<(Vec<Request>, String), Cause> {
             let source = r#"{"source":"udsink check"} (--input gives it yours)"#;
             (vec![default_payload()], warning(source))
         }
-        (Profile::Sink, Some(file)) => read(file, check.format)?,
+        (Profile::Sink, Some(messages)) => {
+            let source = match messages.len() {
+                0 => return Err(Cause::EmptyInput),
+                1 => "the first message of the input".to_owned(),
+                count => format!("the first {count} messages of the input"),
+            };
+            (messages.clone(), warning(&source))
+        }
     };
     Ok((payloads, preface))
 }
@@ -37,47 +59,4 @@ fn warning(source: &str) -> String {
         "The messages reach the sink's real destination: several thousand of them, with empty,\n\
          binary and 5 MiB values among them. Most hold {source}.\n"
     )
-}
-
-fn read(file: &Path, format: Option<Format>) -> Result<(Vec<Request>, String), Cause> {
-    let (mut payloads, mut bytes, mut doubt) = (Vec::new(), 0, None);
-    for entry in entries(file, format.unwrap_or_default())? {
-        let entry = entry?;
-        if payloads.is_empty() {
-            doubt = entry.doubt_under(format);
-        }
-        bytes += entry.request.encoded_len();
-        payloads.push(entry.request);
-        if payloads.len() == MAX_PAYLOADS || bytes >= MAX_FRAME_SIZE {
-            break;
-        }
-    }
-    let source = match payloads.len() {
-        0 => return Err(Cause::EmptyInput(file.to_owned())),
-        1 => format!("the first message of {}", file.display()),
-        count => format!("the first {count} messages of {}", file.display()),
-    };
-    let doubt = doubt.map(|doubt| format!("note: {doubt}\n"));
-    Ok((payloads, warning(&source) + &doubt.unwrap_or_default()))
-}
-
-pub(super) fn entries(
-    file: &Path,
-    format: Format,
-) -> Result<impl Iterator<Item = Result<Entry, Cause>>, Cause> {
-    let path = file.to_owned();
-    let reader = if file == Path::new("-") {
-        Reader::new(io::stdin(), format)
-    } else {
-        match File::open(file) {
-            Ok(file) => Reader::new(file, format),
-            Err(cause) => return Err(Cause::Open { path, cause }),
-        }
-    };
-    Ok(reader.map(move |entry| {
-        entry.map_err(|cause| Cause::Read {
-            path: path.clone(),
-            cause,
-        })
-    }))
 }

@@ -18,11 +18,8 @@ impl Check {
             let roles: Vec<_> = self.roles.iter().map(ToString::to_string).collect();
             flag("--roles", &roles.join(","));
         }
-        if let Some(file) = &self.input {
-            flag("--input", &file.display());
-        }
-        if let Some(format) = &self.format {
-            flag("--format", format);
+        for (name, value) in &self.repeat_flags {
+            flag(name, value);
         }
         if self.timeout != DEFAULT_TIMEOUT {
             flag("--timeout", &format!("{}s", self.timeout.as_secs_f64()));

@@ -38,8 +38,6 @@ async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause
         .default_env("UDSINK_ALLOW_NACK", "true");
     let plan = Arc::new(Plan::new(subject, check.socket_dir.clone(), payloads));
     let mut report = Report::new(&check.subject, check.profile, check.strict, &preface);
-    // A caller that left Ctrl-C alone while the input was read can take it over before a sink starts.
-    tokio::task::yield_now().await;
     let note = |text: String| print(&format!("note: {}\n", plain(&text)));
     check.subject.pull(note).await.map_err(Cause::Launch)?;
     print(&report.head());

@@ -1,13 +1,17 @@
 //! Which cases run, and which are expected to fail.
 
-use std::path::Path;
+use std::io::{self, Read};
+use std::{fs::File, path::Path};
 
+use encoding_rs_io::DecodeReaderBytes;
 use wildmatch::WildMatch;
 
 use super::error::{Cause, Error};
-use super::{options::Check, payloads::entries};
+use super::options::Check;
 use crate::case::{Case, Profile};
-use crate::{cases, input::Format};
+use crate::cases;
+
+const MAX_PATTERNS_FILE: u64 = 1 << 20;
 
 pub(super) struct Choice {
     pub(super) case: &'static Case,
@@ -86,14 +90,27 @@ impl Check {
 }
 
 fn patterns_in(file: &Path) -> Result<Vec<(String, String)>, Cause> {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|file| {
+        let mut text = DecodeReaderBytes::new(file).take(MAX_PATTERNS_FILE);
+        text.read_to_end(&mut bytes)?;
+        match text.limit() {
+            0 => Err(io::Error::other("a list of cases can be 1 MiB at most")),
+            _ => Ok(()),
+        }
+    });
+    read.map_err(|cause| Cause::Open {
+        path: file.to_owned(),
+        cause,
+    })?;
+
     let mut patterns = Vec::new();
-    for entry in entries(file, Format::Lines)? {
-        let entry = entry?;
-        let line = String::from_utf8_lossy(&entry.request.value);
-        let origin = format!("{}, line {}", file.display(), entry.line);
+    for (line, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+        let origin = format!("{}, line {number}", file.display());
         // With bare CRs for line ends, a comment would otherwise hide the rest of the file.
         let bare = line.split('\r').filter_map(|line| line.split('#').next());
-        let given = bare.map(str::trim).filter(|pattern| !pattern.is_empty());
+        let given = (bare.map(|text| text.trim_start_matches('\u{feff}').trim()))
+            .filter(|pattern| !pattern.is_empty());
         patterns.extend(given.map(|pattern| (origin.clone(), pattern.to_owned())));
     }
     Ok(patterns)

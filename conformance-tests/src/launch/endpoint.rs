@@ -56,7 +56,6 @@ impl Endpoint {
     }
 
     /// What [`up`](Self::up) is still waiting for, in words that follow "waiting for".
-    #[doc(hidden)]
     pub async fn awaited(&self) -> String {
         let (socket, info) = (self.socket(), self.server_info());
         if !self.is_live().await {

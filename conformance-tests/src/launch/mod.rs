@@ -32,6 +32,5 @@ pub(crate) use subject::Program;
 pub use subject::Subject;
 
 /// What to tell a user whose sink has not come up in a temporary directory.
-#[doc(hidden)]
 pub const SOCKET_DIR_HINT: &str =
     "SDKs other than udsink ignore UDSINK_SOCKET_DIR, and need `--socket-dir /var/run/numaflow`";

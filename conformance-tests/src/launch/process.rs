@@ -151,7 +151,6 @@ impl Process {
     }
 
     /// Waits for its children too: a wrapper script may die while the sink is still draining.
-    #[doc(hidden)]
     pub async fn ended(&mut self) -> Result<ExitStatus, Error> {
         self.child.wait().await.map_err(Error::Wait)?;
         while !self.group_is_empty() && !self.group.is_some_and(group::is_dead) {

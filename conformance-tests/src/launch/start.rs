@@ -69,7 +69,6 @@ impl Launch {
     }
 
     /// Adds a word to `docker create`, such as `--network=host`. A command ignores it.
-    #[doc(hidden)]
     #[must_use]
     pub fn docker_option(mut self, option: impl Into<OsString>) -> Self {
         self.docker_options.push(option.into());

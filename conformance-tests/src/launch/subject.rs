@@ -54,7 +54,6 @@ impl Subject {
 
     /// Pulls an image that Docker does not have, with a note for the user first. Starting it
     /// would pull it too, in silence.
-    #[doc(hidden)]
     pub async fn pull(&self, note: impl FnOnce(String)) -> Result<(), Error> {
         let Program::Image(image) = &self.program else {
             return Ok(());

@@ -58,8 +58,8 @@ pub(crate) fn default_payload() -> Request {
 
 pub(crate) fn set_retry_count(request: &mut Request, count: u32) {
     let groups = &mut request.metadata.get_or_insert_default().sys_metadata;
-    let count = count.to_string();
-    groups.insert("sink".to_owned(), group("retry_count", count.as_bytes()));
+    let sink = &mut groups.entry("sink".to_owned()).or_default().key_value;
+    sink.insert("retry_count".to_owned(), count.to_string().into());
 }
 
 /// A metadata group of one entry.

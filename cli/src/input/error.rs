@@ -3,7 +3,7 @@ use std::io;
 /// What is wrong with an input, and on which line.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Error {
+pub(crate) struct Error {
     pub(super) line: u64,
     pub(super) cause: Cause,
 }

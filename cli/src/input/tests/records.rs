@@ -1,6 +1,6 @@
-use udsink_conformance::input::Format::Records;
+use crate::input::Format::Records;
 
-use crate::support::{read, reader, savings, values};
+use super::support::{read, reader, savings, values};
 
 #[test]
 fn every_field_reaches_the_message() {

@@ -1,8 +1,8 @@
 use std::io::{self, Read, Write};
 
-use udsink_conformance::input::{Format, Format::Lines, Reader};
+use crate::input::{Format, Format::Lines, Reader};
 
-use crate::support::{read, savings, values};
+use super::support::{read, savings, values};
 
 #[test]
 fn however_a_file_was_saved_its_values_are_the_same() {
@@ -55,11 +55,11 @@ fn a_line_past_a_limit_is_refused_and_ends_the_input() {
 }
 
 #[test]
-fn a_line_that_seems_to_be_in_another_form_draws_a_doubt() {
-    let doubt = |line| read(line, Lines)[0].doubt().unwrap_or_default();
-    assert!(doubt(r#"{"keys": ["a"], "value": 1}"#).contains("--format records"));
-    assert!(doubt("{\n\"order\": 1\n}").contains("jq -c"));
-    assert_eq!(doubt(r#"{"sensor": "a", "value": 1}"#), "");
-    assert!(doubt("one\rtwo\r").contains("end in CR alone"));
-    assert_eq!(doubt("plain"), "");
+fn a_line_that_seems_to_be_in_another_form_draws_a_warning() {
+    let warning = |line| read(line, Lines)[0].warning(None).unwrap_or_default();
+    assert!(warning(r#"{"keys": ["a"], "value": 1}"#).contains("--format records"));
+    assert!(warning("{\n\"order\": 1\n}").contains("jq -c"));
+    assert_eq!(warning(r#"{"sensor": "a", "value": 1}"#), "");
+    assert!(warning("one\rtwo\r").contains("end in CR alone"));
+    assert_eq!(warning("plain"), "");
 }

@@ -1,6 +1,6 @@
-use udsink_conformance::input::Format::{Kcat, Lines, Records};
+use crate::input::Format::{Kcat, Lines, Records};
 
-use crate::support::{read, refusal, savings, values};
+use super::support::{read, refusal, savings, values};
 
 const START: &str = r#"{"topic":"orders","partition":2,"offset":41,"tstype":"create","ts":1738324800123,"broker":1"#;
 
@@ -83,7 +83,7 @@ fn the_other_formats_advise_it() {
     assert!(refusal(&line, Records).contains("use `--format kcat`"));
     assert!(
         read(&line, Lines)[0]
-            .doubt()
+            .warning(None)
             .unwrap()
             .contains("`--format kcat`")
     );

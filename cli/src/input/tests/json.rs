@@ -1,6 +1,6 @@
-use udsink_conformance::input::Format::{Json, Records};
+use crate::input::Format::{Json, Records};
 
-use crate::support::{read, refusal, savings, values};
+use super::support::{read, refusal, savings, values};
 
 #[test]
 fn each_value_is_a_message_however_it_was_saved() {
@@ -38,9 +38,9 @@ fn what_is_not_json_is_refused() {
 
 #[test]
 fn an_array_of_objects_draws_a_note() {
-    let doubt = |file| read(file, Json)[0].doubt_under(Some(Json));
-    assert!(doubt("[\n {\"a\": 1}\n]").unwrap().contains("jq '.[]'"));
-    assert_eq!(doubt("[1, 2]"), None);
+    let warning = |file| read(file, Json)[0].warning(Some(Json));
+    assert!(warning("[\n {\"a\": 1}\n]").unwrap().contains("jq '.[]'"));
+    assert_eq!(warning("[1, 2]"), None);
 }
 
 #[test]

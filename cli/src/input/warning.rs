@@ -1,4 +1,4 @@
-//! Notes for a user whose input seems to be in another format than the one it is read in.
+//! Warnings for a user whose input seems to be in another format than the one it is read in.
 
 use std::io::Cursor;
 
@@ -6,12 +6,11 @@ use super::values::{Value, Values};
 use super::{entry::Entry, format::Format, kcat, record, source::Source};
 
 impl Entry {
-    /// For the first entry of an input: a note, if it seems that the user meant another format
+    /// For the first entry of an input: a warning, if it seems that the user meant another format
     /// than `given`, or than the default.
-    #[doc(hidden)]
-    pub fn doubt_under(&self, given: Option<Format>) -> Option<String> {
+    pub(crate) fn warning(&self, given: Option<Format>) -> Option<String> {
         match given {
-            None => self.doubt(),
+            None => self.warning_for_a_line(),
             Some(Format::Json) if self.request.value.starts_with(b"[{") => Some(format!(
                 "the array on line {} is sent as one message. To send each of its elements, \
                  pipe the input through `jq '.[]'`",
@@ -22,8 +21,7 @@ impl Entry {
     }
 
     /// The same, for an input that was read as [`Format::Lines`] only by default.
-    #[doc(hidden)]
-    pub fn doubt(&self) -> Option<String> {
+    fn warning_for_a_line(&self) -> Option<String> {
         let (line, text) = (self.line, self.request.value.trim_ascii());
         if matches!(text, b"[" | b"{" | b"[{") {
             return Some(format!(

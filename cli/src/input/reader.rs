@@ -1,4 +1,4 @@
-use std::{fmt, io::Read};
+use std::io::Read;
 
 use prost::Message;
 use serde_json::value::RawValue;
@@ -21,7 +21,7 @@ const FRAME_MARGIN: usize = 32;
 ///
 /// Records may repeat an id. The engine never puts one id in a batch twice, so whoever makes
 /// batches of them must start a new one there.
-pub struct Reader {
+pub(crate) struct Reader {
     source: Source,
     format: Format,
     values: Values,
@@ -31,7 +31,7 @@ pub struct Reader {
 
 impl Reader {
     /// Reads `input`, which needs no buffer of its own.
-    pub fn new(input: impl Read + Send + 'static, format: Format) -> Self {
+    pub(crate) fn new(input: impl Read + Send + 'static, format: Format) -> Self {
         Self {
             source: Source::new(input, MAX_TEXT),
             format,
@@ -94,11 +94,5 @@ impl Iterator for Reader {
         read.map(|request| request.map(|request| Entry { line, request }))
             .map_err(|cause| Error { line, cause })
             .transpose()
-    }
-}
-
-impl fmt::Debug for Reader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
-use udsink_conformance::input::Format::Records;
+use crate::input::Format::Records;
 
-use crate::support::{read, refusal};
+use super::support::{read, refusal};
 
 const LETTER: &str = concat!(
     r#"{"version":1,"id":"in-7-0","keys":["eu","","\u0000 "],"value_base64":"/wAKIA==","#,

@@ -1,25 +1,25 @@
 use std::io::Cursor;
 
-use udsink_conformance::input::{Entry, Format, Reader};
+use crate::input::{Entry, Format, Reader};
 
-pub(crate) fn reader(file: impl AsRef<[u8]>, format: Format) -> Reader {
+pub(super) fn reader(file: impl AsRef<[u8]>, format: Format) -> Reader {
     Reader::new(Cursor::new(file.as_ref().to_vec()), format)
 }
 
 #[track_caller]
-pub(crate) fn read(file: impl AsRef<[u8]>, format: Format) -> Vec<Entry> {
+pub(super) fn read(file: impl AsRef<[u8]>, format: Format) -> Vec<Entry> {
     reader(file, format).collect::<Result<_, _>>().unwrap()
 }
 
 #[track_caller]
-pub(crate) fn values(file: impl AsRef<[u8]>, format: Format) -> Vec<String> {
+pub(super) fn values(file: impl AsRef<[u8]>, format: Format) -> Vec<String> {
     (read(file, format).into_iter())
         .map(|entry| String::from_utf8(entry.request.value).unwrap())
         .collect()
 }
 
 /// `text`, which ends in a newline, as editors and shells write it.
-pub(crate) fn savings(text: &str) -> Vec<Vec<u8>> {
+pub(super) fn savings(text: &str) -> Vec<Vec<u8>> {
     let utf16 = |bytes: fn(u16) -> [u8; 2]| {
         let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         marked.encode_utf16().flat_map(bytes).collect()
@@ -40,7 +40,7 @@ pub(crate) fn savings(text: &str) -> Vec<Vec<u8>> {
 
 /// The error with which reading ends.
 #[track_caller]
-pub(crate) fn refusal(file: impl AsRef<[u8]>, format: Format) -> String {
+pub(super) fn refusal(file: impl AsRef<[u8]>, format: Format) -> String {
     let error = reader(file, format).find_map(Result::err);
     error.expect("the input is refused").to_string()
 }
