@@ -18,7 +18,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// The newest version of the format. A dead letter names its own, and other records need not.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,8 +34,9 @@ struct Record<'a> {
     user_metadata: Option<Json<'a>>,
     system_metadata: Option<Json<'a>>,
     version: Option<Json<'a>>,
-    /// Why it became a dead letter. It is not sent.
+    /// Why it became a dead letter. Neither is sent.
     error: Option<Json<'a>>,
+    error_kind: Option<Json<'a>>,
 }
 
 pub(super) fn read(object: &Value) -> Result<Request, Cause> {
@@ -79,13 +80,13 @@ fn check_version(object: &Value, send_whole: &str) -> Result<(), Cause> {
     };
     let number = text(version).and_then(|digits| digits.parse::<f64>().ok());
     Err(Cause::record(match number {
-        Some(number) if number == VERSION as f64 => return Ok(()),
+        Some(number) if (1..=VERSION).any(|known| known as f64 == number) => return Ok(()),
         Some(number) if number > VERSION as f64 => format!(
-            "the record has `version` {:.20}, and this udsink reads version {VERSION}: \
+            "the record has `version` {:.20}, and this udsink reads up to version {VERSION}: \
              if it is a dead letter, upgrade udsink. {send_whole}",
             version.get()
         ),
-        _ => format!("`version` must be {VERSION}. {send_whole}"),
+        _ => format!("`version` must be from 1 to {VERSION}. {send_whole}"),
     }))
 }
 
@@ -99,6 +100,7 @@ impl Record<'_> {
             field(name, json, |json| object(json, group), shape)
         };
         field("error", self.error, text, "a string")?;
+        field("error_kind", self.error_kind, text, "a string")?;
         Ok(Request {
             value: value(self.value, self.value_base64)?,
             id: field("id", self.id, id, "a string that is not empty")?,

@@ -144,7 +144,7 @@ fn the_input_reaches_the_sink_and_its_statuses_become_advice() {
     let text = scratch.check(&format!("{words} --format records -- ./sink"), 0);
     has(
         &text,
-        &["real destination", "the first 2 messages of records"],
+        &["real destination", "the first 2 messages of the input"],
     );
     has(
         &text,

@@ -27,6 +27,17 @@ fn a_dead_letter_is_its_message_byte_for_byte() {
 }
 
 #[test]
+fn the_second_version_gives_the_same_message_as_the_first() {
+    for kind in [r#""json""#, "null"] {
+        let letter = LETTER.replace(
+            r#""version":1"#,
+            &format!(r#""version":2,"error_kind":{kind}"#),
+        );
+        assert_eq!(read(letter, Records), read(LETTER, Records));
+    }
+}
+
+#[test]
 fn a_dead_letter_may_have_nothing_in_it() {
     let letter = r#"{"version":1,"id":"","keys":[],"value_base64":"","headers":{},"user_metadata":{},"error":null}"#;
     let request = read(letter, Records).remove(0).request;
@@ -43,13 +54,13 @@ fn a_time_in_the_far_future_is_kept() {
 
 #[test]
 fn a_later_version_is_refused_whatever_its_fields() {
-    let error = refusal(r#"{"body": "", "version": 2}"#, Records);
+    let error = refusal(r#"{"body": "", "version": 3}"#, Records);
     assert!(
-        error.contains("`version` 2, and this udsink reads version 1"),
+        error.contains("`version` 3, and this udsink reads up to version 2"),
         "{error}"
     );
     for (record, cause) in [
-        (r#"{"version": 0, "value": 1}"#, "`version` must be 1"),
+        (r#"{"version": 0, "value": 1}"#, "`version` must be from 1"),
         (r#"{"error": {}, "value": 1}"#, "`error` must be a string"),
         (
             r#"{"value": 1, "user_metadata": {"g": {"k": {"base64": "*"}}}}"#,
