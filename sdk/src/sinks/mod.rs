@@ -37,7 +37,7 @@ mod sse;
 mod stdout;
 
 #[cfg(feature = "http")]
-pub use self::http::{Http, HttpReply, Verdict};
+pub use self::http::{BearerToken, Http, HttpReply, Verdict};
 #[cfg(any(feature = "http", feature = "sse"))]
 #[doc(no_inline)]
 pub use ::http::StatusCode;
@@ -50,6 +50,9 @@ pub use dead_letters::DeadLetters;
 pub use error::SetupError;
 #[cfg(feature = "files")]
 pub use files::{Csv, Files, Format};
+#[cfg(feature = "http")]
+#[doc(no_inline)]
+pub use reqwest::Url;
 #[cfg(feature = "sse")]
 pub use sse::{Sse, SseBuilder, SseClient};
 #[cfg(feature = "stdout")]

@@ -39,22 +39,17 @@ pub(super) async fn gzip(body: Bytes) -> io::Result<Bytes> {
 }
 
 /// One message's own key, or a digest of several. It is always fit for a header.
-pub(super) fn idempotency_key<'a>(
-    datums: impl ExactSizeIterator<Item = &'a Datum>,
-    identity: Option<&Identity>,
-) -> String {
-    let len = datums.len();
-    let mut keys = datums.map(|datum| {
-        let own = identity.and_then(|identity| identity(datum));
-        match own.filter(|own| !own.is_empty()) {
-            None => datum.fingerprint().to_string(),
+pub(super) fn idempotency_key(datums: &[Datum], identity: &Identity) -> String {
+    let mut keys = datums.iter().map(
+        |datum| match identity(datum).filter(|own| !own.is_empty()) {
+            None => datum.identity().to_string(),
             Some(own) if own.len() <= KEY_LEN && own.iter().all(u8::is_ascii_graphic) => {
                 String::from_utf8_lossy(&own).into_owned()
             }
             Some(own) => format!("{:x}", Sha256::digest(own)),
-        }
-    });
-    if len == 1 {
+        },
+    );
+    if datums.len() == 1 {
         return keys.next().unwrap_or_default();
     }
     let add = |digest: Sha256, key| digest.chain_update(key).chain_update("\n");

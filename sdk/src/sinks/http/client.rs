@@ -1,57 +1,110 @@
-//! Makes one request, through its redirects, and says what became of its messages.
+//! Makes one request, and says what became of its messages.
 
-use std::borrow::Cow;
-use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
-use http::{HeaderMap, HeaderValue, Request};
-use reqwest::{Response, redirect};
-use tokio::time::{Instant, timeout_at};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use reqwest::{Response, Url, redirect};
 
-use super::body;
-use super::exchange::{BODY_LEN, Exchange};
-use super::reply::{HttpReply, Verdict};
+use super::download::Downloads;
+use super::reply::{HttpReply, Sent, may_be_json_object};
+use super::route::Target;
 use super::settings::{Results, Settings};
+use super::token::TokenCache;
+use super::{body, report};
 use crate::connector::{describe, trace_headers};
-use crate::{BoxError, Datum, Throttled};
+use crate::{BoxError, Datum};
 
 const REDIRECTS: usize = 5;
-/// The limit on a body that the user's code needs whole.
-const WHOLE_BODY_LEN: usize = 16 << 20;
+const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
+    pub(super) settings: Settings,
     http: reqwest::Client,
-    settings: Settings,
+    connect_timeout: Duration,
     content_type: HeaderValue,
+    token: Option<Arc<TokenCache>>,
+    downloads: Downloads,
+}
+
+/// One request, as it stands after the redirects so far.
+struct Exchange {
+    /// Its secrets include those of every header that has been sent.
+    target: Target,
+    /// The headers that describe the messages. They hold no secret.
+    headers: HeaderMap,
+    body: Bytes,
+    /// Whether a redirect has ever led to another origin.
+    has_left_origin: bool,
 }
 
 impl Client {
     pub(super) fn new(mut settings: Settings, content_type: &'static str) -> reqwest::Result<Self> {
+        // The host's addresses share this time, so a dead one leaves time for the next.
+        let connect_timeout = (settings.timeout / 2).min(LONGEST_CONNECT);
         // reqwest would turn a POST into a GET, whose success stores nothing, and would take
         // headers such as an API key to another origin.
         let http = reqwest::Client::builder()
             .use_rustls_tls()
             .redirect(redirect::Policy::none())
+            .connect_timeout(connect_timeout)
             .user_agent(concat!("udsink/", env!("CARGO_PKG_VERSION")))
             .build()?;
         let chosen = settings.headers.remove(CONTENT_TYPE);
+        let fetch = settings.fetch_token.take();
         Ok(Self {
             http,
-            settings,
+            connect_timeout,
             content_type: chosen.unwrap_or(HeaderValue::from_static(content_type)),
+            token: fetch.map(|fetch| TokenCache::new(fetch, settings.timeout)),
+            downloads: Downloads::new(),
+            settings,
         })
     }
 
-    /// The headers that describe these messages. They hold no secret.
-    pub(super) fn describe<'a>(
-        &self,
-        mut datums: impl ExactSizeIterator<Item = &'a Datum> + Clone,
-    ) -> Result<HeaderMap, BoxError> {
-        let key = body::idempotency_key(datums.clone(), self.settings.identity.as_deref());
-        let parent = datums.clone().find(|datum| datum.is_sampled());
-        let mut headers = (parent.or(datums.next()).map(trace_headers)).unwrap_or_default();
-        headers.insert("idempotency-key", key.try_into()?);
+    /// Sends the body that holds these messages, and gives a result for each.
+    pub(super) async fn send(&self, sent: Sent, body: Bytes) -> Result<Results, BoxError> {
+        let settings = &self.settings;
+        let mut exchange = Exchange {
+            target: settings.route.target(&sent.datums).await?,
+            headers: self.describe(&sent.datums)?,
+            body: match settings.is_gzipped {
+                true => body::gzip(body).await?,
+                false => body,
+            },
+            has_left_origin: false,
+        };
+        let mut response = self.follow(&mut exchange).await?;
+
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let is_for_user = settings.classify.is_some() || settings.read_items.is_some();
+        let is_needed =
+            |start: &[u8]| status.is_success() && (is_for_user || may_be_json_object(start));
+        let (body, _room) = (self.downloads.read(response, is_needed).await).map_err(|cause| {
+            format!(
+                "{} answered {status}, but {cause}",
+                exchange.target.origin()
+            )
+        })?;
+        let reply = HttpReply {
+            status,
+            headers,
+            body,
+            sent,
+            has_item_reader: settings.read_items.is_some(),
+        };
+        self.judge(&exchange, &reply)
+    }
+
+    fn describe(&self, datums: &[Datum]) -> Result<HeaderMap, BoxError> {
+        let parent = datums.iter().find(|datum| datum.is_sampled());
+        let mut headers = (parent.or(datums.first()).map(trace_headers)).unwrap_or_default();
+        if let Some(identity) = &self.settings.identity {
+            let key = body::idempotency_key(datums, identity);
+            headers.insert("idempotency-key", key.try_into()?);
+        }
         headers.insert(CONTENT_TYPE, self.content_type.clone());
         if self.settings.is_gzipped {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
@@ -59,153 +112,159 @@ impl Client {
         Ok(headers)
     }
 
-    /// Sends a body that holds `len` messages, and gives that many results.
-    pub(super) async fn send(
-        &self,
-        headers: HeaderMap,
-        mut body: Bytes,
-        len: usize,
-    ) -> Result<Results, BoxError> {
-        let settings = &self.settings;
-        if settings.is_gzipped {
-            body = body::gzip(body).await?;
-        }
-        let mut exchange = Exchange {
-            url: Cow::Borrowed(&settings.url),
-            has_left_origin: false,
-            secrets: Cow::Borrowed(&settings.secrets),
-        };
-        let deadline = Instant::now() + settings.timeout;
-        let response = timeout_at(deadline, self.follow(&mut exchange, headers, body)).await;
-        let mut response = response.map_err(|_| self.timed_out(&exchange))??;
-
-        let mut reply = HttpReply {
-            status: response.status(),
-            headers: std::mem::take(response.headers_mut()),
-            body: Vec::new(),
-        };
-        let is_read = settings.classify.is_some() || settings.read_items.is_some();
-        let needs_all = is_read && reply.status.is_success();
-        let limit = if needs_all { WHOLE_BODY_LEN } else { BODY_LEN };
-        // Also a body that nobody needs is read, so that the connection can be used again.
-        let read = timeout_at(deadline, read(response, &mut reply.body, limit)).await;
-        if needs_all {
-            read.map_err(|_| self.timed_out(&exchange))??;
-        }
-        self.judge(&exchange, &reply, len)
-    }
-
-    async fn follow(
-        &self,
-        exchange: &mut Exchange<'_>,
-        headers: HeaderMap,
-        body: Bytes,
-    ) -> Result<Response, BoxError> {
+    /// Makes the request, through the redirects that the user allows.
+    async fn follow(&self, exchange: &mut Exchange) -> Result<Response, BoxError> {
         for _ in 0..=REDIRECTS {
-            let url = exchange.url.clone().into_owned();
-            let mut request = reqwest::Request::new(self.settings.method.clone(), url);
-            *request.headers_mut() = headers.clone();
-            *request.body_mut() = Some(body.clone().into());
-            if !exchange.has_left_origin {
-                self.authorize(exchange, request.headers_mut(), &body)
-                    .await?;
-            }
-            let response = self.http.execute(request).await;
-            let response = response.map_err(|error| exchange.unreachable(error))?;
-            let location = (response.headers().get(LOCATION))
-                .filter(|_| response.status().is_redirection())
-                .map(|location| String::from_utf8_lossy(location.as_bytes()));
-            match location {
-                Some(location) => exchange.redirect(response.status(), &location)?,
-                None => return Ok(response),
-            }
-            // Frees the connection. The status has said all that matters.
-            drop(read(response, &mut Vec::new(), BODY_LEN).await);
+            let response = self.request_with_token(exchange).await?;
+            let (status, url) = (response.status(), &exchange.target.url);
+            let Some(next) = location(url, status, response.headers())
+                .filter(|next| self.refusal_to_follow(url, status, next).is_none())
+            else {
+                return Ok(response);
+            };
+            exchange.has_left_origin |= next.origin() != url.origin();
+            exchange.target.url = next;
+            self.discard(response).await;
         }
-        let last = exchange.show(&exchange.url);
+        let last = report::show(&exchange.target, &exchange.target.url);
         Err(format!("there were more than {REDIRECTS} redirects, the last to {last}").into())
     }
 
-    /// Adds the user's headers. Any of them may be a credential.
-    async fn authorize(
-        &self,
-        exchange: &mut Exchange<'_>,
-        headers: &mut HeaderMap,
-        body: &Bytes,
-    ) -> Result<(), BoxError> {
-        headers.extend(self.settings.headers.clone());
-        let Some(authorize) = &self.settings.authorize else {
-            return Ok(());
-        };
-        let mut request = Request::new(body.clone());
-        *request.method_mut() = self.settings.method.clone();
-        *request.uri_mut() = exchange.url.as_str().parse()?;
-        *request.headers_mut() = headers.clone();
-        let mut made = authorize(request).await.map_err(|error| {
-            let cause = exchange.secrets.hide(&describe(&*error));
-            format!("cannot authorize the request: {cause}")
-        })?;
-        for value in made.values_mut() {
-            value.set_sensitive(true);
-            exchange.secrets.to_mut().add_header(value.as_bytes());
+    /// Why this redirect is not followed, and what to do about that.
+    fn refusal_to_follow(&self, from: &Url, status: StatusCode, to: &Url) -> Option<&'static str> {
+        if (from.scheme(), to.scheme()) == ("https", "http") {
+            Some(", which has no TLS")
+        } else if !matches!(status.as_u16(), 307 | 308) {
+            Some(" that would drop the body: if that is the right URL, use it")
+        } else if !self.settings.follows_redirects {
+            Some(": if that is the right URL, use it, or call `follow_redirects`")
+        } else {
+            None
         }
-        headers.extend(made);
-        Ok(())
     }
 
-    fn judge(
-        &self,
-        exchange: &Exchange,
-        reply: &HttpReply,
-        len: usize,
-    ) -> Result<Results, BoxError> {
-        let verdict = match &self.settings.classify {
-            Some(classify) => classify(reply),
-            None => Verdict::of(reply.status.as_u16()),
+    /// Makes the request, and once more with a new token if the server refuses the cached one.
+    async fn request_with_token(&self, exchange: &mut Exchange) -> Result<Response, BoxError> {
+        let Some(cache) = self.token.as_ref().filter(|_| !exchange.has_left_origin) else {
+            return self.request(exchange, None).await;
         };
-        if verdict != Verdict::Stored {
-            let reason = exchange.answered(reply);
-            match reply.retry_after().filter(|_| verdict != Verdict::Poison) {
-                Some(wait) => return Err(Throttled::new(reason).retry_after(wait).into()),
-                None => verdict.because(reason)?,
-            }
+        let token = cache.header(None).await?;
+        let response = self.request(exchange, Some(&token)).await?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
         }
+        let renewed = cache.header(Some(&token)).await?;
+        if renewed == token {
+            return Ok(response);
+        }
+        self.discard(response).await;
+        self.request(exchange, Some(&renewed)).await
+    }
+
+    async fn request(
+        &self,
+        exchange: &mut Exchange,
+        token: Option<&HeaderValue>,
+    ) -> Result<Response, BoxError> {
+        let url = exchange.target.url.clone();
+        let mut request = reqwest::Request::new(self.settings.method.clone(), url);
+        *request.body_mut() = Some(exchange.body.clone().into());
+        *request.headers_mut() = exchange.headers.clone();
+        if !exchange.has_left_origin {
+            (request.headers_mut()).extend(self.credentials(exchange, token).await?);
+        }
+        let response = self.http.execute(request).await;
+        response.map_err(|error| report::unreachable(&exchange.target, error, self.connect_timeout))
+    }
+
+    /// The user's headers. Any of them may be a credential.
+    async fn credentials(
+        &self,
+        exchange: &mut Exchange,
+        token: Option<&HeaderValue>,
+    ) -> Result<HeaderMap, BoxError> {
+        let (settings, target) = (&self.settings, &mut exchange.target);
+        let mut headers = HeaderMap::new();
+        if let Some(authorization) = &target.authorization {
+            headers.insert(AUTHORIZATION, authorization.try_into()?);
+        }
+        headers.extend(settings.headers.clone());
+        if let Some(token) = token {
+            headers.insert(AUTHORIZATION, token.clone());
+        }
+        target.secrets.extend(&settings.secrets);
+        target.secrets.add_headers(&mut headers);
+        if let Some(authorize) = &settings.authorize {
+            let mut request = Request::new(exchange.body.clone());
+            *request.method_mut() = settings.method.clone();
+            *request.uri_mut() = target.url.as_str().parse()?;
+            *request.headers_mut() = exchange.headers.clone();
+            request.headers_mut().extend(headers.clone());
+            let mut made = authorize(request).await.map_err(|error| {
+                let cause = target.secrets.hide(&describe(&*error));
+                format!("cannot authorize the request: {cause}")
+            })?;
+            target.secrets.add_headers(&mut made);
+            headers.extend(made);
+        }
+        Ok(headers)
+    }
+
+    /// Frees the connection of a reply whose status has said all that matters.
+    async fn discard(&self, response: Response) {
+        drop(self.downloads.read(response, |_| false).await);
+    }
+
+    fn judge(&self, exchange: &Exchange, reply: &HttpReply) -> Result<Results, BoxError> {
+        let (target, len) = (&exchange.target, reply.datums().len());
+        let result = match &self.settings.classify {
+            Some(classify) => classify(reply),
+            None => reply.verdict().into(),
+        };
+        result
+            .map_err(|error| report::of_reply(target, reply, &self.note(exchange, reply), error))?;
+
         let Some(read_items) = &self.settings.read_items else {
             return Ok((0..len).map(|_| Ok(())).collect());
         };
-        let unread = |cause: &str| format!("{cause}; {}", exchange.answered(reply)).into();
-        let hide = |result: Result<(), _>| result.map_err(|error| exchange.secrets.hide_in(error));
-        match read_items(reply) {
-            Ok(items) if items.len() == len => Ok(items.into_iter().map(hide).collect()),
-            Ok(items) => {
-                let items = items.len();
-                Err(unread(&format!(
-                    "the reply has {items} items for {len} messages"
-                )))
-            }
-            Err(error) => Err(unread(&exchange.secrets.hide(&describe(&*error)))),
+        let unread = |note: &str, error| report::of_reply(target, reply, note, error);
+        let items =
+            read_items(reply).map_err(|error| unread(", but `read_items` failed", error))?;
+        if items.len() != len {
+            let note = format!(
+                ", but the reply has {} items for {len} messages",
+                items.len()
+            );
+            return Err(unread(&note, "".into()));
         }
+        let restate = |item: Result<(), _>| item.map_err(|error| report::of_item(target, error));
+        Ok(items.into_iter().map(restate).collect())
     }
 
-    /// The driver takes this kind of error for a sign of overload.
-    fn timed_out(&self, exchange: &Exchange) -> io::Error {
-        let (origin, timeout) = (exchange.origin(), self.settings.timeout);
-        let text = format!("the request to {origin} timed out after {timeout:?}");
-        io::Error::new(io::ErrorKind::TimedOut, text)
+    /// What the status alone does not say about a refusal.
+    fn note(&self, exchange: &Exchange, reply: &HttpReply) -> String {
+        let (target, status) = (&exchange.target, reply.status);
+        if let Some(next) = location(&target.url, status, &reply.headers) {
+            let why = self.refusal_to_follow(&target.url, status, &next);
+            let shown = report::show(target, &next);
+            format!(", a redirect to {shown}{}", why.unwrap_or_default())
+        } else if let Some(sign) = reply.sign_of_refusal() {
+            format!(
+                ", but {sign}: say what such a reply means with `classify`, or read a result for \
+                 each message with `read_items`"
+            )
+        } else if exchange.has_left_origin {
+            " after a redirect, which credentials do not follow".into()
+        } else {
+            String::new()
+        }
     }
 }
 
-/// Keeps what it has read, also when it fails or is cancelled.
-async fn read(mut response: Response, body: &mut Vec<u8>, limit: usize) -> Result<(), String> {
-    let broken =
-        |error: reqwest::Error| format!("the reply broke off: {}", describe(&error.without_url()));
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        let room = limit - body.len();
-        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        if chunk.len() > room {
-            let mib = limit >> 20;
-            return Err(format!("the reply is over {mib} MiB: send smaller chunks"));
-        }
-    }
-    Ok(())
+/// Where a redirect leads, if that is a web address.
+fn location(from: &Url, status: StatusCode, headers: &HeaderMap) -> Option<Url> {
+    let location = headers.get(LOCATION).filter(|_| status.is_redirection())?;
+    let mut url = (from.join(&String::from_utf8_lossy(location.as_bytes()))).ok()?;
+    url.set_fragment(None);
+    matches!(url.scheme(), "http" | "https").then_some(url)
 }

@@ -1,19 +1,31 @@
-//! What the destination answered, and what that means.
+//! What the destination answered.
 
+use std::any::{Any, type_name};
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use http::header::RETRY_AFTER;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use crate::{BoxError, Poison, Throttled};
+use super::verdict::{Explanation, Verdict};
+use crate::{Batch, BoxError, Datum};
 
 /// The answer to one request of an [`Http`](super::Http) sink.
 pub struct HttpReply {
     pub(super) status: StatusCode,
     pub(super) headers: HeaderMap,
     pub(super) body: Vec<u8>,
+    pub(super) sent: Sent,
+    pub(super) has_item_reader: bool,
+}
+
+/// The messages of one request. There is at least one.
+pub(super) struct Sent {
+    pub(super) datums: Vec<Datum>,
+    /// Their `Batch`, if the sink sends chunks.
+    pub(super) batch: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl HttpReply {
@@ -34,9 +46,57 @@ impl HttpReply {
 
     /// The body as JSON of any serde type.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, BoxError> {
-        let body = self.body.strip_prefix("\u{feff}".as_bytes());
-        serde_json::from_slice(body.unwrap_or(&self.body))
+        serde_json::from_slice(without_bom(&self.body))
             .map_err(|error| format!("the reply is not the expected JSON: {error}").into())
+    }
+
+    /// The messages that this reply is about, in the request's order.
+    pub fn datums(&self) -> &[Datum] {
+        &self.sent.datums
+    }
+
+    /// The same messages with their converted values. This fails unless the sink was made by
+    /// [`Http::batch`](super::Http::batch), with a converter that gives `T`.
+    pub fn batch<T: 'static>(&self) -> Result<&Batch<T>, BoxError> {
+        let batch = self.sent.batch.as_ref().and_then(|any| any.downcast_ref());
+        batch.ok_or_else(|| {
+            let mistake = format!("the request was not a batch of `{}`", type_name::<T>());
+            let details = String::new();
+            Explanation {
+                summary: mistake,
+                details,
+            }
+            .into()
+        })
+    }
+
+    /// What the reply means if there is no [`classify`](super::Http::classify).
+    ///
+    /// That is [`Verdict::of`] its status, except that a 2xx has failed if it says that something
+    /// was refused: it is a 207, or a JSON object with `"ok": false`, `"success": false`,
+    /// `"status": "error"`, or an `error` or `errors` that is not empty, zero or false. With
+    /// [`read_items`](super::Http::read_items), the items decide that.
+    pub fn verdict(&self) -> Verdict {
+        match self.sign_of_refusal() {
+            Some(_) => Verdict::Failed,
+            None => Verdict::of(self.status.as_u16()),
+        }
+    }
+
+    /// How a 2xx reply says that it did not store everything.
+    pub(super) fn sign_of_refusal(&self) -> Option<&'static str> {
+        if self.has_item_reader || !self.status.is_success() {
+            return None;
+        }
+        if self.status == StatusCode::MULTI_STATUS {
+            return Some("that may refuse some of the messages");
+        }
+        let body = Some(without_bom(&self.body)).filter(|body| may_be_json_object(body))?;
+        // JSON Lines have an object for each message.
+        let objects = serde_json::Deserializer::from_slice(body).into_iter();
+        objects
+            .map_while(Result::ok)
+            .find_map(Report::sign_of_refusal)
     }
 
     /// `Retry-After` is a number of seconds, or a date.
@@ -55,56 +115,59 @@ impl HttpReply {
     }
 }
 
-/// Leaves out the headers and the body, which may repeat a secret.
+/// Leaves out the headers and the body, which may repeat a secret or a message.
 impl fmt::Debug for HttpReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("HttpReply").field("status", &self.status)).finish_non_exhaustive()
     }
 }
 
-/// What an HTTP status means for the messages that got it.
-///
-/// ```
-/// use udsink::{Poison, sinks::Verdict};
-///
-/// assert_eq!(Verdict::of(401), Verdict::Failed);
-/// let error = Verdict::of(422).because("no such field").unwrap_err();
-/// assert!(Poison::is_in(&*error));
-/// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The destination has them: 2xx.
-    Stored,
-    /// The data is bad, so no retry can help: 400, 413 and 422. See [`Poison`].
-    Poison,
-    /// The destination is overloaded: 429 and 503. See [`Throttled`].
-    Throttled,
-    /// Another try may work: all else. That includes 401 and 403, because credentials rotate, and
-    /// 404, because every message would get it.
-    Failed,
+/// The fields in which APIs commonly report a refusal.
+#[derive(Deserialize)]
+struct Report<'a> {
+    #[serde(borrow)]
+    ok: Option<&'a RawValue>,
+    success: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+    errors: Option<&'a RawValue>,
 }
 
-impl Verdict {
-    /// The usual meaning of a status, of a reply or of an item in one.
-    pub fn of(status: u16) -> Self {
-        match status {
-            200..300 => Self::Stored,
-            400 | 413 | 422 => Self::Poison,
-            429 | 503 => Self::Throttled,
-            _ => Self::Failed,
-        }
+impl Report<'_> {
+    fn sign_of_refusal(self) -> Option<&'static str> {
+        let is = |field: Option<&RawValue>, json| field.is_some_and(|field| field.get() == json);
+        let is_set = |field: Option<&RawValue>| {
+            let content = field
+                .map_or("", RawValue::get)
+                .trim_matches(['[', ']', '{', '}', '"']);
+            !matches!(content.trim(), "" | "false" | "0")
+        };
+        let signs = [
+            (is(self.ok, "false"), r#"its body has "ok": false"#),
+            (
+                is(self.success, "false"),
+                r#"its body has "success": false"#,
+            ),
+            (
+                is(self.status, r#""error""#),
+                r#"its body has "status": "error""#,
+            ),
+            (is_set(self.error), r#"its body has an "error""#),
+            (is_set(self.errors), r#"its body has "errors""#),
+        ];
+        signs
+            .into_iter()
+            .find_map(|(is_there, sign)| is_there.then_some(sign))
     }
+}
 
-    /// The result that tells the driver so. The reason is not read for [`Stored`](Self::Stored).
-    pub fn because(self, reason: impl fmt::Display) -> Result<(), BoxError> {
-        match self {
-            Self::Stored => Ok(()),
-            Self::Poison => Err(Poison::new(reason.to_string()).into()),
-            Self::Throttled => Err(Throttled::new(reason.to_string()).into()),
-            Self::Failed => Err(reason.to_string().into()),
-        }
-    }
+/// Whether a body that starts like this could be a JSON object.
+pub(super) fn may_be_json_object(start: &[u8]) -> bool {
+    matches!(without_bom(start).trim_ascii_start(), [] | [b'{', ..])
+}
+
+fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
 }
 
 #[cfg(test)]
@@ -118,6 +181,11 @@ mod tests {
             status: StatusCode::TOO_MANY_REQUESTS,
             headers: HeaderMap::from_iter([(http::header::DATE, sent)]),
             body: Vec::new(),
+            sent: Sent {
+                datums: Vec::new(),
+                batch: None,
+            },
+            has_item_reader: false,
         };
         for (header, millis) in [
             ("3", Some(3000)),

@@ -9,11 +9,12 @@ use tower::util::BoxCloneService;
 use super::body;
 use super::builder::{Http, mistake};
 use super::client::Client;
+use super::reply::Sent;
 use super::settings::Results;
 use crate::connector::describe;
 use crate::convert::{self, Convert};
 use crate::sinks::error::SetupError;
-use crate::{Batch, BatchSink, BoxError, Datum, EachSink, Item, Retry};
+use crate::{Batch, BatchSink, BoxError, Datum, EachSink, Item};
 
 const JSON: &str = "application/json";
 
@@ -40,20 +41,26 @@ impl Http {
         encode: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> Result<Singly, SetupError> {
         let client = self.client(JSON)?;
+        let sender = client.clone();
         let post = move |item: Item<Bytes>| {
-            let client = client.clone();
+            let client = sender.clone();
             async move {
-                let headers = client.describe([&item.datum].into_iter())?;
-                client
-                    .send(headers, item.value, 1)
-                    .await?
-                    .into_iter()
-                    .collect()
+                let sent = Sent {
+                    datums: vec![item.datum],
+                    batch: None,
+                };
+                client.send(sent, item.value).await?.into_iter().collect()
             }
         };
-        let service = BoxCloneService::new(tower::service_fn(post));
-        let sink = crate::each_service(encode.map(Into::into), service);
-        Ok(sink.adaptive_concurrency(256).retry(Retry::default()))
+        let service = BoxCloneService::new(
+            tower::ServiceBuilder::new()
+                .timeout(client.settings.timeout)
+                .service_fn(post),
+        );
+        let sink = crate::each_service(routable(&client, encode.map(Into::into)), service);
+        Ok(sink
+            .adaptive_concurrency(256)
+            .retry(crate::Retry::default()))
     }
 
     /// Posts chunks as JSON Lines, of type `application/x-ndjson`: each value as it came, on one
@@ -84,7 +91,7 @@ impl Http {
     ///     .chunks(100, 256 << 10);
     /// # Ok::<(), udsink::BoxError>(())
     /// ```
-    pub fn batch<T: Send + Sync + 'static, E: Into<BoxError>, B: Into<Bytes>>(
+    pub fn batch<T: Send + Sync + 'static, E: Into<BoxError> + 'static, B: Into<Bytes>>(
         self,
         convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
         build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
@@ -92,31 +99,62 @@ impl Http {
         self.chunked(JSON, convert, build)
     }
 
-    fn chunked<T: Send + Sync + 'static, E: Into<BoxError>, B: Into<Bytes>>(
+    fn chunked<T: Send + Sync + 'static, E: Into<BoxError> + 'static, B: Into<Bytes>>(
         self,
         content_type: &'static str,
         convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
         build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
     ) -> Result<InChunks<T>, SetupError> {
         let (client, build) = (self.client(content_type)?, Arc::new(build));
+        let sender = client.clone();
         let post = move |batch: Batch<T>| {
-            let (client, build) = (client.clone(), build.clone());
+            let (client, build) = (sender.clone(), build.clone());
             async move {
                 let body: Bytes = build(&batch)?.into();
-                let headers = client.describe(batch.iter().map(|item| &item.datum))?;
-                client.send(headers, body, batch.len()).await
+                let sent = Sent {
+                    datums: batch.iter().map(|item| item.datum.clone()).collect(),
+                    batch: Some(Box::new(batch)),
+                };
+                client.send(sent, body).await
             }
         };
-        let service = BoxCloneService::new(tower::service_fn(post));
-        let sink = crate::batch_service(convert, service).chunks(1000, 1_000_000);
-        Ok(sink.adaptive_concurrency(64).retry(Retry::default()))
+        let service = BoxCloneService::new(
+            tower::ServiceBuilder::new()
+                .timeout(client.settings.timeout)
+                .service_fn(post),
+        );
+        let sink =
+            crate::batch_service(routable(&client, convert), service).chunks(1000, 1_000_000);
+        Ok(sink.adaptive_concurrency(64).retry(crate::Retry::default()))
     }
 
     fn client(self, content_type: &'static str) -> Result<Arc<Client>, SetupError> {
-        let client = Client::new(self.settings?, content_type).map_err(|error| {
+        let settings = self.settings?;
+        if let Some(name) = settings.route.unfilled() {
+            let cause = format!(
+                "it has the placeholder {{{name}}}, which this program does not fill; check its \
+                 spelling, or call `fill`"
+            );
+            return Err(mistake("use the URL", cause));
+        }
+        let client = Client::new(settings, content_type).map_err(|error| {
             let remedy = "check SSL_CERT_FILE and SSL_CERT_DIR";
             mistake("set up TLS", format!("{}; {remedy}", describe(&error)))
         })?;
         Ok(Arc::new(client))
+    }
+}
+
+/// A converter that also refuses a message from which no URL can be made.
+fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
+    client: &Arc<Client>,
+    convert: C,
+) -> impl Fn(&Datum) -> Result<T, BoxError> + use<T, E, C> {
+    let client = client.clone();
+    move |datum| {
+        // Converting comes first, because a message that is skipped needs no URL.
+        let value = convert(datum).map_err(Into::into)?;
+        client.settings.route.texts(datum)?;
+        Ok(value)
     }
 }
