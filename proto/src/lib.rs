@@ -12,7 +12,6 @@ mod contract;
 pub mod engine;
 pub mod metadata;
 pub mod nack_options;
-pub mod reasons;
 mod role;
 mod server_info;
 pub mod sink;

@@ -73,6 +73,7 @@ mod error;
 mod official;
 mod outcome;
 mod pod;
+mod reasons;
 mod server;
 mod sinker;
 #[cfg(any(

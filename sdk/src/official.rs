@@ -27,13 +27,9 @@
 /// # }
 /// ```
 ///
-/// # Traps
-///
-/// - A [`Message`](crate::Message) with no keys in a [`Response`](crate::Response) erases the
-///   original's, as it does there.
-/// - A `Response` cannot say why it is a fallback. An [`Outcome`](crate::Outcome) can.
-/// - [`Response::nack`](crate::Response::nack) **loses the message** in a MonoVertex on a Kafka,
-///   NATS or generator source.
+/// Two things work as they do there, and differently with an [`Outcome`](crate::Outcome): a
+/// `Response` cannot say why it is a fallback, and its [`Message`](crate::Message) erases the
+/// original's keys if it has none.
 pub mod sink {
     pub use crate::{
         KeyValueGroup, Message, Response, ResponseType, Server, SinkRequest, Sinker,
@@ -64,6 +60,6 @@ pub mod shared {
     /// to a sink.
     pub const DROP: &str = "U+005C__DROP__";
     /// The tag with which Numaflow's other user-defined functions hand a message back. A sink uses
-    /// [`Response::nack`](crate::Response::nack), which **loses the message** on some sources.
+    /// [`Response::nack`](crate::Response::nack).
     pub const NACK: &str = "U+005C__NACK__";
 }

@@ -4,11 +4,11 @@ use std::{collections::HashMap, path::PathBuf};
 
 use prost::Message as _;
 use tokio::sync::{Mutex, mpsc};
+use udsink::testing::Reasons;
 use udsink::{Datum, Datums, Message, Outcome, Outcomes, Response, SinkRequest, Sinker};
 use udsink_conformance::launch::Endpoint;
 use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Stream};
-use udsink_proto::reasons::{self, Key};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
 use crate::peer::{self, NOTE_AFTER};
@@ -84,9 +84,8 @@ impl Remote {
             if result.status() != Status::Fallback {
                 return outcome(result);
             }
-            let reasons = reasons.get_or_insert_with(|| reasons::Reader::open(&self.socket_dir));
-            (reasons.get(Key::of(&request(datum))))
-                .map_or_else(Outcome::fallback, Outcome::fallback_because)
+            let reasons = reasons.get_or_insert_with(|| Reasons::open(&self.socket_dir));
+            reasons.fallback(datum)
         };
         Ok(results.into_iter().zip(&datums).map(explained).collect())
     }
@@ -142,7 +141,7 @@ fn request(datum: &Datum) -> Request {
     let mut request = Request::decode(datum.encoded()).expect("a datum is a request");
     // The test engine puts the reason in the message. The real one does not, so the fallback sink
     // has to find it in the socket directory, as in a pod.
-    if datum.fallback_reason().is_some()
+    if datum.fallback_reason().or(datum.fallback_kind()).is_some()
         && let Some(metadata) = &mut request.metadata
     {
         metadata.sys_metadata.remove(SDK_GROUP);

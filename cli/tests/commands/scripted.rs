@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::{net::UnixListener, sync::mpsc};
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tonic::{Response, Streaming};
-use udsink_proto::reasons::{Class, Key, Writer};
+use udsink::{Datum, Outcome, testing::Reasons};
 use udsink_proto::sink::v1::sink_server::{Sink, SinkServer};
 use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, Status};
 use udsink_proto::sink::v1::{sink_request::Request, sink_response};
@@ -167,8 +167,8 @@ async fn answer(request: Request) -> Vec<sink_response::Result> {
         "fallback" => result.set_status(Status::Fallback),
         "poison" => {
             let dir = PathBuf::from(env::var_os(SOCKET_DIR_VAR).unwrap());
-            let reason = [(Key::of(&request), argument)];
-            Writer::new(&dir).write(Class::Fallback, reason).unwrap();
+            let datum = Datum::decode(prost::Message::encode_to_vec(&request).into()).unwrap();
+            Reasons::leave(&dir, &datum, &Outcome::fallback_because(argument)).unwrap();
             result.set_status(Status::Fallback);
         }
         "serve" => result.set_status(Status::Serve),

@@ -240,7 +240,7 @@ impl Datum {
     }
 }
 
-pub(crate) fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
+fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
     key_bytes(encoded).map(text)
 }
 

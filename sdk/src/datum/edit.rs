@@ -101,9 +101,18 @@ impl Draft {
 }
 
 impl Datum {
-    pub(crate) fn with_fallback_reason(&self, reason: &str) -> Self {
+    /// This message as a fallback sink gets it.
+    pub(crate) fn with_reason(&self, text: Option<&str>, kind: Option<&str>) -> Self {
+        if text.is_none() && kind.is_none() {
+            return self.clone();
+        }
         let mut addition = Draft::default();
-        addition.set_fallback_reason(reason.to_owned());
+        if let Some(text) = text {
+            addition.set_fallback_reason(text.to_owned());
+        }
+        if let Some(kind) = kind {
+            addition.set_fallback_kind(kind.to_owned());
+        }
         // Protobuf merges messages by concatenation.
         let merged = [self.encoded(), &addition.0.encode_to_vec()].concat();
         Self::decode(merged.into()).expect("both parts are valid")

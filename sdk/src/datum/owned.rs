@@ -97,6 +97,12 @@ impl SinkRequest {
 
 impl From<Datum> for SinkRequest {
     fn from(datum: Datum) -> Self {
+        Self::copy_of(&datum)
+    }
+}
+
+impl SinkRequest {
+    pub(crate) fn copy_of(datum: &Datum) -> Self {
         let (mut keys, mut headers) = (Vec::new(), HashMap::new());
         let (mut event_time, mut watermark) = (Time::default(), Time::default());
         let (mut metadata, mut occurrences) = (None, 0);

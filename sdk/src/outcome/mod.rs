@@ -1,7 +1,6 @@
 //! What became of a message, and which outcomes a role may give.
 
 mod message;
-mod original_keys;
 #[expect(clippy::module_inception, reason = "one type a file")]
 mod outcome;
 mod outcomes;
@@ -9,7 +8,6 @@ mod response;
 mod role;
 
 pub use message::{KeyValueGroup, Message};
-pub(crate) use original_keys::OriginalKeys;
 pub(crate) use outcome::Kind;
 pub use outcome::Outcome;
 pub use outcomes::Outcomes;

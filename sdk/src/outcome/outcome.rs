@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::{fmt, sync::Arc};
 
@@ -20,19 +21,16 @@ pub(crate) enum Kind {
     Success,
     OnSuccess(Option<Box<Message>>),
     Serve(Option<Box<[u8]>>),
-    Fallback(Reason),
+    Fallback(Option<Arc<Reason>>),
     Nack(Box<(Option<NackOptions>, HashMap<String, String>)>),
     Failure(Arc<str>),
 }
 
-/// Why a message goes to the fallback sink. Equality ignores it.
-#[derive(Debug, Clone, Eq)]
-pub(crate) struct Reason(Option<Arc<str>>, Option<&'static str>);
-
-impl PartialEq for Reason {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+/// Why a message goes to the fallback sink.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Reason {
+    text: Option<Arc<str>>,
+    kind: Option<Cow<'static, str>>,
 }
 
 fn text(error: impl fmt::Display) -> Arc<str> {
@@ -52,22 +50,33 @@ impl Outcome {
 
     /// See [`Response::fallback`].
     pub fn fallback() -> Self {
-        Self(Kind::Fallback(Reason(None, None)))
+        Self(Kind::Fallback(None))
     }
 
-    /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the reason, which
-    /// is cut at 4 KiB here, and shorter on its way there.
+    /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the first 1 KiB of
+    /// the reason. It may quote the payload, because it is not logged.
     ///
     /// ```
     /// use udsink::Outcome;
     ///
     /// let outcome = Outcome::fallback_because("the price is negative");
     /// assert_eq!(outcome.reason(), Some("the price is negative"));
-    /// assert_eq!(outcome, Outcome::fallback());
     /// assert_eq!(outcome.error(), None);
     /// ```
     pub fn fallback_because(reason: impl fmt::Display) -> Self {
-        Self(Kind::Fallback(Reason(Some(text(reason)), None)))
+        let (text, kind) = (Some(text(reason)), None);
+        Self(Kind::Fallback(Some(Arc::new(Reason { text, kind }))))
+    }
+
+    /// A fallback whose reason was read from a file, where an empty part stands for none.
+    pub(crate) fn fallback_from(text: &str, kind: &str) -> Self {
+        let reason = Reason {
+            text: (!text.is_empty()).then(|| text.into()),
+            kind: (!kind.is_empty()).then(|| kind.to_owned().into()),
+        };
+        Self(Kind::Fallback(
+            (reason != Reason::default()).then(|| Arc::new(reason)),
+        ))
     }
 
     /// Gives a fallback's reason a kind, as [`Poison::kind`](crate::Poison::kind) does. Any other
@@ -75,7 +84,7 @@ impl Outcome {
     #[must_use]
     pub fn with_kind(mut self, kind: &'static str) -> Self {
         if let Kind::Fallback(reason) = &mut self.0 {
-            reason.1 = Some(kind);
+            Arc::make_mut(reason.get_or_insert_default()).kind = Some(kind.into());
         }
         self
     }
@@ -83,7 +92,7 @@ impl Outcome {
     /// The kind of a fallback's reason, if it was given one.
     pub fn reason_kind(&self) -> Option<&str> {
         match &self.0 {
-            Kind::Fallback(reason) => reason.1,
+            Kind::Fallback(Some(reason)) => reason.kind.as_deref(),
             _ => None,
         }
     }
@@ -98,8 +107,7 @@ impl Outcome {
         Self(Kind::OnSuccess(message.map(Box::new)))
     }
 
-    /// See [`Response::nack`], also for the engines and the sources with which it **loses the
-    /// message**.
+    /// See [`Response::nack`]. It becomes a failure unless the operator has allowed nacks.
     pub fn nack(options: Option<NackOptions>) -> Self {
         Self::nack_with_map(options, HashMap::new())
     }
@@ -132,7 +140,7 @@ impl Outcome {
     /// A fallback's reason, if it was given one.
     pub fn reason(&self) -> Option<&str> {
         match &self.0 {
-            Kind::Fallback(reason) => reason.0.as_deref(),
+            Kind::Fallback(Some(reason)) => reason.text.as_deref(),
             _ => None,
         }
     }
@@ -193,7 +201,7 @@ impl Outcome {
             Kind::Success => 0,
             Kind::OnSuccess(_) => 1,
             Kind::Serve(_) => 2,
-            Kind::Fallback(Reason(None, _)) => 3,
+            Kind::Fallback(None) => 3,
             Kind::Fallback(_) => 4,
             Kind::Nack(_) => 5,
             Kind::Failure(_) => 6,

@@ -13,7 +13,7 @@ pub enum ResponseType {
     Serve,
     /// Send it, or a new message, to the on-success sink.
     OnSuccess,
-    /// Hand it back to the source, which [may lose it](Response::nack).
+    /// Hand it back to the source, if the [operator allows that](Response::nack).
     Nack,
 }
 
@@ -76,8 +76,9 @@ impl Response {
     /// The message is stored, and `payload`, or else the original, goes to the on-success sink.
     /// The engine stops if it has no such sink.
     ///
-    /// An engine before 1.8.0 takes this for plain success. Keep such engines away with
-    /// [`with_minimum_numaflow_version("1.8.0")`](crate::Server::with_minimum_numaflow_version).
+    /// It needs Numaflow 1.8.0. An older engine takes it for plain success, and forwards nothing.
+    /// To refuse those engines, ask for `"1.8.1"` with
+    /// [`with_minimum_numaflow_version`](crate::Server::with_minimum_numaflow_version).
     pub fn on_success(id: String, payload: Option<Message>) -> Self {
         Self {
             on_success_msg: payload,
@@ -87,12 +88,10 @@ impl Response {
 
     /// The message is not stored, and goes back to the source.
     ///
-    /// **A MonoVertex on a Kafka, NATS or generator source ignores this, and loses the message.**
-    /// The sink is not told its source, so use a failure unless you know it.
-    ///
-    /// **An engine before 1.8.2 takes this for success, and loses the message.** The server sends a
-    /// failure instead to those that it can recognise, but 1.8.1 looks like 1.8.2. So also call
-    /// [`with_minimum_numaflow_version("1.8.2")`](crate::Server::with_minimum_numaflow_version).
+    /// The server sends a failure in its place unless the operator has set `UDSINK_ALLOW_NACK=true`,
+    /// because some engines and sources lose a nacked message, and the sink cannot tell which it
+    /// has. The variable is safe on Numaflow 1.8.2 or later, in a Pipeline, or in a MonoVertex whose
+    /// source is JetStream, Pulsar, SQS or HTTP.
     pub fn nack(id: String, nack_options: Option<NackOptions>) -> Self {
         Self {
             nack_options,

@@ -1,4 +1,4 @@
-//! Whether the engine is still at the other end of a stream.
+//! Notices that the engine has left a stream, even while a handler blocks the stream's task.
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -7,22 +7,22 @@ use tokio::sync::watch;
 use super::shared::Shared;
 use crate::Context;
 
-/// From a stream's end until this is dropped, new streams wait: a handler must not race the
-/// redelivery of its own batch.
+/// Held by the stream's task. From the moment that the engine goes away until this is dropped, new
+/// streams wait, so that a handler does not race the redelivery of its own batch.
 pub(super) struct ConnectionState {
     context: Context,
-    orphans: watch::Sender<()>,
+    abandoned: watch::Sender<()>,
     awaited: OnceLock<watch::Receiver<()>>,
 }
 
-/// Ends the stream when the transport drops it, even while a handler blocks the stream's task.
+/// Held by the response's body, which the transport drops when the engine goes away.
 pub(super) struct DropGuard(Weak<ConnectionState>);
 
 impl ConnectionState {
     pub(super) fn new(shared: &Shared) -> (Arc<Self>, DropGuard) {
         let connection = Arc::new(Self {
             context: Context::under(&shared.stopping),
-            orphans: shared.orphans.clone(),
+            abandoned: shared.abandoned.clone(),
             awaited: OnceLock::new(),
         });
         let guard = DropGuard(Arc::downgrade(&connection));
@@ -32,9 +32,11 @@ impl ConnectionState {
     pub(super) fn context(&self) -> &Context {
         &self.context
     }
+}
 
-    pub(super) fn end(&self) {
-        self.awaited.get_or_init(|| self.orphans.subscribe());
+/// Work that a handler has spawned may still hold the context.
+impl Drop for ConnectionState {
+    fn drop(&mut self) {
         self.context.lose();
     }
 }
@@ -42,7 +44,8 @@ impl ConnectionState {
 impl Drop for DropGuard {
     fn drop(&mut self) {
         if let Some(connection) = self.0.upgrade() {
-            connection.end();
+            (connection.awaited).get_or_init(|| connection.abandoned.subscribe());
+            connection.context.lose();
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Reports a sinker's panic as Numaflow expects, and stops the server.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -10,16 +9,15 @@ use super::panic_hook;
 use super::shared::Shared;
 use crate::error::panic;
 use crate::text::truncate;
-use crate::{Datums, Outcomes};
 
 // Percent-encoding can triple the text, and base64 then holds it again with the backtrace. These
 // keep the status under 8 KiB, half of what the engine takes in trailers.
 const TEXT_LEN: usize = 700;
 const BACKTRACE_LEN: usize = 3300;
 
-/// Runs the sinker on one batch.
-pub(super) async fn guard(shared: Arc<Shared>, datums: Datums) -> Result<Outcomes, Status> {
-    let text = match panic::catch(async { shared.sinker.sink_datums(datums).await }).await {
+/// Runs the sinker's work on one batch.
+pub(super) async fn guard<T>(shared: &Shared, work: impl Future<Output = T>) -> Result<T, Status> {
+    let text = match panic::catch(work).await {
         Ok(outcomes) => return Ok(outcomes),
         Err(panic) => panic.text,
     };

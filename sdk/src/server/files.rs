@@ -64,32 +64,26 @@ fn set_mode(path: &Path, mode: u32) {
 }
 
 fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
-    let minimum = &settings.minimum_numaflow_version;
-    let release = minimum.strip_prefix('v').unwrap_or(minimum);
-    let release = release.strip_suffix("-z").unwrap_or(release);
+    let [major, minor, patch] = settings.minimum_release().ok_or_else(|| {
+        let version = settings.minimum_numaflow_version.clone();
+        ServerError::Version { version }
+    })?;
     let metadata = [
         ("sdk", "udsink"),
         ("sdk_version", env!("CARGO_PKG_VERSION")),
     ];
-    let info = ServerInfo {
+    Ok(ServerInfo {
         protocol: "uds".into(),
         language: "rust".into(),
         version: OFFICIAL_VERSION.into(),
         // To the engine, `-z` means this release or later, and none of its release candidates.
-        minimum_numaflow_version: format!("{release}-z"),
+        minimum_numaflow_version: format!("{major}.{minor}.{patch}-z"),
         metadata: Some(
             metadata
                 .map(|(key, value)| (key.into(), value.into()))
                 .into(),
         ),
-    };
-    let numbers = release.split('.').map(|part| part.parse::<u64>().is_ok());
-    match info.check(settings.role) {
-        Ok(()) if numbers.eq([true; 3]) => Ok(info),
-        _ => Err(ServerError::Version {
-            version: minimum.clone(),
-        }),
-    }
+    })
 }
 
 /// The directory outlives the container, so a killed process leaves its socket behind.

@@ -1,24 +1,22 @@
 //! The gRPC server.
 //!
-//! `serve` owns the listener and the stop. Each `SinkFn` call has a task that runs its
-//! `conversation`, and that task owns one more for each batch that is still arriving when the sinker
-//! starts. A batch goes from `reader` to the sinker, and its outcomes through `batch_ids` to `results`.
-//! `reasons` leaves word of its failures and fallbacks before the answer goes out.
+//! `serve` owns the listener and the stop, and `service` starts a task for each `SinkFn` call. That
+//! task runs a `stream`, which takes one whole batch at a time from its `reader`. `batch` calls the
+//! sinker and corrects its outcomes, `results` encodes them, and `reasons` passes the reasons on to
+//! the fallback sink.
 
 mod accept;
-mod batch_ids;
+mod batch;
 mod by_role;
 mod connection_state;
-mod conversation;
 mod crash;
+mod engine_support;
 mod envelope;
 mod error;
 mod files;
 mod panic_hook;
 mod reader;
-mod reason_files;
 mod reasons;
-mod replay;
 mod results;
 mod serve;
 #[expect(clippy::module_inception, reason = "one type a file")]
@@ -28,6 +26,7 @@ mod settings;
 mod shared;
 mod slabs;
 mod status;
+mod stream;
 
 pub use by_role::ByRole;
 pub use error::ServerError;

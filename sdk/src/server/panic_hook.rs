@@ -1,13 +1,16 @@
-//! Records where a panic happened, and keeps one that repeats from flooding stderr.
+//! Records where a panic happened, and keeps panics from flooding stderr or leaking payloads there.
 
 use std::backtrace::Backtrace;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic::PanicHookInfo;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::Once;
 use std::time::Instant;
 
+use parking_lot::Mutex;
+
+use crate::error::panic::{WITHHELD, is_withheld};
 use crate::telemetry::log::Throttle;
 
 thread_local! {
@@ -30,7 +33,12 @@ pub(super) fn install() {
                 let note = format!("{suppressed} more panics at {location} were suppressed");
                 let _ = writeln!(std::io::stderr(), "{note}");
             }
-            previous(info);
+            if is_withheld(info.payload()) {
+                // The hook that was there would print the text.
+                let _ = writeln!(std::io::stderr(), "panicked at {location}: {WITHHELD}");
+            } else {
+                previous(info);
+            }
         }));
     });
 }
@@ -48,7 +56,7 @@ fn location(info: &PanicHookInfo<'_>) -> String {
 /// the runtime, and a flood hides no other panic.
 fn admit(location: &str) -> Option<u64> {
     static THROTTLES: Mutex<BTreeMap<String, Throttle>> = Mutex::new(BTreeMap::new());
-    let mut throttles = THROTTLES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut throttles = THROTTLES.lock();
     let throttle = throttles.entry(location.to_owned()).or_default();
     throttle.admit(Instant::now())
 }

@@ -1,11 +1,10 @@
-//! Cuts a request body into gRPC frames, and those into runs of datums.
+//! Cuts a request body into gRPC frames, and those into batches.
 
 use bytes::{Buf, Bytes, BytesMut};
 use http_body_util::BodyExt;
 use tonic::{Status, body::Body};
 
 use super::envelope::{self, Flags, PREFIX};
-use super::replay::Replay;
 use super::settings::Limits;
 use super::slabs::Slabs;
 use super::status::gone;
@@ -18,20 +17,9 @@ pub(super) struct Reader {
     piece: Bytes,
     /// The start of a frame that spans pieces.
     partial: BytesMut,
-    batch_len: usize,
-    batch_bytes: usize,
-    replay: Replay,
     slabs: Slabs,
-    /// Whether the sinker is taken to hold a whole batch at once.
-    pub(super) is_held: bool,
-}
-
-/// The datums of a batch that had arrived together.
-pub(super) struct Run {
-    pub(super) datums: Vec<Datum>,
-    pub(super) is_last: bool,
-    /// Whether the [`Replay`] has them.
-    pub(super) can_replay: bool,
+    /// How many messages the previous batch had, which the next is likely to have too.
+    usual_len: usize,
 }
 
 impl Reader {
@@ -41,30 +29,13 @@ impl Reader {
             limits,
             piece: Bytes::new(),
             partial: BytesMut::new(),
-            batch_len: 0,
-            batch_bytes: 0,
-            replay: Replay::default(),
             slabs: Slabs::default(),
-            is_held: true,
+            usual_len: 0,
         }
     }
 
     pub(super) fn into_body(self) -> Body {
         self.body
-    }
-
-    pub(super) fn replay(&self) -> &Replay {
-        &self.replay
-    }
-
-    /// Lets go of what has been read, once the handshake or a batch has been dealt with.
-    pub(super) fn release(&mut self) {
-        if self.piece.is_empty() {
-            // It still refers to its slab.
-            self.piece = Bytes::new();
-        }
-        self.replay.restart(&self.piece);
-        self.slabs.release();
     }
 
     /// Reads the first frame. It is `false` if the stream ended before any.
@@ -87,27 +58,41 @@ impl Reader {
         }
     }
 
-    /// Waits for at least one frame, or gives `None` at the end of the stream. It is safe to cancel.
-    pub(super) async fn run(&mut self) -> Result<Option<Run>, Status> {
-        loop {
-            let run = self.arrived()?;
-            if run.is_last || !run.datums.is_empty() {
-                return Ok(Some(run));
-            }
-            if !self.fill().await? {
-                return Ok(None);
-            }
+    /// Waits for the first bytes of the next batch. It is `false` at the end of the stream.
+    ///
+    /// The previous batch should have been dropped by now, so that its memory can be used again.
+    pub(super) async fn wait_for_batch(&mut self) -> Result<bool, Status> {
+        let has_begun = !self.piece.is_empty();
+        if !has_begun {
+            // Even an empty piece refers to its slab.
+            self.piece = Bytes::new();
         }
+        self.slabs.release();
+        Ok(has_begun || self.fill().await?)
     }
 
-    fn arrived(&mut self) -> Result<Run, Status> {
-        // Few frames are smaller.
-        let mut datums = Vec::with_capacity((self.piece.len() / 256).min(128));
-        let (mut is_last, mut seen) = (false, 0);
-        while !is_last && let Some(flags) = self.frame(&mut datums)? {
+    /// Reads up to the frame that ends the batch.
+    pub(super) async fn batch(&mut self) -> Result<Vec<Datum>, Status> {
+        let (mut datums, mut bytes) = (Vec::with_capacity(self.usual_len), 0);
+        while !self.read_piece(&mut datums, &mut bytes)? {
+            if !self.fill().await? {
+                return Err(Status::aborted("the stream ended inside a batch"));
+            }
+        }
+        self.usual_len = datums.len();
+        Ok(datums)
+    }
+
+    /// Adds the messages that have arrived, and says whether the batch has ended.
+    fn read_piece(&mut self, datums: &mut Vec<Datum>, bytes: &mut usize) -> Result<bool, Status> {
+        let mut seen = datums.len();
+        while let Some(flags) = self.frame(datums)? {
             match datums.get(seen) {
                 _ if flags.sot => return Err(Status::invalid_argument("a second handshake")),
-                Some(datum) => self.admit(datum)?,
+                Some(datum) => {
+                    (seen, *bytes) = (seen + 1, bytes.saturating_add(datum.encoded().len()));
+                    self.check_limits(seen, *bytes)?;
+                }
                 None if flags.eot => {}
                 None => {
                     return Err(Status::invalid_argument(
@@ -115,25 +100,18 @@ impl Reader {
                     ));
                 }
             }
-            (is_last, seen) = (flags.eot, datums.len());
+            if flags.eot {
+                return Ok(true);
+            }
         }
-        if is_last {
-            (self.batch_len, self.batch_bytes) = (0, 0);
-        }
-        Ok(Run {
-            datums,
-            is_last,
-            can_replay: self.replay.is_complete(),
-        })
+        Ok(false)
     }
 
     #[inline(always)]
-    fn admit(&mut self, datum: &Datum) -> Result<(), Status> {
-        self.batch_len += 1;
-        self.batch_bytes = self.batch_bytes.saturating_add(datum.encoded().len());
-        let (limit, unit, setter) = if self.batch_len > self.limits.batch_len {
+    fn check_limits(&self, len: usize, bytes: usize) -> Result<(), Status> {
+        let (limit, unit, setter) = if len > self.limits.batch_len {
             (self.limits.batch_len, "messages", "with_max_batch_len")
-        } else if self.batch_bytes > self.limits.batch_bytes {
+        } else if bytes > self.limits.batch_bytes {
             (self.limits.batch_bytes, "bytes", "with_max_batch_bytes")
         } else {
             return Ok(());
@@ -147,13 +125,10 @@ impl Reader {
     /// Waits for the body's next piece. It is `false` at the end.
     async fn fill(&mut self) -> Result<bool, Status> {
         while let Some(frame) = self.body.frame().await {
-            if let Ok(piece) = frame.map_err(|_| gone())?.into_data() {
-                let piece = match self.is_held {
-                    true => self.slabs.keep(piece),
-                    false => piece,
-                };
-                self.replay.add(&piece, self.batch_len);
-                self.piece = piece;
+            if let Ok(piece) = frame.map_err(|_| gone())?.into_data()
+                && !piece.is_empty()
+            {
+                self.piece = self.slabs.keep(piece);
                 return Ok(true);
             }
         }

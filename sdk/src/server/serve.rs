@@ -14,6 +14,7 @@ use super::shared::Shared;
 use super::{accept, files, panic_hook, service};
 use crate::BoxSinker;
 use crate::error::panic;
+use crate::telemetry::fault;
 
 /// Room for a whole batch of usual size, so that the engine seldom waits for a window update.
 const WINDOW: u32 = 8 << 20;
@@ -36,8 +37,7 @@ pub(super) async fn serve(
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     panic_hook::install();
-    crate::telemetry::fault::create_folder();
-    keep_freed_memory();
+    fault::create_folder();
 
     let (listener, files) = files::create(&settings).await?;
     tracing::info!(role = %settings.role, socket = ?settings.socket_file, "serving");
@@ -75,10 +75,10 @@ pub(super) async fn serve(
     closing.cancel();
 
     let (deadline, since) = (shared.settings.stop_deadline, Instant::now());
-    shared.conversations.close();
-    let drained = timeout(deadline, shared.conversations.wait()).await;
+    shared.streams.close();
+    let drained = timeout(deadline, shared.streams.wait()).await;
     shared.cut_off.cancel();
-    shared.reason_files.tidy();
+    shared.reason_files.lock().tidy();
     let linger = async {
         if served.is_ok() {
             let _ = timeout(LINGER, transport).await;
@@ -98,7 +98,7 @@ pub(super) async fn serve(
 
 /// Calls the clean-up hook, with what is left of the deadline that began at `since`.
 async fn close_sink(shared: &Arc<Shared>, since: Instant) -> Result<(), ServerError> {
-    let handlers = timeout(DROP_TIME, shared.conversations.wait()).await;
+    let handlers = timeout(DROP_TIME, shared.streams.wait()).await;
     if handlers.is_err() {
         // The hook may count on there being no batch under way.
         tracing::warn!("`close_sink` is not called, because a handler is blocking its thread");
@@ -121,11 +121,4 @@ async fn close_sink(shared: &Arc<Shared>, since: Instant) -> Result<(), ServerEr
             Ok(())
         }
     }
-}
-
-/// glibc hands the memory of each large batch back to the kernel, and faults it in again for the
-/// next, which can double a sink's CPU time. Once it has seen a block of this size freed, it keeps
-/// up to twice as much. The block is never touched, and other allocators ignore it.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }

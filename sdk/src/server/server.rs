@@ -77,11 +77,14 @@ impl<T> Server<T> {
         let role = Role::from_env();
         let dir = std::env::var_os(SOCKET_DIR_VAR).filter(|dir| !dir.is_empty());
         let dir = PathBuf::from(dir.unwrap_or(DEFAULT_SOCKET_DIR.into()));
+        let var = |name| std::env::var(name).unwrap_or_default();
         let settings = Settings {
             role,
             socket_file: dir.join(role.socket_name()),
             server_info_file: dir.join(role.server_info_name()),
             minimum_numaflow_version: "1.4.0".to_owned(),
+            allows_nack: var("UDSINK_ALLOW_NACK").trim().eq_ignore_ascii_case("true"),
+            is_mono_vertex: !var("NUMAFLOW_MONO_VERTEX_NAME").is_empty(),
             limits: Limits {
                 message_size: MAX_FRAME_SIZE,
                 batch_len: 1_000_000,
@@ -94,9 +97,13 @@ impl<T> Server<T> {
     }
 
     /// Sets how long a batch may go on once the server is asked to stop, or its engine has gone
-    /// away. The default is 25 s, of the 30 s that Kubernetes gives a pod.
+    /// away. The default is 25 s.
     ///
     /// At a stop, [`Sinker::close_sink`] gets what the batches have left of it, and at least 1 s.
+    ///
+    /// Kubernetes kills the whole pod 30 s after it began to stop, whatever this says. A sink that
+    /// is a native sidecar is asked to stop only when the engine has exited, so it may have much
+    /// less time than this.
     #[must_use]
     pub fn with_stop_deadline(mut self, deadline: Duration) -> Self {
         self.settings.stop_deadline = deadline;
@@ -119,11 +126,14 @@ impl<T> Server<T> {
         self
     }
 
-    /// Makes any engine older than `version` refuse to start: 1.4.0 by default.
+    /// Refuses an engine that is older than `version`, as far as a sink can tell. The default is
+    /// 1.4.0.
     ///
-    /// An engine takes a status that it does not know for success. So a sink that uses on-success
-    /// should ask for `"1.8.0"`, and one that uses nack for `"1.8.2"`. Even then,
-    /// [some sources lose a message that is nacked](crate::Response::nack).
+    /// A sink can tell only whether its engine is older than 1.8.1. So with `"1.8.1"` or any later
+    /// version, every batch from an engine before 1.8.1 fails, and the sinker is not called. A sink
+    /// that uses [on-success](crate::Response::on_success) should ask for that.
+    ///
+    /// The version also goes into the server-info file, but released engines do not check it.
     #[must_use]
     pub fn with_minimum_numaflow_version(mut self, version: impl Into<String>) -> Self {
         self.settings.minimum_numaflow_version = version.into();

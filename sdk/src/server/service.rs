@@ -11,7 +11,7 @@ use http::header::{CONTENT_TYPE, HeaderValue};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, body::Body};
 use tower::Service;
@@ -20,8 +20,9 @@ use udsink_proto::{IS_READY_PATH, SINK_FN_PATH};
 use super::connection_state::ConnectionState;
 use super::reader::Reader;
 use super::shared::Shared;
-use super::status::stopping;
-use super::{conversation, results};
+use super::status::{gone, stopping};
+use super::{results, stream};
+use crate::Context;
 use crate::error::panic;
 use crate::telemetry::warn_throttled;
 
@@ -62,23 +63,23 @@ async fn route(shared: Weak<Shared>, request: Request) -> Result<Response, Infal
 fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
     let (replies, frames) = mpsc::channel(2);
     let (connection, guard) = ConnectionState::new(&shared);
-    let tracked = shared.conversations.token();
+    let tracked = shared.streams.token();
     tokio::spawn(async move {
-        let cut_off = shared.cut_off.clone();
         let mut reader = Reader::new(body, shared.settings.limits);
-        let (status, orphan) = conversation::run(&shared, &connection, &mut reader, &replies).await;
-        connection.end();
+        let status = run_stream(&shared, connection.context(), &mut reader, &replies).await;
         let is_fault = !matches!(
             status.code(),
             Code::Ok | Code::Unavailable | Code::Cancelled
         );
-        if is_fault || orphan.is_some() {
+        if is_fault {
             warn_throttled!(code = ?status.code(), "a stream ended: {}", status.message());
         }
+        let cut_off = shared.cut_off.clone();
+        drop((connection, shared));
         // A panic stops the server, which must last until the engine can read the report.
-        let reporting = (status.code() == Code::Internal).then(|| shared.conversations.token());
+        let _reporting = (status.code() == Code::Internal).then_some(tracked);
+
         let send_status = async move {
-            let _reporting = reporting;
             let _ = replies.send(trailers(status)).await;
             drop(replies);
             // The engine reads nothing until it has sent its whole batch. If that failed, it
@@ -87,27 +88,39 @@ fn sink_fn(shared: Arc<Shared>, body: Body) -> Response {
                 discard(&mut reader.into_body()).await;
             }
         };
-        let drain = async move {
-            let deadline = shared.settings.stop_deadline;
-            if let Some(orphan) = orphan
-                && let Some(Err(_)) = shared
-                    .cut_off
-                    .run_until_cancelled(timeout(deadline, orphan))
-                    .await
-            {
-                warn_throttled!("a handler was cut off, {deadline:?} after its stream had ended");
-            }
-            drop((connection, shared, tracked));
-        };
         // A stream that is cut off still gets a moment to say why.
         tokio::select! {
-            _ = async { tokio::join!(send_status, drain) } => {}
-            () = async { cut_off.cancelled().await; tokio::time::sleep(QUIET).await } => {}
+            () = send_status => {}
+            () = async { cut_off.cancelled().await; sleep(QUIET).await } => {}
         }
     });
     respond(ReceiverStream::new(frames).inspect(move |_| {
         let _held = &guard;
     }))
+}
+
+/// Runs a stream, and returns the status that ends it. A handler goes on when the engine goes away
+/// or the server stops, but only until the stop deadline.
+async fn run_stream(
+    shared: &Shared,
+    context: &Context,
+    reader: &mut Reader,
+    replies: &mpsc::Sender<Frame<Bytes>>,
+) -> Status {
+    let deadline = shared.settings.stop_deadline;
+    tokio::select! {
+        biased;
+        ended = stream::run(shared, context, reader, replies) => {
+            ended.err().unwrap_or(Status::ok(""))
+        }
+        () = async { replies.closed().await; sleep(deadline).await } => {
+            warn_throttled!("a handler was cut off, {deadline:?} after the engine went away");
+            gone()
+        }
+        () = shared.cut_off.cancelled() => {
+            Status::unavailable("the sink is stopping, and this batch ran past the deadline")
+        }
+    }
 }
 
 async fn discard(body: &mut Body) {

@@ -1,4 +1,4 @@
-//! Memory for the large batches of a sinker that holds each batch whole.
+//! Memory for large batches.
 //!
 //! The transport allocates its buffers on whichever thread runs it, and the allocator keeps what is
 //! freed for that thread alone. Left in those buffers, a batch would cost its size once for each

@@ -1,4 +1,3 @@
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
@@ -6,7 +5,14 @@ use tokio_util::sync::CancellationToken;
 use crate::telemetry::warn_throttled;
 use crate::{Outcome, Outcomes};
 
-/// What surrounds a batch. The default one, for calling a sinker directly, never stops.
+tokio::task_local! {
+    /// The context of the batch that this task is handling.
+    static CURRENT: Context;
+}
+
+/// Tells a sinker that the server is stopping, or that the engine has gone away.
+///
+/// Each batch comes with one. The default one, for calling a sinker directly, never stops.
 #[derive(Debug, Clone, Default)]
 pub struct Context(Arc<Inner>);
 
@@ -15,7 +21,6 @@ struct Inner {
     stopping: CancellationToken,
     lost: OnceLock<()>,
     first_mistake: OnceLock<String>,
-    was_collected: AtomicBool,
 }
 
 impl Context {
@@ -69,6 +74,16 @@ impl Context {
         }))
     }
 
+    /// The context of the batch that this task is handling, or else the default one.
+    pub(super) fn current() -> Self {
+        CURRENT.try_with(Self::clone).unwrap_or_default()
+    }
+
+    /// Makes this the [`current`](Self::current) context while `work` runs.
+    pub(super) fn scope<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        CURRENT.scope(self.clone(), work)
+    }
+
     /// Says that nobody will read the outcomes.
     pub(crate) fn lose(&self) {
         self.0.lost.get_or_init(|| ());
@@ -102,15 +117,6 @@ impl Context {
 
     pub(crate) fn first_mistake(&self) -> Option<&str> {
         self.0.first_mistake.get().map(String::as_str)
-    }
-
-    pub(super) fn note_collected(&self) {
-        self.0.was_collected.store(true, Relaxed);
-    }
-
-    /// Whether a batch has been collected whole since the last call.
-    pub(crate) fn take_was_collected(&self) -> bool {
-        self.0.was_collected.swap(false, Relaxed)
     }
 }
 

@@ -1,123 +1,113 @@
-use std::collections::VecDeque;
-use std::future::poll_fn;
-use std::task::{self, Poll, ready};
-
-use tokio::sync::mpsc;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use super::context::Context;
 use crate::datum::Datum;
 
-/// One batch, which may still be arriving.
+/// One whole batch, with its [`Context`]. It dereferences to a slice of [`Datum`]s.
+///
+/// To hand some messages to another sinker, collect them, or call `into` on a `Vec<Datum>`:
+///
+/// ```
+/// use udsink::{Datum, Datums, Sinker, convert, testing};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let numbers = udsink::each(convert::i64, async |_| Ok(()));
+/// let messages: Vec<Datum> = vec![testing::request("7").into(), testing::request("").into()];
+///
+/// let not_empty: Datums = messages.iter().filter(|it| !it.value().is_empty()).cloned().collect();
+/// assert_eq!(numbers.sink_datums(not_empty).await.len(), 1);
+/// assert_eq!(numbers.sink_datums(messages.into()).await.len(), 2);
+/// # }
+/// ```
+///
+/// Inside a sinker, such a batch gets the context of the batch that is being handled, so the inner
+/// sinker hears of a stop too. In a task that you have spawned, use [`Context::datums`].
 #[derive(Debug)]
 pub struct Datums {
     context: Context,
-    arrived: VecDeque<Datum>,
-    /// `None` once the end of the batch has arrived.
-    coming: Option<mpsc::UnboundedReceiver<Chunk>>,
+    /// The server keeps the batch too, to make its results from.
+    all: Arc<Vec<Datum>>,
+    /// How many [`Datums::next`] has taken.
+    taken: usize,
 }
 
-/// The engine went away before the batch was whole. It will send all of it again, and nobody will
-/// read the outcomes.
+/// The engine has gone away. It will send the whole batch again, and nobody will read the outcomes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("the engine went away before the batch was whole")]
+#[error("the engine went away")]
 #[non_exhaustive]
 pub struct Lost;
 
-/// Datums travel in the runs in which they were read, because a send for each would cost more
-/// than decoding it.
-#[derive(Debug)]
-struct Chunk {
-    datums: Vec<Datum>,
-    is_last: bool,
-}
-
-/// The sending end of [`Datums`]. Dropping it before the last chunk loses the batch.
-///
-/// It never pushes back, because the engine reads nothing until it has sent the whole batch.
-/// The server's limits on a batch bound it.
-#[derive(Debug)]
-pub(crate) struct Feed(mpsc::UnboundedSender<Chunk>);
-
-impl Feed {
-    pub(crate) fn send(&self, datums: Vec<Datum>, is_last: bool) {
-        // A sinker that has stopped reading is found out by the number of its outcomes.
-        let _ = self.0.send(Chunk { datums, is_last });
-    }
-}
-
 impl Context {
-    /// A whole batch in this context, for a combinator to hand to an inner sinker.
+    /// A batch in this context, for a combinator to hand to an inner sinker.
     pub fn datums(&self, datums: Vec<Datum>) -> Datums {
-        Datums::whole(self.clone(), datums)
+        Datums::new(self.clone(), Arc::new(datums))
     }
 }
 
 impl Datums {
-    /// The next datum, or `None` at the end of the batch. It is safe to cancel.
-    pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
-        poll_fn(|cx| self.poll_next(cx)).await
+    /// The messages, as a vector of your own.
+    pub fn into_vec(self) -> Vec<Datum> {
+        let mut all = Arc::unwrap_or_clone(self.all);
+        all.drain(..self.taken);
+        all
     }
 
-    /// Waits for the end of the batch, and returns all that has not been read yet.
-    ///
-    /// The server may then call the sinker for its next batch only once all of that has arrived.
-    pub async fn collect(mut self) -> Result<Vec<Datum>, Lost> {
-        self.context.note_collected();
-        let mut all = Vec::from(std::mem::take(&mut self.arrived));
-        while let Some(chunk) = poll_fn(|cx| self.poll_chunk(cx)).await? {
-            all.extend(chunk);
+    /// Like [`into_vec`](Self::into_vec), unless the engine has gone away. It never waits.
+    pub async fn collect(self) -> Result<Vec<Datum>, Lost> {
+        match self.context.is_lost() {
+            true => Err(Lost),
+            false => Ok(self.into_vec()),
         }
-        Ok(all)
     }
 
-    /// What surrounds the batch.
+    /// Takes the first message off the batch, unless the engine has gone away. It never waits.
+    pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
+        if self.context.is_lost() {
+            return Err(Lost);
+        }
+        Ok(self.first().cloned().inspect(|_| self.taken += 1))
+    }
+
+    /// Says whether the server is stopping, or the engine has gone away.
     pub fn context(&self) -> &Context {
         &self.context
     }
 
-    /// Whether the end of the batch is known to have arrived.
-    pub(super) fn has_arrived(&self) -> bool {
-        self.coming.is_none()
-    }
-
-    /// Whether the whole batch has been read.
-    pub(super) fn is_drained(&self) -> bool {
-        self.has_arrived() && self.arrived.is_empty()
-    }
-
-    fn whole(context: Context, datums: Vec<Datum>) -> Self {
+    pub(super) fn new(context: Context, all: Arc<Vec<Datum>>) -> Self {
         Self {
             context,
-            arrived: datums.into(),
-            coming: None,
+            all,
+            taken: 0,
         }
     }
 
-    pub(crate) fn starting_with(context: Context, first: Vec<Datum>) -> (Self, Feed) {
-        let (feed, coming) = mpsc::unbounded_channel();
-        let mut datums = Self::whole(context, first);
-        datums.coming = Some(coming);
-        (datums, Feed(feed))
-    }
-
-    fn poll_next(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Datum>, Lost>> {
-        while self.arrived.is_empty()
-            && let Some(chunk) = ready!(self.poll_chunk(cx))?
-        {
-            self.arrived = chunk.into();
+    pub(super) fn share(&self) -> Self {
+        let (context, all) = (self.context.clone(), self.all.clone());
+        Self {
+            context,
+            all,
+            ..*self
         }
-        Poll::Ready(Ok(self.arrived.pop_front()))
     }
+}
 
-    /// Takes one more chunk, unless the last has come.
-    fn poll_chunk(&mut self, cx: &mut task::Context<'_>) -> Poll<Result<Option<Vec<Datum>>, Lost>> {
-        let Some(coming) = &mut self.coming else {
-            return Poll::Ready(Ok(None));
-        };
-        let chunk = ready!(coming.poll_recv(cx)).ok_or(Lost)?;
-        if chunk.is_last {
-            self.coming = None;
-        }
-        Poll::Ready(Ok(Some(chunk.datums)))
+impl Deref for Datums {
+    type Target = [Datum];
+
+    fn deref(&self) -> &[Datum] {
+        &self.all[self.taken..]
+    }
+}
+
+impl From<Vec<Datum>> for Datums {
+    fn from(datums: Vec<Datum>) -> Self {
+        Context::current().datums(datums)
+    }
+}
+
+impl FromIterator<Datum> for Datums {
+    fn from_iter<I: IntoIterator<Item = Datum>>(datums: I) -> Self {
+        Vec::from_iter(datums).into()
     }
 }

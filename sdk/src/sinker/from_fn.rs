@@ -3,11 +3,13 @@ use std::fmt;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use super::datums::{Datums, Lost};
+use super::datums::Datums;
 use super::on_close::OnClose;
 use super::sinker::Sinker;
 use super::via_datums::via_datums;
-use crate::{Outcomes, Response, SinkRequest};
+use crate::error::describe;
+use crate::telemetry::warn_throttled;
+use crate::{BoxError, Outcome, Outcomes, Poison, Response, SinkRequest};
 
 /// A sinker from one async function over a batch's [`Datums`].
 ///
@@ -25,19 +27,22 @@ use crate::{Outcomes, Response, SinkRequest};
 ///         [] => Outcome::fallback_because("the value is empty"),
 ///         _ => Outcome::success(),
 ///     };
-///     Ok(datums.collect().await?.iter().map(judge).collect())
+///     Ok(datums.iter().map(judge).collect())
 /// });
 /// assert_eq!(testing::send(&sink, ["a", ""]).await.types(), [Success, FallBack]);
 /// # }
 /// ```
 ///
-/// There must be one outcome for each datum, in order, or the whole batch fails. A panic stops the
-/// server, as in any [`Sinker`]. The closure is cloned for each batch, so what it captures should
-/// be cheap to clone.
+/// There must be one outcome for each datum, in order, or the whole batch fails. The closure can
+/// use `?` on any error. That too fails the whole batch, even if the error is [`Poison`], because
+/// it does not say which message is bad.
+///
+/// A panic stops the server, as in any [`Sinker`]. The closure is cloned for each batch, so what it
+/// captures should be cheap to clone.
 pub fn from_fn<F, Fut>(handler: F) -> FnSink<F>
 where
     F: FnOnce(Datums) -> Fut + Clone + Send + Sync,
-    Fut: Future<Output = Result<Outcomes, Lost>> + Send,
+    Fut: Future<Output = Result<Outcomes, BoxError>> + Send,
 {
     FnSink {
         handler,
@@ -83,19 +88,40 @@ impl<F> FnSink<F> {
 impl<F, Fut> Sinker for FnSink<F>
 where
     F: FnOnce(Datums) -> Fut + Clone + Send + Sync,
-    Fut: Future<Output = Result<Outcomes, Lost>> + Send,
+    Fut: Future<Output = Result<Outcomes, BoxError>> + Send,
 {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
         via_datums(self, input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        self.handler.clone()(datums).await.unwrap_or_default()
+        let (len, context) = (datums.len(), datums.context().clone());
+        let handled = self.handler.clone()(datums);
+        handled.await.unwrap_or_else(|error| {
+            let text = failure_text(&error);
+            if !context.is_lost() {
+                warn_throttled!(messages = len, error = text, "a batch failed");
+            }
+            vec![Outcome::failure(text); len].into()
+        })
     }
 
     async fn close_sink(&self) {
         self.on_close.run().await;
     }
+}
+
+/// The text is logged, here and by the engine, and poison's own text may quote a payload.
+fn failure_text(error: &BoxError) -> String {
+    if !Poison::is_in(&**error) {
+        return describe(&**error);
+    }
+    let kind = Poison::kind_in(&**error).unwrap_or("other");
+    tracing::debug!(kind, reason = describe(&**error), "why a batch is poison");
+    format!(
+        "poison ({kind}), but an error from `from_fn` fails the whole batch: give the bad message \
+         an outcome of its own, as `connector::Diverter` does"
+    )
 }
 
 impl<F> fmt::Debug for FnSink<F> {

@@ -27,7 +27,8 @@ where
     if len == 0 {
         return Outcomes::default();
     }
-    match panic::catch(async { sinker.sink_datums(context.datums(datums)).await }).await {
+    let call = async { sinker.sink_datums(context.datums(datums)).await };
+    match panic::catch(context.scope(call)).await {
         Ok(outcomes) => context.exactly(outcomes, len).into(),
         Err(panic) => vec![Outcome::failure(panic); len].into(),
     }

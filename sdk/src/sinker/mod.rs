@@ -1,23 +1,22 @@
 //! The trait, what it takes, and the bridge between its two methods.
 
+mod call;
 mod context;
 mod datums;
-mod feeder;
 mod from_fn;
 mod guarded;
-mod ids;
 mod on_close;
+mod refill;
 #[expect(clippy::module_inception, reason = "one type a file")]
 mod sinker;
-pub(crate) mod spare_worker;
 mod via_datums;
 mod via_requests;
 
+pub(crate) use call::call;
 pub use context::{Context, StopHandle};
 pub use datums::{Datums, Lost};
 pub use from_fn::{FnSink, from_fn};
 pub use guarded::guarded;
-pub(crate) use ids::Ids;
 pub(crate) use on_close::OnClose;
 pub(crate) use sinker::DynSinker;
 pub use sinker::{BoxSinker, Sinker};

@@ -40,18 +40,18 @@ use crate::{Outcomes, Response, SinkRequest};
 ///   combinator, it only fails the messages concerned.
 #[async_trait]
 pub trait Sinker {
-    /// Handles one batch. It is called when the first message arrives, and `input` closes after
-    /// the last, or early if the engine goes away, in which case the responses are discarded.
+    /// Handles one batch. It is called once the whole batch has arrived, and `input` closes after
+    /// the last message.
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response>;
 
     /// Handles one batch without copying it, and returns one outcome for each datum, in order.
     ///
-    /// This is the method that the server and the combinators call. By default it feeds
+    /// This is the method that the server and the combinators call. By default it calls
     /// [`sink`](Self::sink). A sinker that overrides it gets `sink` from
     /// [`via_datums`](crate::via_datums). If the number of outcomes is wrong, the batch fails.
     ///
-    /// A wrapper around another sinker should forward this method too. Through `sink`, the inner
-    /// one cannot tell a batch that was cut short, and never hears that the server is stopping.
+    /// A wrapper around another sinker should forward this method too. Through `sink`, each message
+    /// is copied, and a fallback loses its reason.
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         via_requests(datums, |input| self.sink(input)).await
     }

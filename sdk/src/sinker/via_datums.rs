@@ -1,10 +1,12 @@
 //! [`Sinker::sink`] in terms of [`Sinker::sink_datums`].
 
+use std::sync::Arc;
+
 use tokio::sync::mpsc;
 
+use super::call::call;
 use super::context::Context;
 use super::sinker::Sinker;
-use crate::outcome::OriginalKeys;
 use crate::{Datum, Response, SinkRequest};
 
 /// More wrappers than anyone stacks, and few enough for the stack.
@@ -34,8 +36,7 @@ tokio::task_local! {
 ///     }
 ///
 ///     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-///         let Ok(batch) = datums.collect().await else { return Outcomes::default() };
-///         batch.iter().map(|_| Outcome::fallback()).collect()
+///         datums.iter().map(|_| Outcome::fallback()).collect()
 ///     }
 /// }
 /// ```
@@ -51,18 +52,15 @@ where
     if ids.is_empty() {
         return Vec::new();
     }
-    let context = Context::default();
+    let context = Context::current();
     let depth = DEPTH.try_get().unwrap_or(0);
     if depth == MAX_DEPTH {
         context.mistake(CIRCULAR.to_owned());
         let fail = |id| Response::failure(id, CIRCULAR.to_owned());
         return ids.into_iter().map(fail).collect();
     }
-    let mut keys = OriginalKeys::default();
-    keys.note(&datums);
-    let call = sinker.sink_datums(context.datums(datums));
-    let mut outcomes = context.exactly(DEPTH.scope(depth + 1, call).await, ids.len());
-    keys.keep_in(&mut outcomes);
+    let batch = Arc::new(datums);
+    let outcomes = DEPTH.scope(depth + 1, call(sinker, &context, &batch)).await;
     (outcomes.into_iter().zip(ids))
         .map(|(outcome, id)| outcome.into_response(id))
         .collect()

@@ -5,27 +5,22 @@ use std::collections::HashMap;
 use tokio::sync::mpsc;
 
 use super::context::Context;
-use super::datums::{Datums, Lost};
-use super::feeder;
-use super::ids::Ids;
-use crate::{Outcome, Outcomes, Response, SinkRequest};
+use super::datums::Datums;
+use super::refill::with_input;
+use crate::{Datum, Outcome, Outcomes, Response, SinkRequest};
 
 pub(super) async fn via_requests<F: Future<Output = Vec<Response>>>(
     datums: Datums,
     sink: impl FnOnce(mpsc::Receiver<SinkRequest>) -> F,
 ) -> Outcomes {
-    let context = datums.context().clone();
-    let (responses, ids) = feeder::feed(datums, sink).await;
-    match ids {
-        Ok(ids) => align(&ids, responses, &context),
-        Err(Lost) => Outcomes::default(),
-    }
+    let responses = with_input(datums.share(), sink).await;
+    align(&datums, responses, datums.context())
 }
 
 /// The one place where a handler's mistakes with ids are corrected.
-fn align(ids: &Ids, responses: Vec<Response>, context: &Context) -> Outcomes {
-    let answered = responses.iter().map(|response| response.id.as_bytes());
-    if ids.iter().eq(answered) {
+fn align(batch: &[Datum], responses: Vec<Response>, context: &Context) -> Outcomes {
+    let ids = || batch.iter().map(Datum::id_bytes);
+    if ids().eq(responses.iter().map(|response| response.id.as_bytes())) {
         return responses.into_iter().map(Outcome::from).collect();
     }
 
@@ -35,8 +30,8 @@ fn align(ids: &Ids, responses: Vec<Response>, context: &Context) -> Outcomes {
         responses: usize,
         outcome: Outcome,
     }
-    let mut by_id = HashMap::<&[u8], Answers>::with_capacity(ids.len());
-    for id in ids.iter() {
+    let mut by_id = HashMap::<&[u8], Answers>::with_capacity(batch.len());
+    for id in ids() {
         by_id.entry(id).or_default().requests += 1;
     }
     let (mut unknown, mut repeated, mut missing) = (0, 0, 0);
@@ -62,12 +57,12 @@ fn align(ids: &Ids, responses: Vec<Response>, context: &Context) -> Outcomes {
             forgotten.clone()
         }
     };
-    let outcomes = ids.iter().map(outcome).collect();
+    let outcomes = ids().map(outcome).collect();
     if unknown + repeated + missing > 0 {
         context.mistake(format!(
             "a handler must give one response for each request, but of {} ids {missing} had none, \
              {repeated} responses were repeats and {unknown} had unknown ids",
-            ids.len()
+            batch.len()
         ));
     }
     outcomes

@@ -25,7 +25,7 @@ pub enum Fate {
     Fallback,
     /// A reply went to the serving store.
     Serve,
-    /// It went back to the source. In a cluster, [some sources lose it](crate::Response::nack).
+    /// It went back to the source. In a cluster, the [operator must allow that](crate::Response::nack).
     Nack,
     /// It ran out of retries, and was discarded.
     Dropped,

@@ -9,6 +9,7 @@ use super::forward;
 use super::request::Request;
 use super::send::exchange;
 use crate::outcome::Kind;
+use crate::reasons::Class;
 use crate::sinker::DynSinker;
 use crate::{Context, Datum, Sinker};
 
@@ -53,7 +54,7 @@ use crate::{Context, Datum, Sinker};
 /// - It stops when a message is sent to a fallback or on-success sink that it does not have. This
 ///   engine only notes the message in its [`Delivery`].
 /// - By default it retries 65,535 times, and this engine 3 times.
-/// - It has a source, which redelivers a nacked message or [loses it](crate::Response::nack). Here
+/// - A nack becomes a failure there, unless the [operator allows nacks](crate::Response::nack). Here
 ///   the message ends with [`Fate::Nack`].
 /// - It has a stream for each partition. For batches that overlap, call [`run`](Self::run) twice at
 ///   once.
@@ -165,7 +166,7 @@ impl<'a> Engine<'a> {
     ///
     /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
     /// let sink = udsink::from_fn(async |datums: Datums| {
-    ///     Ok(datums.collect().await?.iter().map(|_| Outcome::success()).collect())
+    ///     Ok(datums.iter().map(|_| Outcome::success()).collect())
     /// });
     /// let engine = Engine::new(sink.on_close(std::future::pending));
     /// engine.run(["hello"]).await;
@@ -261,7 +262,12 @@ impl<'a> Engine<'a> {
                     }
                     Kind::Fallback(_) => (
                         Fate::Fallback,
-                        forward::to_fallback(datum, outcome.reason()),
+                        forward::to_fallback(
+                            datum,
+                            Class::Fallback,
+                            outcome.reason(),
+                            outcome.reason_kind(),
+                        ),
                     ),
                     Kind::OnSuccess(new) => (
                         Fate::OnSuccess,
@@ -281,8 +287,9 @@ impl<'a> Engine<'a> {
             let delivery = &mut deliveries[index];
             delivery.fate = match self.on_failure {
                 OnFailure::Fallback if role == Role::Primary => {
+                    let error = delivery.error.as_deref();
                     delivery.forwarded =
-                        Some(forward::to_fallback(&datum, delivery.error.as_deref()));
+                        Some(forward::to_fallback(&datum, Class::Failure, error, None));
                     routed.push(index);
                     Fate::Fallback
                 }

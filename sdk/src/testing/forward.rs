@@ -1,17 +1,19 @@
 //! What the engine passes on to the fallback sink, the on-success sink and the serving store.
 
-use udsink_proto::reasons;
-
 use crate::datum::Draft;
+use crate::reasons::{self, Class};
 use crate::{Datum, Message};
 
 /// The original, with the reason that the two sinks' servers would pass on.
-pub(super) fn to_fallback(original: &Datum, reason: Option<&str>) -> Datum {
-    let mut draft = leaving_the_primary(original);
-    if let Some(reason) = reason.filter(|reason| !reason.is_empty()) {
-        draft.set_fallback_reason(reasons::truncate(reason).to_owned());
-    }
-    draft.finish()
+pub(super) fn to_fallback(
+    original: &Datum,
+    class: Class,
+    text: Option<&str>,
+    kind: Option<&str>,
+) -> Datum {
+    let reason = reasons::as_received(class, text.unwrap_or_default(), kind.unwrap_or_default());
+    let original = leaving_the_primary(original).finish();
+    original.with_reason(reason.reason(), reason.reason_kind())
 }
 
 /// A new message replaces the value and the keys, and the user metadata only if it has any.

@@ -35,3 +35,5 @@ pub use delivery::{Delivery, Fate, OnFailure};
 pub use engine::Engine;
 pub use request::{Request, request};
 pub use send::send;
+
+pub use crate::reasons::Reasons;

@@ -1,8 +1,10 @@
+use std::sync::Arc;
+
 use udsink_proto::Role;
 
 use super::request::Request;
-use crate::outcome::{OriginalKeys, enforce_role};
-use crate::sinker::DynSinker;
+use crate::outcome::enforce_role;
+use crate::sinker::{DynSinker, call};
 use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 
 /// Sends one batch to a primary sink, and returns the outcomes in the order of `requests`.
@@ -47,17 +49,9 @@ pub(super) async fn exchange(
     context: &Context,
     datums: Vec<Datum>,
 ) -> Vec<Outcome> {
-    if datums.is_empty() {
-        return Vec::new();
-    }
-    let retry_counts: Vec<_> = datums.iter().map(Datum::retry_count).collect();
-    let mut keys = OriginalKeys::default();
-    keys.note(&datums);
-    let outcomes = sinker.sink_datums(context.datums(datums)).await;
-    let mut outcomes = context.exactly(outcomes, retry_counts.len());
-    keys.keep_in(&mut outcomes);
-    for (outcome, retry_count) in outcomes.iter_mut().zip(retry_counts) {
-        enforce_role(outcome, role, retry_count);
+    let mut outcomes = call(sinker, context, &Arc::new(datums)).await;
+    for outcome in &mut outcomes {
+        enforce_role(outcome, role);
     }
     outcomes
 }

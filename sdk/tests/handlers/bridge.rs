@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::{self, Receiver};
 use udsink::ResponseType::{Failure, Success};
 use udsink::testing::{request, send};
-use udsink::{Context, Datums, FanOut, Message, Response, SinkRequest, Sinker};
+use udsink::{Context, Datums, FanOut, Message, Outcome, Poison, Response, SinkRequest, Sinker};
 
 use crate::support::*;
 
@@ -121,4 +121,62 @@ async fn a_new_message_without_keys_keeps_the_originals_from_any_sinker() {
         responses[0].on_success_msg.as_ref().unwrap().keys,
         expected[0]
     );
+}
+
+#[tokio::test]
+async fn any_error_of_a_from_fn_closure_fails_its_batch_and_poison_shows_only_its_kind() {
+    let sinker = udsink::from_fn(async |datums: Datums| {
+        for datum in datums.iter() {
+            if str::from_utf8(datum.value())?.parse::<i64>()? < 0 {
+                return Err(Poison::new("a secret").kind("negative").into());
+            }
+        }
+        Ok(datums.iter().map(|_| Outcome::success()).collect())
+    });
+    assert_eq!(send(&sinker, ["1", "2"]).await.types(), [Success; 2]);
+    for (bad, text) in [("x", "invalid digit"), ("-1", "poison (negative)")] {
+        let outcomes = send(&sinker, ["1", bad]).await;
+        assert_eq!(outcomes.types(), [Failure; 2]);
+        let error = outcomes[0].error().unwrap();
+        assert!(
+            error.starts_with(text) && !error.contains("secret"),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_inner_sinker_hears_of_a_stop_however_it_is_called() {
+    let inner = std::sync::Arc::new(udsink::from_fn(async |datums: Datums| {
+        Ok(vec![Outcome::failure(datums.context().is_stopping())].into())
+    }));
+    struct ThroughSink<S>(S);
+    #[udsink::async_trait]
+    impl<S: Sinker + Sync> Sinker for ThroughSink<S> {
+        async fn sink(&self, input: Receiver<SinkRequest>) -> Vec<Response> {
+            self.0.sink(input).await
+        }
+    }
+    let through_sink: udsink::BoxSinker = Box::new(ThroughSink(inner.clone()));
+    let through_a_vec = Box::new(udsink::from_fn(async move |datums: Datums| {
+        Ok(inner.sink_datums(datums.into_vec().into()).await)
+    }));
+    let (context, handle) = Context::stoppable();
+    handle.stop();
+    for outer in [through_sink, through_a_vec] {
+        let outcomes = udsink::connector::guarded(&outer, &context, vec![request("").into()]).await;
+        assert_eq!(outcomes[0].error(), Some("true"));
+    }
+}
+
+#[tokio::test]
+async fn datums_give_each_message_once_and_none_after_the_engine_has_gone() {
+    let (context, handle) = Context::stoppable();
+    let batch = || context.datums(numbers(3).map(Into::into).collect());
+    let mut datums = batch();
+    assert_eq!(datums.next().await.unwrap().unwrap().value(), b"0");
+    assert_eq!(datums.len(), 2);
+    assert_eq!(datums.collect().await.unwrap()[0].value(), b"1");
+    handle.disconnect();
+    assert!(batch().next().await.is_err() && batch().collect().await.is_err());
 }

@@ -1,13 +1,13 @@
-//! Handlers that block their thread while the rest of the batch is on its way.
+//! Handlers that block their thread while they read their batch.
 
 use std::time::Duration;
 use std::{iter, thread};
 
 use futures_util::future::join_all;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::mpsc::{self, error::TryRecvError};
+use tokio::sync::mpsc::error::TryRecvError;
 use udsink::{Response, Server, SinkRequest};
-use udsink_proto::engine::{Connection, Stream, frame};
+use udsink_proto::engine::{Connection, Stream};
 use udsink_proto::sink::v1::Status::Success;
 
 use crate::support::*;
@@ -53,16 +53,12 @@ fn on_a_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 struct Rig {
     dir: tempfile::TempDir,
     runtime: Option<Runtime>,
-    /// Says that a handler has its first request, and now blocks.
-    blocked: mpsc::UnboundedReceiver<()>,
 }
 
 impl Rig {
     async fn start(workers: usize, read_the_rest: Blocking) -> Self {
-        let (blocks, blocked) = mpsc::unbounded_channel();
         let sinker = bare(async move |mut input| {
             let first = input.recv().await;
-            let _ = blocks.send(());
             let requests = first.into_iter().chain(read_the_rest(&mut input));
             requests.map(|request| Response::ok(request.id)).collect()
         });
@@ -74,30 +70,12 @@ impl Rig {
         Self {
             dir,
             runtime: Some(runtime),
-            blocked,
         }
     }
 
     async fn stream(&self) -> Stream {
         let connection = Connection::open(self.dir.path().join("sock")).await;
         connection.unwrap().stream().await.unwrap()
-    }
-
-    /// A batch of 50 on each stream. Nothing after its first frame is sent until every handler blocks.
-    async fn send_in_pieces(&mut self, streams: &mut [Stream]) {
-        for stream in &mut *streams {
-            stream.send(frame::request(request(50, ""))).await.unwrap();
-            self.blocked.recv().await.unwrap();
-        }
-        join_all(streams.iter_mut().map(async |stream| {
-            for frame in batch(49).into_iter().map(frame::request) {
-                stream.send(frame).await.unwrap();
-                tokio::task::yield_now().await;
-            }
-            stream.send(frame::eot()).await.unwrap();
-            assert_eq!(statuses(&stream.results().await.unwrap()), [Success; 50]);
-        }))
-        .await;
     }
 }
 
@@ -109,20 +87,15 @@ impl Drop for Rig {
 
 async fn each_way_gets_its_batches(workers: usize, streams: usize) {
     for (name, way) in WAYS {
-        let mut rig = Rig::start(workers, way).await;
-        let mut streams = join_all((0..streams).map(|_| rig.stream())).await;
-        let rounds = async {
-            for _ in 0..10 {
-                rig.send_in_pieces(&mut streams).await;
-            }
-            // In one piece, and in as many as the engine would make.
-            for len in [50, 2000] {
-                let results = streams[0].exchange(batch(len)).await.unwrap();
+        let rig = Rig::start(workers, way).await;
+        let streams = join_all((0..streams).map(async |_| {
+            let mut stream = rig.stream().await;
+            for len in [1, 4, 5, 50, 2000] {
+                let results = stream.exchange(batch(len)).await.unwrap();
                 assert_eq!(statuses(&results), vec![Success; len]);
             }
-        };
-        let ended = tokio::time::timeout(Duration::from_secs(120), rounds).await;
-        assert!(ended.is_ok(), "{name} hangs");
+        }));
+        in_time(name, streams).await;
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 use udsink::convert::{self, Convert, Converters};
 use udsink::{BoxError, BoxSinker, ByRole, Datum, Datums, Item, Outcome, Pod, Response};
-use udsink::{Role, Server, Sinker};
+use udsink::{NackOptions, Role, Server, Sinker};
 use udsink_proto::ServerInfo;
 use udsink_proto::engine::{Connection, Stream};
 
@@ -33,6 +33,7 @@ async fn main() -> Result<(), BoxError> {
     }
     let sinker: BoxSinker = match &*var("SINKER") {
         "by-role" => by_role().build().await?,
+        "nacking" => Box::new(nacking()),
         "panicking" => Box::new(panicking()),
         "never-closing" => {
             let sinker = udsink::from_fn(async |_| Ok(Default::default()));
@@ -72,6 +73,7 @@ fn by_value() -> Result<impl Sinker + Send + Sync, BoxError> {
             }
             b"pod" => Response::failure(request.id, format!("{:?}", Pod::from_env())),
             b"panic" => panic!("on purpose"),
+            b"hunter2" => panic!("cannot parse {}", request.value.escape_ascii()),
             b"secret" => Response::ok(String::from_utf8(request.value).unwrap()),
             b"leak files" => {
                 let (current, maximum) = (Some(64), Some(64));
@@ -87,6 +89,16 @@ fn by_value() -> Result<impl Sinker + Send + Sync, BoxError> {
             _ => Response::ok(request.id),
         })
     }))
+}
+
+fn nacking() -> impl Sinker + Send + Sync {
+    let options = NackOptions {
+        delay: Some(7),
+        max_deliveries: Some(8),
+        reason: Some("busy".into()),
+    };
+    let nack = Outcome::nack_with_map(Some(options), [("queue".into(), "slow".into())].into());
+    udsink::from_fn(async move |datums: Datums| Ok(vec![nack; datums.len()].into()))
 }
 
 fn panicking() -> impl Sinker + Send + Sync {
@@ -107,6 +119,7 @@ fn by_role() -> ByRole<'static> {
         match line.split_once(' ').unwrap_or((line, "")) {
             ("divert", "") => Outcome::fallback(),
             ("divert", reason) => Outcome::fallback_because(reason),
+            ("classify", reason) => Outcome::fallback_because(reason).with_kind("mapping"),
             ("fail", text) => Outcome::failure(format!("{text} at retry {retry}")),
             ("fail-then-divert", _) if retry == 0 => Outcome::failure("outdated"),
             ("fail-then-divert", "") => Outcome::fallback(),
@@ -117,7 +130,7 @@ fn by_role() -> ByRole<'static> {
     ByRole::primary(async || {
         eprintln!("built the primary sinker");
         Ok(udsink::from_fn(async |datums: Datums| {
-            Ok(datums.collect().await?.iter().map(decide).collect())
+            Ok(datums.iter().map(decide).collect())
         }))
     })
     .fallback(async || {
@@ -125,7 +138,11 @@ fn by_role() -> ByRole<'static> {
         Ok(bare(|input| {
             respond(input, |request| {
                 let reason = request.fallback_reason().unwrap_or("none").to_owned();
-                Response::failure(request.id, reason)
+                let shown = match request.headers.contains_key("show-kind") {
+                    true => format!("{:?}: {reason}", request.fallback_kind()),
+                    false => reason,
+                };
+                Response::failure(request.id, shown)
             })
         }))
     })

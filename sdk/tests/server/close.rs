@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use udsink::{Response, Server, ServerError, Sinker};
-use udsink_proto::engine::frame;
 
 use crate::support::*;
 
@@ -30,15 +29,13 @@ async fn it_is_called_once_after_the_last_batch_and_awaited() {
     let server = Server::new(Closing(sinker, hook)).with_stop_deadline(Duration::MAX);
     let mut served = start(server).await;
     let mut stream = served.stream().await;
-    stream.send(frame::request(request(0, ""))).await.unwrap();
+    begin(&mut stream, 2).await;
     let mut call = calls.recv().await.unwrap();
     served.stop().await;
-    stream.send(frame::request(request(1, ""))).await.unwrap();
     assert_eq!(call.input.recv().await.unwrap().id, "0");
     assert_eq!(call.input.recv().await.unwrap().id, "1");
     assert!(closes.try_recv().is_err());
 
-    stream.send(frame::eot()).await.unwrap();
     call.responses.send(Vec::new()).unwrap();
     assert_eq!(stream.results().await.unwrap().len(), 2);
     drop(stream);
@@ -71,7 +68,7 @@ async fn it_follows_a_batch_that_was_cut_off() {
     let server = Server::new(Closing(sinker, hook)).with_stop_deadline(Duration::ZERO);
     let mut served = start(server).await;
     let mut stream = served.stream().await;
-    stream.send(frame::request(request(0, ""))).await.unwrap();
+    begin(&mut stream, 1).await;
     let mut call = calls.recv().await.unwrap();
     served.stop().await;
     let _finish = closes.recv().await.unwrap();

@@ -3,6 +3,7 @@
 mod blocking;
 mod child;
 mod close;
+mod engines;
 mod peers;
 mod process;
 mod reasons;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tonic::Code;
-use udsink::{Batch, Response, Server, convert};
+use udsink::{Response, Server};
 use udsink_proto::engine::frame;
 use udsink_proto::sink::v1::Status::Success;
 
@@ -48,45 +48,31 @@ async fn a_bad_frame_costs_only_its_stream() {
 
 #[tokio::test]
 async fn a_redelivery_waits_for_the_handler_of_a_vanished_client() {
-    for is_whole in [false, true] {
-        let (inner, mut calls) = scripted();
-        let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
-        let served = serve(Spy(inner, contexts)).await;
-        let connection = served.connect().await;
-        let mut vanishing = connection.stream().await.unwrap();
-        vanishing
-            .send(frame::request(request(0, "")))
-            .await
-            .unwrap();
-        if is_whole {
-            vanishing.send(frame::eot()).await.unwrap();
-        }
-        let mut orphan = calls.recv().await.unwrap();
-        assert!(orphan.input.recv().await.is_some());
-        if is_whole {
-            assert!(orphan.input.recv().await.is_none());
-        }
-        connection.cut();
-        assert!(orphan.input.recv().await.is_none());
-        seen.recv().await.unwrap().stopping().await;
+    let (inner, mut calls) = scripted();
+    let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    let served = serve(Spy(inner, contexts)).await;
+    let connection = served.connect().await;
+    let mut vanishing = connection.stream().await.unwrap();
+    begin(&mut vanishing, 1).await;
+    let abandoned = in_time("the first call", calls.recv()).await.unwrap();
+    connection.cut();
+    let context = seen.try_recv().unwrap();
+    in_time("the engine to be missed", context.stopping()).await;
 
-        let connection = served.connect().await;
-        let mut stream = connection.stream().await.unwrap();
-        for piece in frame::batch(batch(1)) {
-            stream.send(piece).await.unwrap();
-        }
-        // Each round trip gives the server every chance to start the second call.
-        for _ in 0..20 {
-            assert!(connection.is_ready().await.unwrap());
-        }
-        assert!(calls.try_recv().is_err());
-        orphan
-            .responses
-            .send(vec![Response::fallback("0".into())])
-            .unwrap();
-        calls.recv().await.unwrap().acknowledge().await;
-        assert_eq!(statuses(&stream.results().await.unwrap()), [Success]);
+    let connection = served.connect().await;
+    let mut stream = connection.stream().await.unwrap();
+    begin(&mut stream, 1).await;
+    // Each round trip gives the server every chance to start the second call.
+    for _ in 0..20 {
+        assert!(connection.is_ready().await.unwrap());
     }
+    assert!(calls.try_recv().is_err());
+    let discarded = vec![Response::fallback("0".into())];
+    abandoned.responses.send(discarded).unwrap();
+    let second = in_time("the second call", calls.recv()).await.unwrap();
+    second.acknowledge().await;
+    let results = in_time("results", stream.results()).await.unwrap();
+    assert_eq!(statuses(&results), [Success]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -101,13 +87,10 @@ async fn a_client_is_missed_even_while_its_handler_blocks() {
     let served = serve(Spy(inner, contexts)).await;
     let connection = served.connect().await;
     let mut vanishing = connection.stream().await.unwrap();
-    vanishing
-        .send(frame::batch(batch(1)).next().unwrap())
-        .await
-        .unwrap();
-    let context = seen.recv().await.unwrap();
+    begin(&mut vanishing, 1).await;
+    let context = in_time("the call", seen.recv()).await.unwrap();
     connection.cut();
-    context.stopping().await;
+    in_time("the engine to be missed", context.stopping()).await;
     release.send(()).unwrap();
 }
 
@@ -127,18 +110,15 @@ impl<S: udsink::Sinker + Sync> udsink::Sinker for Spy<S> {
 }
 
 #[tokio::test]
-async fn an_orphan_that_never_returns_is_dropped_at_the_deadline() {
+async fn an_abandoned_handler_that_never_returns_is_dropped_at_the_deadline() {
     let (sinker, mut calls) = scripted();
     let served = start(Server::new(sinker).with_stop_deadline(Duration::from_millis(20))).await;
     let connection = served.connect().await;
     let mut vanishing = connection.stream().await.unwrap();
-    vanishing
-        .send(frame::request(request(0, "")))
-        .await
-        .unwrap();
-    let mut orphan = calls.recv().await.unwrap();
+    begin(&mut vanishing, 1).await;
+    let mut abandoned = in_time("the first call", calls.recv()).await.unwrap();
     connection.cut();
-    orphan.responses.closed().await;
+    in_time("the handler to be dropped", abandoned.responses.closed()).await;
     let mut stream = served.stream().await;
     tokio::join!(assert_serves(&mut stream), async {
         calls.recv().await.unwrap().acknowledge().await
@@ -146,24 +126,18 @@ async fn an_orphan_that_never_returns_is_dropped_at_the_deadline() {
 }
 
 #[tokio::test]
-async fn a_batch_that_is_cut_short_is_not_written() {
-    let (writes, mut written) = tokio::sync::mpsc::unbounded_channel();
-    let sinker = udsink::batch(convert::bytes, async move |batch: Batch<_>| {
-        Ok(writes.send(batch.len())?)
-    });
-    let (contexts, mut seen) = tokio::sync::mpsc::unbounded_channel();
-    let served = serve(Spy(sinker, contexts)).await;
+async fn a_batch_that_is_cut_short_never_reaches_the_sinker() {
+    let (sinker, mut calls) = scripted();
+    let served = serve(sinker).await;
     let connection = served.connect().await;
     let mut vanishing = connection.stream().await.unwrap();
-    vanishing
-        .send(frame::request(request(0, "")))
-        .await
-        .unwrap();
-    let context = seen.recv().await.unwrap();
+    begin_partly(&connection, &mut vanishing).await;
     connection.cut();
-    context.stopping().await;
-    assert_serves(&mut served.stream().await).await;
-    assert_eq!(written.recv().await, Some(3));
+    let mut stream = served.stream().await;
+    tokio::join!(assert_serves(&mut stream), async {
+        calls.recv().await.unwrap().acknowledge().await
+    });
+    assert!(calls.try_recv().is_err());
 }
 
 #[tokio::test]
@@ -179,7 +153,9 @@ async fn streams_run_side_by_side_without_mixing() {
         let mut stream = connection.stream().await.unwrap();
         for _ in 0..3 {
             let requests = (0..1500).map(|id| request(id, [number])).collect();
-            let results = stream.exchange(requests).await.unwrap();
+            let results = in_time("all eight calls", stream.exchange(requests))
+                .await
+                .unwrap();
             assert!(
                 results
                     .iter()
@@ -201,7 +177,7 @@ async fn readiness_follows_the_liveness_hook_while_a_handler_is_pending() {
     let mut stream = connection.stream().await.unwrap();
     tokio::join!(assert_serves(&mut stream), async {
         let pending = calls.recv().await.unwrap();
-        assert!(connection.is_ready().await.unwrap());
+        assert!(in_time("IsReady", connection.is_ready()).await.unwrap());
         alive.store(false, Ordering::SeqCst);
         assert!(!connection.is_ready().await.unwrap());
         pending.acknowledge().await;
@@ -209,13 +185,10 @@ async fn readiness_follows_the_liveness_hook_while_a_handler_is_pending() {
 }
 
 #[tokio::test]
-async fn a_panic_reaches_an_engine_that_is_still_sending() {
+async fn a_panic_is_reported_in_trailers_that_the_engine_can_take() {
     let served = serve(bare(async |_| panic!("{}", "💥".repeat(1000)))).await;
     let mut stream = served.stream().await;
-    // More than every window and buffer on the way can hold.
-    for piece in frame::batch((0..100).map(|id| request(id, vec![0; 1 << 20]))) {
-        stream.send(piece).await.unwrap();
-    }
+    begin(&mut stream, 1).await;
     let status = broken(&mut stream).await;
     assert_eq!(status.code(), Code::Internal);
     assert!(
@@ -225,7 +198,7 @@ async fn a_panic_reaches_an_engine_that_is_still_sending() {
     );
     let details = tonic_types::StatusExt::get_details_debug_info(&status).unwrap();
     assert!(
-        details.detail.contains("a_panic_reaches_an_engine"),
+        details.detail.contains("a_panic_is_reported"),
         "{}",
         details.detail
     );
@@ -237,7 +210,7 @@ async fn a_panic_reaches_an_engine_that_is_still_sending() {
     assert!(size < 8 << 10, "{size}");
     drop(stream);
     assert!(matches!(
-        served.result().await,
+        in_time("the server to stop", served.result()).await,
         Err(udsink::ServerError::Panic { .. })
     ));
 }

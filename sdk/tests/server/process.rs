@@ -55,6 +55,33 @@ async fn a_panic_reaches_stderr_and_the_programs_own_hook() {
 }
 
 #[tokio::test]
+async fn in_a_cluster_a_panic_that_may_quote_a_payload_is_withheld() {
+    let cluster = [
+        ("KUBERNETES_SERVICE_HOST", "set"),
+        ("NUMAFLOW_POD", "orders-0"),
+    ];
+    for (value, show, text, is_shown) in [
+        ("hunter2", "", "hunter2", false),
+        ("hunter2", "true", "hunter2", true),
+        ("panic", "", "on purpose", true),
+    ] {
+        let env = [cluster[0], cluster[1], ("UDSINK_SHOW_PANIC_TEXT", show)];
+        let (child, mut stream) = Child::start(Role::Primary, &env).await;
+        let error = stream.exchange(vec![request(0, value)]).await.unwrap_err();
+        drop(stream);
+        let (_, stderr) = child.wait().await;
+        assert_eq!(error.to_string().contains(text), is_shown, "{error}");
+        assert_eq!(stderr.contains(text), is_shown, "{stderr}");
+        // The place is still told.
+        assert_eq!(
+            stderr.contains("panicked at sdk/tests"),
+            !is_shown,
+            "{stderr}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn logs_of_mistakes_are_rate_limited_and_hold_no_payload() {
     let (child, mut stream) = Child::start(Role::Primary, &[]).await;
     for _ in 0..200 {

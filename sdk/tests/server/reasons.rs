@@ -1,6 +1,7 @@
 //! A reason's way from a primary sink's process to a fallback sink's.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -8,10 +9,10 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
-use udsink::Role;
+use udsink::testing::Reasons;
+use udsink::{Datum, Outcome, Role};
 use udsink_proto::Timestamp;
 use udsink_proto::engine::{Stream, frame};
-use udsink_proto::reasons::{Key, MAX_BYTES, Reader};
 use udsink_proto::sink::v1::Status::{self, Failure, Fallback, Success};
 use udsink_proto::sink::v1::sink_request::Request;
 
@@ -19,6 +20,7 @@ use crate::child::{Child, socket_dir};
 use crate::support::*;
 
 const FOLDER: &str = "udsink-reasons";
+const MAX_BYTES: usize = 8 << 20;
 
 struct Pod {
     primary: Child,
@@ -112,8 +114,50 @@ async fn a_diverted_message_has_its_reason_or_its_last_failure() {
     ];
     assert_eq!(pod.reasons(&batch[1..]).await, expected);
     // A tool that plays the engine finds it too.
-    let mut reader = Reader::open(pod.dir.path());
-    assert_eq!(reader.get(Key::of(&batch[4])), Some("refused"));
+    let datum = Datum::decode(prost::Message::encode_to_vec(&batch[4]).into()).unwrap();
+    let found = Reasons::open(pod.dir.path()).fallback(&datum);
+    assert_eq!(found, Outcome::fallback_because("refused"));
+}
+
+#[tokio::test]
+async fn the_kind_travels_with_the_text() {
+    let (pod, mut stream) = Pod::start().await;
+    let mut batch = messages(["classify no price", "classify", "divert bad", "fail down"]);
+    send(&mut stream, &batch).await;
+    for request in &mut batch {
+        request.headers.insert("show-kind".into(), String::new());
+    }
+    let expected = [
+        r#"Some("mapping"): no price"#,
+        r#"Some("mapping"): none"#,
+        "None: bad",
+        r#"Some("retries_exhausted"): down at retry 0"#,
+    ];
+    assert_eq!(pod.reasons(&batch).await, expected);
+}
+
+#[tokio::test]
+async fn the_group_may_read_reasons_and_no_one_else_whatever_the_umask() {
+    for umask in ["000", "077"] {
+        let env = [("SINKER", "by-role"), ("UMASK", umask)];
+        let (child, mut stream) = Child::start(Role::Primary, &env).await;
+        send(&mut stream, &messages(["divert bad"])).await;
+        let folder = child.dir().join(FOLDER);
+        let file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+        let modes = [folder, file].map(|path| path.metadata().unwrap().permissions().mode());
+        assert_eq!(modes.map(|mode| mode & 0o777), [0o750, 0o640]);
+    }
+}
+
+#[tokio::test]
+async fn reasons_that_find_no_room_are_warned_of() {
+    let (pod, mut stream) = Pod::start().await;
+    let value = format!("divert {}", "x".repeat(1024));
+    for (len, is_over) in [(8000, false), (8000, false), (9000, true)] {
+        send(&mut stream, &messages(vec![&*value; len])).await;
+        let log = pod.primary.stderr();
+        assert_eq!(log.contains("will lack reasons"), is_over, "{log}");
+    }
 }
 
 #[tokio::test]

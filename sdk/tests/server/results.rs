@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use udsink::{Datums, Item, KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response};
+use udsink::{Datums, KeyValueGroup, Message, Outcome, Outcomes, Response};
 use udsink::{Sinker, convert};
 use udsink_proto::engine::frame;
-use udsink_proto::sink::v1::Status::{Failure, Fallback, Nack, OnSuccess, Serve, Success};
+use udsink_proto::sink::v1::Status::{Failure, Fallback, OnSuccess, Serve, Success};
 
 use crate::support::*;
 
@@ -25,23 +25,15 @@ async fn every_status_goes_out_with_its_options() {
                     .with_user_metadata(HashMap::from([("g".into(), group)]));
                 Response::on_success(request.id, message.build())
             }
-            "6" => Response::on_success(request.id, Message::default().build()),
-            _ => {
-                let options = NackOptions {
-                    delay: Some(7),
-                    max_deliveries: Some(8),
-                    reason: Some("busy".into()),
-                };
-                Response::nack(request.id, Some(options))
-            }
+            _ => Response::on_success(request.id, Message::default().build()),
         })
     }))
     .await;
-    let results = served.stream().await.exchange(batch(8)).await.unwrap();
+    let results = served.stream().await.exchange(batch(7)).await.unwrap();
     assert_eq!(
         statuses(&results),
         [
-            Success, Failure, Fallback, Serve, OnSuccess, OnSuccess, OnSuccess, Nack
+            Success, Failure, Fallback, Serve, OnSuccess, OnSuccess, OnSuccess
         ]
     );
     assert_eq!(results[1].err_msg, "down");
@@ -58,23 +50,6 @@ async fn every_status_goes_out_with_its_options() {
     );
     // Metadata that is present, even empty, would erase the original's.
     assert_eq!(results[6].on_success_msg, Some(Default::default()));
-    let nack = results[7].nack_options.clone().unwrap();
-    assert_eq!(
-        (nack.delay(), nack.max_deliveries(), nack.reason()),
-        (7, 8, "busy")
-    );
-}
-
-#[tokio::test]
-async fn an_adapter_can_send_a_nack_map() {
-    let map = HashMap::from([("queue".to_owned(), "slow".to_owned())]);
-    let outcome = Outcome::nack_with_map(None, map.clone());
-    let served = serve(udsink::each(convert::bytes, async move |_: Item<_>| {
-        Ok(outcome)
-    }))
-    .await;
-    let results = served.stream().await.exchange(batch(1)).await.unwrap();
-    assert_eq!(results[0].nack_options.clone().unwrap().nack_map, map);
 }
 
 #[tokio::test]
@@ -125,25 +100,15 @@ async fn a_handler_that_returns_and_keeps_its_input_open_is_answered() {
     let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
     let mut stream = served.stream().await;
-    stream
-        .send(frame::request(request("first", "")))
-        .await
-        .unwrap();
+    begin(&mut stream, 5000).await;
     let Call {
         input: _unread,
         responses,
     } = calls.recv().await.unwrap();
     responses.send(Vec::new()).unwrap();
-    // Long enough for the server to see that the handler has returned.
-    tokio::time::pause();
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    tokio::time::resume();
-    for piece in frame::batch(batch(5000)) {
-        stream.send(piece).await.unwrap();
-    }
     assert_eq!(
         statuses(&stream.results().await.unwrap()),
-        vec![Failure; 5001]
+        vec![Failure; 5000]
     );
 }
 
@@ -254,19 +219,6 @@ async fn a_wrong_number_of_outcomes_fails_the_batch() {
 }
 
 #[tokio::test]
-async fn a_nack_for_an_old_engine_is_a_failure() {
-    let served = serve(bare(|input| {
-        respond(input, |request| Response::nack(request.id, None))
-    }))
-    .await;
-    let mut requests = batch(2);
-    requests[0].metadata = None;
-    let results = served.stream().await.exchange(requests).await.unwrap();
-    assert_eq!(statuses(&results), [Failure, Nack]);
-    assert!(results[0].err_msg.contains("older than 1.8.2"));
-}
-
-#[tokio::test]
 async fn a_stream_that_idles_or_closes_calls_no_handler() {
     let (sinker, mut calls) = scripted();
     let mut served = serve(sinker).await;
@@ -284,36 +236,16 @@ async fn a_stream_that_idles_or_closes_calls_no_handler() {
 }
 
 #[tokio::test]
-async fn the_handler_starts_before_the_batch_ends() {
+async fn the_sinker_is_called_once_the_batch_is_whole() {
     let (sinker, mut calls) = scripted();
     let served = serve(sinker).await;
-    let mut stream = served.stream().await;
-    stream
-        .send(frame::request(request("first", "")))
-        .await
-        .unwrap();
-    let mut call = calls.recv().await.unwrap();
-    assert_eq!(call.input.recv().await.unwrap().id, "first");
+    let connection = served.connect().await;
+    let mut stream = connection.stream().await.unwrap();
+    begin_partly(&connection, &mut stream).await;
+    assert!(calls.try_recv().is_err());
     stream.send(frame::eot()).await.unwrap();
     // Closing the sending half after EOT does not forfeit the answer.
     stream.close();
-    assert!(call.input.recv().await.is_none());
-    call.responses
-        .send(vec![Response::ok("first".into())])
-        .unwrap();
+    calls.recv().await.unwrap().acknowledge().await;
     assert_eq!(statuses(&stream.results().await.unwrap()), [Success]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_handler_may_block_while_it_waits_for_input() {
-    let served = serve(bare(async |mut input| {
-        let requests = std::iter::from_fn(|| input.blocking_recv());
-        tokio::task::block_in_place(|| requests.map(|request| Response::ok(request.id)).collect())
-    }))
-    .await;
-    let mut stream = served.stream().await;
-    for len in [1, 5000] {
-        let results = stream.exchange(batch(len)).await.unwrap();
-        assert_eq!(statuses(&results), vec![Success; len]);
-    }
 }

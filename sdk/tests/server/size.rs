@@ -91,6 +91,17 @@ async fn the_limits_hold_for_each_batch() {
 }
 
 #[tokio::test]
+async fn a_refusal_reaches_an_engine_that_is_still_sending() {
+    let served = start(Server::new(bare(acknowledge)).with_max_batch_len(1)).await;
+    let mut stream = served.stream().await;
+    // More than every window and buffer on the way can hold.
+    for piece in frame::batch((0..100).map(|id| request(id, vec![0; 1 << 20]))) {
+        in_time("room to send", stream.send(piece)).await.unwrap();
+    }
+    assert_eq!(broken(&mut stream).await.code(), Code::ResourceExhausted);
+}
+
+#[tokio::test]
 async fn frames_may_be_cut_anywhere() {
     let served = serve(echo()).await;
     let mut stream = served.stream().await;

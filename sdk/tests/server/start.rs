@@ -59,7 +59,7 @@ async fn the_minimum_engine_version_can_be_raised() {
 }
 
 #[tokio::test]
-async fn stale_files_are_rein_dir() {
+async fn stale_files_are_replaced() {
     let dir = tempfile::tempdir().unwrap();
     drop(std::os::unix::net::UnixListener::bind(dir.path().join("sock")).unwrap());
     // A child that another test is starting may hold the listener for a moment.

@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use tonic::Code;
 use udsink::{Server, ServerError};
-use udsink_proto::engine::frame;
 use udsink_proto::sink::v1::Status::Success;
 
 use crate::support::*;
@@ -11,16 +10,12 @@ const NEVER: Duration = Duration::MAX;
 
 #[tokio::test]
 async fn a_batch_that_is_still_arriving_is_finished() {
-    let (sinker, mut calls) = scripted();
-    let mut served = serve(sinker).await;
-    let mut stream = served.stream().await;
-    stream.send(frame::request(request(0, ""))).await.unwrap();
-    let call = calls.recv().await.unwrap();
+    let mut served = serve(bare(acknowledge)).await;
+    let connection = served.connect().await;
+    let mut stream = connection.stream().await.unwrap();
+    begin_partly(&connection, &mut stream).await;
     served.stop().await;
-    for piece in frame::batch([request(1, "")]) {
-        stream.send(piece).await.unwrap();
-    }
-    call.acknowledge().await;
+    begin(&mut stream, 1).await;
     assert_eq!(statuses(&stream.results().await.unwrap()), [Success; 2]);
     assert_eq!(broken(&mut stream).await.code(), Code::Unavailable);
     served.result().await.unwrap();
@@ -44,9 +39,7 @@ async fn a_handler_that_never_returns_is_cut_off() {
     let (sinker, mut calls) = scripted();
     let mut served = start(Server::new(sinker).with_stop_deadline(Duration::from_millis(20))).await;
     let mut stream = served.stream().await;
-    for piece in frame::batch(batch(1)) {
-        stream.send(piece).await.unwrap();
-    }
+    begin(&mut stream, 1).await;
     let mut call = calls.recv().await.unwrap();
     served.stop().await;
     assert!(broken(&mut stream).await.message().contains("deadline"));
@@ -64,10 +57,7 @@ async fn after_a_panic_the_other_streams_drain() {
     let (mut healthy, mut panicking) = (served.stream().await, served.stream().await);
     tokio::join!(assert_serves(&mut healthy), async {
         let pending = calls.recv().await.unwrap();
-        panicking
-            .send(frame::request(request(0, "")))
-            .await
-            .unwrap();
+        begin(&mut panicking, 1).await;
         drop(calls.recv().await);
         assert_eq!(broken(&mut panicking).await.code(), Code::Internal);
         pending.acknowledge().await;
@@ -100,7 +90,7 @@ async fn dropping_the_server_ends_its_handlers() {
         .await
         .unwrap();
     let mut stream = connection.stream().await.unwrap();
-    stream.send(frame::request(request(0, ""))).await.unwrap();
+    begin(&mut stream, 1).await;
     let mut call = calls.recv().await.unwrap();
     task.abort();
     call.responses.closed().await;

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use udsink::{BoxError, Response, Server, ServerError, ServerExtras, SinkRequest, Sinker};
-use udsink_proto::engine::{Breach, Connection, Stream};
+use udsink_proto::engine::{Breach, Connection, Stream, frame};
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
@@ -159,18 +159,43 @@ pub(crate) fn batch(len: usize) -> Vec<Request> {
     (0..len).map(|id| request(id, "value")).collect()
 }
 
+/// Sends a batch of `len`, and does not wait for its results.
+pub(crate) async fn begin(stream: &mut Stream, len: usize) {
+    for piece in frame::batch(batch(len)) {
+        stream.send(piece).await.unwrap();
+    }
+}
+
+/// Sends one message of a batch, and waits until the server has read it.
+pub(crate) async fn begin_partly(connection: &Connection, stream: &mut Stream) {
+    stream
+        .send(frame::request(request("first", "")))
+        .await
+        .unwrap();
+    // Both ends share the test's thread, and each round trip lets every task run.
+    for _ in 0..20 {
+        assert!(connection.is_ready().await.unwrap());
+    }
+}
+
+/// Fails a test that would otherwise hang.
+pub(crate) async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let ended = tokio::time::timeout(Duration::from_secs(60), work).await;
+    ended.unwrap_or_else(|_| panic!("still waiting for {what}"))
+}
+
 pub(crate) fn statuses(results: &[sink_response::Result]) -> Vec<Status> {
     results.iter().map(sink_response::Result::status).collect()
 }
 
 pub(crate) async fn assert_serves(stream: &mut Stream) {
-    let results = stream.exchange(batch(3)).await.unwrap();
+    let results = in_time("results", stream.exchange(batch(3))).await.unwrap();
     assert_eq!(statuses(&results), [Status::Success; 3]);
 }
 
 /// The error that ends the stream, which must come before any further frame.
 pub(crate) async fn broken(stream: &mut Stream) -> tonic::Status {
-    match stream.recv().await {
+    match in_time("the stream to break", stream.recv()).await {
         Err(Breach::Broken(status)) => *status,
         other => panic!("the stream did not break: {other:?}"),
     }

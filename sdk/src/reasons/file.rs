@@ -1,23 +1,29 @@
 //! The files' names and contents.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use prost::Message;
 
-use super::key::Key;
+use super::key::key;
+use crate::text::truncate;
+use crate::{Datum, Outcome};
 
-/// Where a reason is cut, in bytes.
-pub const MAX_REASON_LEN: usize = 1024;
+/// Where a reason's text is cut, in bytes.
+const TEXT_LEN: usize = 1024;
+/// Where its kind is cut.
+const KIND_LEN: usize = 128;
+/// The kind of a failure's text. The engine diverts a message that failed only when its retries
+/// have run out.
+const RETRIES_EXHAUSTED: &str = "retries_exhausted";
 /// The most memory that the files of one [`Class`] take, in bytes.
-pub const MAX_BYTES: usize = 8 << 20;
+pub(super) const MAX_BYTES: usize = 8 << 20;
 
 pub(super) const FOLDER: &str = "udsink-reasons";
 
 /// What a message's result was. Each class has its own room, so neither evicts the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Class {
+pub(crate) enum Class {
     /// The sink diverted it.
     Fallback,
     /// It failed, and the engine may divert it when its retries run out.
@@ -55,16 +61,15 @@ impl Name {
 }
 
 /// The reason files in `folder`, oldest first.
-pub(super) fn list(folder: &Path) -> Vec<Name> {
-    let entries = fs::read_dir(folder).into_iter().flatten();
-    let mut names: Vec<Name> = entries
+pub(super) fn list(folder: &Path) -> io::Result<Vec<Name>> {
+    let mut names: Vec<Name> = fs::read_dir(folder)?
         .map_while(Result::ok)
         // Opening a pipe could block.
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
         .filter_map(|entry| Name::parse(entry.file_name().to_str()?))
         .collect();
     names.sort_unstable();
-    names
+    Ok(names)
 }
 
 #[derive(Message)]
@@ -72,35 +77,41 @@ struct Entry {
     #[prost(fixed64, tag = "1")]
     key: u64,
     #[prost(string, tag = "2")]
-    reason: String,
+    text: String,
+    #[prost(string, tag = "3")]
+    kind: String,
 }
 
-/// The start of `reason` that an entry holds.
-pub fn truncate(reason: &str) -> &str {
-    let mut ends = (0..=MAX_REASON_LEN.min(reason.len())).rev();
-    ends.find_map(|end| reason.get(..end)).unwrap_or_default()
+/// A reason as the fallback sink gets it.
+pub(crate) fn as_received(class: Class, text: &str, kind: &str) -> Outcome {
+    let kind = match class {
+        Class::Fallback => truncate(kind, KIND_LEN),
+        Class::Failure => RETRIES_EXHAUSTED,
+    };
+    Outcome::fallback_from(truncate(text, TEXT_LEN), kind)
 }
 
-/// As many of `reasons` as fit in [`MAX_BYTES`].
-pub(super) fn encode<'a>(reasons: impl IntoIterator<Item = (Key, &'a str)>) -> Vec<u8> {
+/// As many of the outcomes' reasons as fit in [`MAX_BYTES`], and how many that is.
+pub(super) fn encode(outcomes: &[(&Datum, &Outcome)]) -> (Vec<u8>, usize) {
     let (mut bytes, mut entry) = (Vec::new(), Entry::default());
-    for (key, reason) in reasons {
+    for (count, (datum, outcome)) in outcomes.iter().enumerate() {
         let whole = bytes.len();
-        entry.key = key.0;
-        truncate(reason).clone_into(&mut entry.reason);
+        let (text, kind) = (outcome.error().or(outcome.reason()), outcome.reason_kind());
+        entry.key = key(datum);
+        truncate(text.unwrap_or_default(), TEXT_LEN).clone_into(&mut entry.text);
+        truncate(kind.unwrap_or_default(), KIND_LEN).clone_into(&mut entry.kind);
         if entry.encode_length_delimited(&mut bytes).is_err() || bytes.len() > MAX_BYTES {
             bytes.truncate(whole);
-            break;
+            return (bytes, count);
         }
     }
-    bytes
+    (bytes, outcomes.len())
 }
 
-/// The entries up to the first that is damaged or cut short.
-pub(super) fn decode(mut bytes: &[u8]) -> impl Iterator<Item = (Key, String)> {
+/// The entries by key, up to the first that is damaged or cut short.
+pub(super) fn decode(class: Class, mut bytes: &[u8]) -> impl Iterator<Item = (u64, Outcome)> {
     std::iter::from_fn(move || {
-        let mut entry = Entry::decode_length_delimited(&mut bytes).ok()?;
-        entry.reason.truncate(truncate(&entry.reason).len());
-        Some((Key(entry.key), entry.reason))
+        let entry = Entry::decode_length_delimited(&mut bytes).ok()?;
+        Some((entry.key, as_received(class, &entry.text, &entry.kind)))
     })
 }

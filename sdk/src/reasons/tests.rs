@@ -1,17 +1,41 @@
 //! The reason files: what is found, and what the bounds evict.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use udsink_proto::Timestamp;
-use udsink_proto::reasons::{Class, Held, Key, MAX_BYTES, Reader, Writer};
+use chrono::DateTime;
 
-fn key(number: usize) -> Key {
-    Key::new(&number.to_string(), [], b"", None)
+use super::file::MAX_BYTES;
+use super::key::key;
+use super::{Class, Held, Reasons, Writer};
+use crate::testing::{Request, request};
+use crate::{Datum, Outcome};
+
+fn at_epoch(value: impl Into<Vec<u8>>) -> Request {
+    request(value).id("i").event_time(DateTime::UNIX_EPOCH)
+}
+
+fn message(number: usize) -> Datum {
+    at_epoch("").id(number.to_string()).into()
+}
+
+fn found(dir: &Path, number: usize) -> Outcome {
+    Reasons::open(dir).fallback(&message(number))
 }
 
 fn reason(dir: &Path, number: usize) -> Option<String> {
-    Reader::open(dir).get(key(number)).map(str::to_owned)
+    found(dir, number).reason().map(str::to_owned)
+}
+
+fn write(writer: &mut Writer, class: Class, numbers: Range<usize>, text: &str) -> Held {
+    let outcome = match class {
+        Class::Fallback => Outcome::fallback_because(text),
+        Class::Failure => Outcome::failure(text),
+    };
+    let datums: Vec<_> = numbers.map(message).collect();
+    let outcomes: Vec<_> = datums.iter().map(|datum| (datum, &outcome)).collect();
+    writer.write(class, &outcomes).unwrap()
 }
 
 fn files(dir: &Path) -> Vec<PathBuf> {
@@ -26,29 +50,31 @@ fn bytes(dir: &Path) -> usize {
 
 /// Writes the longest reasons for the 500 messages from `500 * batch`.
 fn write_batch(writer: &mut Writer, class: Class, batch: usize) -> Held {
-    let text = "x".repeat(1024);
-    let keys = (500 * batch..500 * (batch + 1)).map(key);
-    let reasons = keys.map(|key| (key, text.as_str()));
-    writer.write(class, reasons).unwrap()
+    let numbers = 500 * batch..500 * (batch + 1);
+    write(writer, class, numbers, &"x".repeat(1024))
 }
 
 #[test]
-fn the_format_never_changes() {
+fn the_format_only_gains_fields() {
     // The two sinks of a pod may be built on different releases.
-    let dir = tempfile::tempdir().unwrap();
-    let time = Timestamp {
-        seconds: 1,
-        nanos: 2,
-    };
-    let key = Key::new("i", ["a", "b"], &[7; 300], Some(time));
-    let mut writer = Writer::new(dir.path());
-    writer.write(Class::Fallback, [(key, "why")]).unwrap();
-    let file = files(dir.path()).remove(0);
-    assert_eq!(file.extension().unwrap(), "fallback");
-    assert_eq!(
-        fs::read(file).unwrap(),
-        b"\x0e\x09\x17\x61\x90\xda\xa8\xce\x5b\xf7\x12\x03why"
-    );
+    let time = DateTime::from_timestamp(1, 2).unwrap();
+    let datum = at_epoch([7; 300]).keys(["a", "b"]).event_time(time).into();
+    let without_kind = Outcome::fallback_because("why");
+    let entry = b"\x09\x17\x61\x90\xda\xa8\xce\x5b\xf7\x12\x03why";
+    for (outcome, expected) in [
+        (without_kind.clone(), [&b"\x0e"[..], entry].concat()),
+        (
+            without_kind.with_kind("k"),
+            [&b"\x11"[..], entry, b"\x1a\x01k"].concat(),
+        ),
+    ] {
+        let dir = tempfile::tempdir().unwrap();
+        Reasons::leave(dir.path(), &datum, &outcome).unwrap();
+        let file = files(dir.path()).remove(0);
+        assert_eq!(file.extension().unwrap(), "fallback");
+        assert_eq!(fs::read(file).unwrap(), expected);
+        assert_eq!(Reasons::open(dir.path()).fallback(&datum), outcome);
+    }
 }
 
 #[test]
@@ -56,49 +82,43 @@ fn a_key_tells_apart_messages_that_share_an_id() {
     let long = |index: usize| {
         let mut value = vec![0; 1000];
         value[index] = 1;
-        Key::new("i", [], &value, None)
+        at_epoch(value)
     };
-    let keys = [
-        Key::new("i", [], b"v", None),
-        Key::new("i", [], b"w", None),
-        Key::new("i", ["a", "b"], b"v", None),
-        Key::new("i", ["ab"], b"v", None),
-        Key::new(
-            "i",
-            [],
-            b"v",
-            Some(Timestamp {
-                seconds: 0,
-                nanos: 1,
-            }),
-        ),
+    let requests = [
+        at_epoch("v"),
+        at_epoch("w"),
+        at_epoch("v").keys(["a", "b"]),
+        at_epoch("v").keys(["ab"]),
+        at_epoch("v").event_time(DateTime::from_timestamp_nanos(1)),
         long(0),
         long(999),
-        Key::new("i", [], &[0; 1000], None),
-        Key::new("i", [], &[0; 1001], None),
+        at_epoch([0; 1000]),
+        at_epoch([0; 1001]),
     ];
+    let keys = requests.map(|request| key(&request.into()));
     assert_eq!(std::collections::HashSet::from(keys).len(), keys.len());
 }
 
 #[test]
 fn the_latest_entry_counts_also_after_a_restart() {
     let dir = tempfile::tempdir().unwrap();
-    let write = |class, text| Writer::new(dir.path()).write(class, [(key(0), text)]);
-    assert_eq!(reason(dir.path(), 0), None);
-    write(Class::Failure, "down").unwrap();
-    assert_eq!(reason(dir.path(), 0).unwrap(), "down");
-    write(Class::Fallback, "bad").unwrap();
-    assert_eq!(reason(dir.path(), 0).unwrap(), "bad");
-    write(Class::Fallback, "").unwrap();
-    assert_eq!(reason(dir.path(), 0), None);
+    assert_eq!(found(dir.path(), 0), Outcome::fallback());
+    let exhausted = Outcome::fallback_because("down").with_kind("retries_exhausted");
+    for (class, text, expected) in [
+        (Class::Failure, "down", exhausted),
+        (Class::Fallback, "bad", Outcome::fallback_because("bad")),
+        (Class::Fallback, "", Outcome::fallback()),
+    ] {
+        write(&mut Writer::new(dir.path()), class, 0..1, text);
+        assert_eq!(found(dir.path(), 0), expected);
+    }
 }
 
 #[test]
 fn a_reason_is_cut_between_characters() {
     let dir = tempfile::tempdir().unwrap();
-    let text = "€".repeat(1000);
     let mut writer = Writer::new(dir.path());
-    writer.write(Class::Failure, [(key(0), &*text)]).unwrap();
+    write(&mut writer, Class::Failure, 0..1, &"€".repeat(1000));
     assert_eq!(reason(dir.path(), 0).unwrap(), "€".repeat(341));
 }
 
@@ -124,10 +144,8 @@ fn the_bound_holds_over_held_files_restarts_and_one_huge_batch() {
         held.extend((0..20).map(|batch| write_batch(&mut writer, Class::Fallback, batch)));
         assert!(bytes(dir.path()) <= MAX_BYTES);
     }
-    let text = "x".repeat(1024);
-    let reasons = (0..10_000).map(|number| (key(number), &*text));
     let mut writer = Writer::new(dir.path());
-    writer.write(Class::Fallback, reasons).unwrap();
+    write(&mut writer, Class::Fallback, 0..10_000, &"x".repeat(1024));
     assert!(bytes(dir.path()) <= MAX_BYTES);
     assert!(reason(dir.path(), 7_999).is_some());
 }
@@ -137,7 +155,7 @@ fn small_files_do_not_pile_up() {
     let dir = tempfile::tempdir().unwrap();
     let mut writer = Writer::new(dir.path());
     for number in 0..600 {
-        writer.write(Class::Failure, [(key(number), "x")]).unwrap();
+        write(&mut writer, Class::Failure, number..number + 1, "x");
     }
     assert_eq!(files(dir.path()).len(), 513);
 }
@@ -145,32 +163,31 @@ fn small_files_do_not_pile_up() {
 #[test]
 fn damage_costs_only_the_damaged_entries() {
     let dir = tempfile::tempdir().unwrap();
-    let reasons = [(key(0), "first"), (key(1), "second")];
     let mut writer = Writer::new(dir.path());
-    writer.write(Class::Fallback, reasons).unwrap();
+    write(&mut writer, Class::Fallback, 0..2, "bad");
     let file = files(dir.path()).remove(0);
     let whole = fs::read(&file).unwrap();
     fs::write(&file, &whole[..whole.len() - 1]).unwrap();
     let newer = |offset| file.with_file_name(format!("{}.failure", u64::MAX - offset));
     fs::write(newer(1), [0xff; 100]).unwrap();
     fs::create_dir(newer(2)).unwrap();
-    assert_eq!(reason(dir.path(), 0).unwrap(), "first");
+    assert_eq!(reason(dir.path(), 0).unwrap(), "bad");
     assert_eq!(reason(dir.path(), 1), None);
 }
 
 #[test]
-fn discarding_spares_the_other_class_and_an_earlier_writers_files() {
+fn tidying_spares_the_other_class_and_an_earlier_writers_files() {
     let dir = tempfile::tempdir().unwrap();
     let mut writer = Writer::new(dir.path());
     write_batch(&mut writer, Class::Failure, 0);
-    writer.discard(Class::Failure);
+    writer.tidy();
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 
     write_batch(&mut writer, Class::Failure, 1);
     let mut writer = Writer::new(dir.path());
     write_batch(&mut writer, Class::Failure, 2);
     write_batch(&mut writer, Class::Fallback, 3);
-    writer.discard(Class::Failure);
+    writer.tidy();
     let found = [1, 2, 3].map(|batch| reason(dir.path(), 500 * batch).is_some());
     assert_eq!(found, [true, false, true]);
 }
