@@ -2,7 +2,7 @@
 //!
 //! The engine's paths and ports are fixed, so it must never run on the host's.
 
-use std::{env, io::Write, process::Command, thread};
+use std::{env, process::Command, thread};
 
 pub(crate) const ENGINE_VAR: &str = "NUMAFLOW_ENGINE";
 const INSIDE_VAR: &str = "UDSINK_ENGINE_TEST_INSIDE";
@@ -23,17 +23,14 @@ pub(crate) fn isolated(body: fn()) {
     }
     let thread = thread::current();
     let test = thread.name().expect("a test's thread has its name");
-    if env::var_os(ENGINE_VAR).is_none_or(|path| path.is_empty()) {
-        // Not `eprintln!`, whose text the harness hides.
-        let note = format!("skipped {test}: {ENGINE_VAR} does not name Numaflow's engine\n");
-        return std::io::stderr().write_all(note.as_bytes()).unwrap();
-    }
+    let has_engine = env::var_os(ENGINE_VAR).is_some_and(|path| !path.is_empty());
+    assert!(has_engine, "set {ENGINE_VAR} to the path of Numaflow's engine");
     // With process ids of its own too, everything that the test started ends with it.
     let output = Command::new("unshare")
         .args("--map-root-user --mount --net --pid --kill-child".split(' '))
         .args(["sh", "-c", SETUP, "sh"])
         .arg(env::current_exe().unwrap())
-        .args(["--exact", test])
+        .args(["--ignored", "--exact", test])
         .env(INSIDE_VAR, "1")
         .output()
         .expect("these tests need `unshare`, from util-linux");

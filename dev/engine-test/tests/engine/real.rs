@@ -25,6 +25,7 @@ fn wait_for_batches(pod: &Pod, count: usize) {
 }
 
 #[test]
+#[ignore = "needs Numaflow's engine: see this crate's README"]
 fn the_three_roles_and_their_retries_follow_the_table() {
     isolated(|| {
         // Under `onFailure: retry` the engine stops only after 65,535 retries.
@@ -47,6 +48,7 @@ fn the_three_roles_and_their_retries_follow_the_table() {
 }
 
 #[test]
+#[ignore = "needs Numaflow's engine: see this crate's README"]
 fn a_dead_letter_has_its_reason_and_replays_as_it_was() {
     isolated(|| {
         let pod = Pod::new();
@@ -90,6 +92,7 @@ fn a_dead_letter_has_its_reason_and_replays_as_it_was() {
 }
 
 #[test]
+#[ignore = "needs Numaflow's engine: see this crate's README"]
 fn a_killed_sink_gets_its_batch_again_once_it_is_back() {
     isolated(|| {
         let pod = Pod::new();
@@ -112,6 +115,7 @@ fn a_killed_sink_gets_its_batch_again_once_it_is_back() {
 }
 
 #[test]
+#[ignore = "needs Numaflow's engine: see this crate's README"]
 fn a_reason_outlives_the_fallback_sink() {
     isolated(|| {
         let pod = Pod::new();
@@ -132,6 +136,7 @@ fn a_reason_outlives_the_fallback_sink() {
 }
 
 #[test]
+#[ignore = "needs Numaflow's engine: see this crate's README"]
 fn a_stop_finishes_the_batch_and_both_exit_cleanly() {
     isolated(|| {
         // A native sidecar gets SIGTERM after the engine has exited, and any other with it.
