@@ -16,8 +16,8 @@ PUBLIC = CORE | {"delivery", "adapter", "connector"}
 # What each folder, or file, of sdk/src may import.
 ARROWS = {
     **dict.fromkeys(BOTTOM, BOTTOM),
-    **dict.fromkeys(["convert", "sinker"], BOTTOM),
-    **dict.fromkeys(["server", "testing"], BOTTOM | {"sinker"}),
+    **dict.fromkeys(["convert", "reasons", "sinker"], BOTTOM),
+    **dict.fromkeys(["server", "testing"], BOTTOM | {"reasons", "sinker"}),
     "delivery": CORE,
     "adapter": CORE | {"delivery"},
     **dict.fromkeys(["connector", "compose", "sinks", "window"], PUBLIC),
