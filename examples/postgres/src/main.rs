@@ -2,22 +2,25 @@
 //!
 //! `DATABASE_URL` names the database. README.md has the rest.
 
+mod columns;
+mod connect;
+mod errors;
 mod pool;
-mod sql;
+mod settings;
 mod table;
 mod tls;
 
-use std::{env, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
-use tower::timeout::TimeoutLayer;
 use udsink::connector::describe;
-use udsink::{Batch, BoxError, Item, Message, Retry, Server, convert};
+use udsink::{Batch, BoxError, Datum, Message, Poison, Server, convert};
 
-use crate::{pool::Pool, sql::Row, table::Table};
+use crate::table::{Row, Table};
+use crate::{connect::Connector, pool::Pool, settings::Settings};
 
-/// The most that one replica opens.
-const CONNECTIONS: usize = 8;
+/// Each call uses one connection, so this is also the most that a replica opens.
+const CALLS_AT_ONCE: usize = 8;
 
 #[derive(Deserialize)]
 struct Order {
@@ -26,20 +29,22 @@ struct Order {
     cents: i64,
 }
 
-fn row(order: &Item<Order>) -> Row<'_> {
-    Row {
-        id: &order.value.id,
-        customer: &order.value.customer,
-        cents: order.value.cents,
-        event_time: order.datum.event_time(),
-    }
+fn row(datum: &Datum) -> Result<Row, BoxError> {
+    let order: Order = convert::json(datum)?;
+    let no_time = || Poison::new("the message has no event time").kind("no event time");
+    Ok(Row {
+        id: order.id,
+        customer: order.customer,
+        cents: order.cents,
+        event_time: datum.event_time().ok_or_else(no_time)?,
+    })
 }
 
-/// Tells of a wrong password or address before the first order comes. It is no reason to exit:
-/// the database may only be starting.
+/// Reports a wrong password, address or column before the first order comes. That is no reason to
+/// exit, because the database may only be starting.
 async fn check(table: &Table) {
-    let error = match tokio::time::timeout(Duration::from_secs(3), table.connect()).await {
-        Ok(Ok(client)) => return client.release(),
+    let error = match tokio::time::timeout(Duration::from_secs(5), table.check()).await {
+        Ok(Ok(())) => return,
         Ok(Err(error)) => describe(&*error),
         Err(_) => "it does not answer".into(),
     };
@@ -49,22 +54,18 @@ async fn check(table: &Table) {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
-    let url = env::var("DATABASE_URL")
-        .map_err(|_| "set DATABASE_URL to postgres://USER@HOST/DATABASE")?;
-    let table = Arc::new(Table::new(Pool::new(&url, CONNECTIONS)?));
+    let connector = Connector::new(Settings::from_env()?)?;
+    let table = Arc::new(Table::new(Pool::new(connector)));
     check(&table).await;
 
-    let sink = udsink::batch(convert::json, async move |orders: Batch<Order>| {
-        let rows: Vec<_> = orders.iter().map(row).collect();
-        table.write(&rows).await?;
-        Ok(orders.reply(|order| Message::new(order.id.clone().into_bytes())))
+    let sink = udsink::batch(row, async move |rows: Batch<Row>| {
+        table.write(rows.iter().map(|row| &row.value)).await?;
+        Ok(rows.reply(|row| Message::new(row.id.clone().into_bytes())))
     })
-    .chunks(500, 4 << 20)
-    .layer(TimeoutLayer::new(Duration::from_secs(10)))
-    .adaptive_concurrency(CONNECTIONS)
-    .retry(Retry::default());
-    Server::new(sink)
-        .with_minimum_numaflow_version("1.8.0")
-        .start()
-        .await
+    // Half of the engine's usual batch, so that the server works on two statements at once.
+    .chunks(250, 4 << 20)
+    .adaptive_concurrency(CALLS_AT_ONCE)
+    .layer(tower::timeout::TimeoutLayer::new(Duration::from_secs(10)))
+    .retry(udsink::Retry::default());
+    Server::new(sink).start().await
 }

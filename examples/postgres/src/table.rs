@@ -1,115 +1,124 @@
-//! Writes to the table, and tells the driver whose fault an error is.
+//! Writes to the table. No statement is prepared by name and no setting outlives its transaction,
+//! so all of this works behind PgBouncer in transaction mode.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use deadpool_postgres::PoolError;
+use chrono::{DateTime, Utc};
 use tokio::sync::OnceCell;
-use tokio_postgres::{Client, Error, error::SqlState};
-use udsink::connector::describe;
-use udsink::{BoxError, Poison, Throttled};
+use tokio_postgres::{Client, Error, types::Type};
+use udsink::{BoxError, Poison};
 
+use crate::columns::{self, Casts};
+use crate::errors::classify;
 use crate::pool::{Lease, Pool};
-use crate::sql::{self, Row};
+
+/// An order as the table has it.
+pub struct Row {
+    pub id: String,
+    pub customer: String,
+    pub cents: i64,
+    pub event_time: DateTime<Utc>,
+}
+
+/// The server gives up before the sink does. Otherwise each call that timed out behind a lock
+/// would leave a process waiting there, and a sink that is cut off would keep its own locks.
+/// With `synchronous_commit` off, a crash would lose orders that were acknowledged.
+const BEGIN: &str = "
+    BEGIN;
+    SET LOCAL statement_timeout = '8s';
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off'";
+
+/// The lock lets replicas start together.
+const CREATE: &str = "
+    SELECT pg_advisory_xact_lock(hashtext('orders'));
+    CREATE TABLE IF NOT EXISTS orders (
+        id text PRIMARY KEY,
+        customer text NOT NULL,
+        cents bigint NOT NULL CHECK (cents >= 0),
+        event_time timestamptz NOT NULL
+    )";
 
 pub struct Table {
     pool: Pool,
     created: OnceCell<()>,
-    /// While it holds, a refused call fails whole, so that the driver's breaker sees an outage.
-    refused_samples: AtomicBool,
 }
 
 impl Table {
     pub fn new(pool: Pool) -> Self {
-        Self {
-            pool,
-            created: OnceCell::new(),
-            refused_samples: AtomicBool::new(false),
-        }
+        let created = OnceCell::new();
+        Self { pool, created }
     }
 
-    /// Creates the table if it is missing, but only once: later, a migration may have moved it.
-    pub async fn connect(&self) -> Result<Lease<'_>, BoxError> {
-        let client = self.pool.lease().await.map_err(|error| match error {
-            PoolError::Backend(error) => failure(error),
-            error => error.into(),
-        })?;
-        let created = self.created.get_or_try_init(|| sql::create_table(&client));
-        created.await.map_err(failure)?;
-        Ok(client)
-    }
-
-    pub async fn write(&self, rows: &[Row<'_>]) -> Result<(), BoxError> {
-        let client = self.connect().await?;
-        let refusal = self.store(&client, rows).await.map_err(failure)?;
+    /// Connects, and looks at the table's columns.
+    pub async fn check(&self) -> Result<(), BoxError> {
+        let (client, _) = self.begin().await?;
+        client.batch_execute("COMMIT").await.map_err(classify)?;
         client.release();
-        refusal.map_or(Ok(()), Err)
+        Ok(())
     }
 
-    /// Stores the rows, or gives the table's refusal. `Err` is a fault of the server or the network.
-    ///
-    /// An error's code cannot tell a bad row from a table that takes none: a new `NOT NULL` column,
-    /// a full sequence and a trigger that freezes the table all look like bad data. So a row is
-    /// poison only if the table refuses it both before and after it has taken a sample.
-    async fn store(&self, client: &Client, rows: &[Row<'_>]) -> Result<Option<BoxError>, Error> {
-        let Some(error) = refusal(sql::store(client, rows).await)? else {
-            return Ok(None);
-        };
-        if rows.len() > 1 && !self.refused_samples.load(Relaxed) {
-            // This diverts nothing yet: the driver calls again with each half.
-            return Ok(Some(Poison::new(error).into()));
+    /// Stores all of the rows, or none.
+    pub async fn write(&self, rows: impl Iterator<Item = &Row>) -> Result<(), BoxError> {
+        let rows: Vec<_> = rows.collect();
+        let (client, casts) = self.begin().await?;
+        let written = upsert(&client, &casts, &rows).await;
+        let end = written.as_ref().map_or("ROLLBACK", |()| "COMMIT");
+        let stored = written.and(client.batch_execute(end).await);
+        let stored = stored.map_err(classify);
+        if stored.as_ref().err().is_none_or(|e| Poison::is_in(&**e)) {
+            client.release();
         }
-        let refused_samples = refusal(sql::probe(client).await)?.is_some();
-        self.refused_samples.store(refused_samples, Relaxed);
-        if refused_samples {
-            let advice = "the table refuses sample orders too, so check its columns and triggers";
-            return Ok(Some(format!("{advice}: {}", describe(&error)).into()));
-        }
-        let again = refusal(sql::store(client, rows).await)?;
-        Ok(again.map(|error| Poison::new(error).into()))
+        stored
+    }
+
+    /// The table is created only once, because later a migration may have moved it. Its columns are
+    /// checked every time, because a migration may have changed them.
+    async fn begin(&self) -> Result<(Lease<'_>, Casts), BoxError> {
+        let client = self.pool.lease().await?;
+        let created = self.created.get_or_try_init(|| create(&client));
+        created.await?;
+        client.batch_execute(BEGIN).await.map_err(classify)?;
+        let casts = columns::check(&client).await?;
+        Ok((client, casts))
     }
 }
 
-/// Takes out an error that a row's values can cause.
-fn refusal(result: Result<(), Error>) -> Result<Option<Error>, Error> {
-    match result {
-        Ok(()) => Ok(None),
-        Err(error) if may_be_bad_data(&error) => Ok(Some(error)),
-        Err(error) => Err(error),
+/// Looks first, because `IF NOT EXISTS` needs the right to create tables even if this one exists.
+/// No order is to blame for an error here, so none is classified.
+async fn create(client: &Client) -> Result<(), Error> {
+    client.batch_execute(BEGIN).await?;
+    let missing = "SELECT to_regclass('orders') IS NULL";
+    if client.query_typed_one(missing, &[]).await?.try_get(0)? {
+        client.batch_execute(CREATE).await?;
     }
+    client.batch_execute("COMMIT").await
 }
 
-fn may_be_bad_data(error: &Error) -> bool {
-    const CODES: [&str; 7] = [
-        "21",    // two ids that the column's type takes for one
-        "22",    // a value that does not fit its column
-        "23",    // a constraint
-        "42501", // a row security policy
-        "44",    // a view's check option
-        "54000", // a value too long to index
-        "P0",    // a trigger
+/// One statement may touch a row only once, so of a call's versions of an order the latest is
+/// taken. Going in the order of ids keeps replicas from deadlocking. The `WHERE` keeps a
+/// redelivery from undoing a later version, and from firing the table's update triggers.
+async fn upsert(client: &Client, casts: &Casts, rows: &[&Row]) -> Result<(), Error> {
+    let Casts { id, customer } = casts;
+    let statement = format!(
+        "INSERT INTO orders (id, customer, cents, event_time)
+        SELECT DISTINCT ON (batch.id::{id}) batch.id::{id}, customer::{customer}, cents, event_time
+        FROM unnest($1, $2, $3, $4) WITH ORDINALITY AS batch (id, customer, cents, event_time, index)
+        ORDER BY batch.id::{id}, event_time DESC, index DESC
+        ON CONFLICT (id) DO UPDATE
+        SET customer = excluded.customer, cents = excluded.cents, event_time = excluded.event_time
+        WHERE (orders.event_time IS NULL OR excluded.event_time >= orders.event_time)
+            AND (orders.customer::text, orders.cents, orders.event_time)
+                IS DISTINCT FROM (excluded.customer::text, excluded.cents, excluded.event_time)"
+    );
+    let ids: Vec<_> = rows.iter().map(|row| &row.id).collect();
+    let customers: Vec<_> = rows.iter().map(|row| &row.customer).collect();
+    let cents: Vec<_> = rows.iter().map(|row| row.cents).collect();
+    let times: Vec<_> = rows.iter().map(|row| row.event_time).collect();
+    let columns = [
+        (&ids as _, Type::TEXT_ARRAY),
+        (&customers as _, Type::TEXT_ARRAY),
+        (&cents as _, Type::INT8_ARRAY),
+        (&times as _, Type::TIMESTAMPTZ_ARRAY),
     ];
-    let Some(error) = error.as_db_error() else {
-        return false;
-    };
-    let has_code = |start: &&str| error.code().code().starts_with(start);
-    match error.routine() {
-        // The row is sound, and its partition has yet to be made.
-        Some("ExecFindPartition") => false,
-        // `RAISE` can give any code, and by class 40 it asks for a retry.
-        Some("exec_stmt_raise") => !has_code(&"40"),
-        _ => CODES.iter().any(has_code),
-    }
-}
-
-/// An error to retry, with fewer calls at once if the server is overloaded.
-fn failure(error: Error) -> BoxError {
-    const OVERLOAD: [SqlState; 3] = [
-        SqlState::TOO_MANY_CONNECTIONS,
-        SqlState::LOCK_NOT_AVAILABLE,
-        SqlState::QUERY_CANCELED,
-    ];
-    match error.code().is_some_and(|code| OVERLOAD.contains(code)) {
-        true => Throttled::new(error).into(),
-        false => error.into(),
-    }
+    client.execute_typed(&statement, &columns).await.map(drop)
 }

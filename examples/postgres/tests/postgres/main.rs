@@ -2,10 +2,12 @@
 //! must be on the path.
 
 mod cluster;
+mod columns;
 mod encryption;
 mod outages;
 mod refusals;
 mod relay;
+mod settings;
 mod sink;
 mod storing;
 mod verify;

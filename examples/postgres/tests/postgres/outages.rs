@@ -1,7 +1,7 @@
 //! A database that is late, down, demoted, silent or busy loses and diverts nothing.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use crate::cluster::{self, Cluster, TABLE};
@@ -101,6 +101,41 @@ fn of_several_hosts_the_primary_is_taken() {
     let sink = Sink::start(&format!("postgres://sink@{hosts}/postgres"), NO_RETRY);
     assert_stored_at_once(&sink.finish(&orders(0..3)), 3);
     assert_eq!(primary.query(COUNT), "3");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn hosts_that_accept_and_stay_silent_do_not_block_the_next() {
+    let cluster = Cluster::new();
+    // Together they take longer than one call may.
+    let silent = [(); 4].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let hosts = silent
+        .each_ref()
+        .map(|host| host.local_addr().unwrap().to_string());
+    let url = cluster
+        .url()
+        .replace('@', &format!("@{},", hosts.join(",")));
+    let run = Sink::start(&url, RETRY).finish(&orders(0..3));
+    assert_eq!(run.statuses(), ["on_success"; 3]);
+    assert_eq!(cluster.query(COUNT), "3");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_statement_that_takes_too_long_is_made_smaller() {
+    let cluster = Cluster::new();
+    cluster.query(&format!(
+        "{TABLE} CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_sleep(60) WHERE (SELECT count(*) FROM added) > 150;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER t AFTER INSERT ON orders REFERENCING NEW TABLE AS added EXECUTE FUNCTION f()"
+    ));
+    let run = Sink::start(&cluster.url(), RETRY).finish(&orders(0..200));
+    assert_eq!(run.statuses(), ["on_success"; 200]);
+    assert_eq!(cluster.query(COUNT), "200");
+    // A failure would have been tried twice at full size.
+    assert_eq!(cluster.shell("grep -c 'statement timeout' log"), "1");
 }
 
 #[test]

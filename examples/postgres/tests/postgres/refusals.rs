@@ -1,7 +1,7 @@
-//! A row that the table refuses is poison, unless the table would refuse any row.
+//! Which errors are the row's fault and which the table's, and what the log says of them.
 
 use crate::cluster::{Cluster, TABLE};
-use crate::sink::{NO_RETRY, RETRY, Sink, assert_stored_at_once, order, orders};
+use crate::sink::{NO_RETRY, RETRY, Sink, order, orders};
 
 const ONE_ORDER: &str = "INSERT INTO orders VALUES ('A-70', 'c1', 100, now());";
 
@@ -70,16 +70,20 @@ fn a_row_that_alone_is_refused_is_poison() {
             &format!("case{index}"),
             &format!("{TABLE} {rule}"),
         );
-        // First while the table is empty, and then with no sound order beside it.
         let run = Sink::start(&url, NO_RETRY).finish(&(bad.clone() + &orders(0..2)));
         assert_eq!(
             run.statuses(),
             ["fallback", "on_success", "on_success"],
             "{rule}"
         );
-        assert!(run.stdout.contains(reason), "{}", run.stdout);
-        let run = Sink::start(&url, NO_RETRY).finish(&bad);
-        assert_eq!(run.statuses(), ["fallback"], "{rule}");
+        let result = run.results[0].to_string();
+        assert!(result.contains(reason), "{result}");
+        let is_quoted = |text| run.stdout.contains(text);
+        assert!(
+            !is_quoted("blocked") && !is_quoted(reason),
+            "{}",
+            run.stdout
+        );
         let ids = cluster.query_in(&format!("case{index}"), "SELECT id FROM orders ORDER BY id");
         assert_eq!(ids, "A-0\nA-1", "{rule}");
     }
@@ -96,7 +100,7 @@ fn the_first_order_ever_can_be_poison() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn an_error_that_any_row_would_get_diverts_nothing() {
+fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
     let cluster = Cluster::new();
     let with_order = |change: &str| format!("{TABLE} {ONE_ORDER} {change}");
     let add = |column| with_order(&format!("ALTER TABLE orders ADD {column}"));
@@ -111,30 +115,21 @@ fn an_error_that_any_row_would_get_diverts_nothing() {
             "region",
         ),
         (
-            add("CONSTRAINT closed CHECK (cents < 0) NOT VALID"),
-            "closed",
-        ),
-        (
-            add("tenant int DEFAULT 1 UNIQUE INITIALLY DEFERRED"),
-            "duplicate key",
-        ),
-        (
             add("n smallint GENERATED ALWAYS AS IDENTITY; SELECT setval('orders_n_seq', 32767)"),
             "reached maximum",
         ),
         (
-            with_order(&trigger("BEFORE INSERT", "RAISE 'frozen for %', NEW.id")),
-            "frozen",
+            with_order(&trigger(
+                "BEFORE INSERT",
+                "RAISE '%', NEW USING ERRCODE = '40001'",
+            )),
+            "a trigger asked for a retry",
         ),
         (
             with_order(&format!(
                 "CREATE TABLE audit (id text, who text NOT NULL); {audit}"
             )),
             "who",
-        ),
-        (
-            with_order("ALTER TABLE orders ENABLE ROW LEVEL SECURITY"),
-            "row-level security",
         ),
         (add("number serial"), "permission denied for sequence"),
         (with_order("ALTER TABLE orders DROP cents"), "cents"),
@@ -161,6 +156,8 @@ fn an_error_that_any_row_would_get_diverts_nothing() {
         assert_eq!(run.statuses(), ["dropped"; 4], "{schema}");
         let error = run.results[0]["error"].to_string();
         assert!(error.contains(reason), "{error}");
+        let told = error + &run.stdout;
+        assert!(!told.contains("A-"), "{told}");
     }
 }
 
@@ -176,7 +173,7 @@ fn orders_wait_until_a_migration_is_corrected() {
         ALTER TABLE orders ALTER region DROP DEFAULT",
     );
     sink.send(&orders(500..1000));
-    sink.wait_for_log("refuses sample orders too");
+    sink.wait_for_log("violates not-null constraint");
     cluster.query("ALTER TABLE orders ALTER region SET DEFAULT ''");
     assert_eq!(sink.finish("").statuses(), ["on_success"; 1000]);
     assert_eq!(cluster.query("SELECT count(*) FROM orders"), "1000");
@@ -184,16 +181,25 @@ fn orders_wait_until_a_migration_is_corrected() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_row_is_not_blamed_for_a_fault_that_has_just_ended() {
+fn a_constraint_that_refuses_every_row_holds_the_stream_once_the_budget_is_spent() {
     let cluster = Cluster::new();
-    let once = trigger(
-        "BEFORE INSERT",
-        "IF nextval('calls') = 1 THEN RAISE 'frozen'; END IF",
-    );
-    cluster.query(&format!("{TABLE} CREATE SEQUENCE calls; {once}"));
-    assert_stored_at_once(
-        &Sink::start(&cluster.url(), NO_RETRY).finish(&orders(0..1)),
-        1,
-    );
-    assert_eq!(cluster.query("SELECT id FROM orders"), "A-0");
+    cluster.query(&format!(
+        "{TABLE} ALTER TABLE orders ADD CONSTRAINT closed CHECK (cents < 0)"
+    ));
+    let env = [
+        ("DATABASE_URL", &*cluster.url()),
+        ("UDSINK_DIVERT_LIMIT", "10"),
+    ];
+    let mut sink = Sink::with_env(&env, RETRY);
+    sink.send(&orders(0..1000));
+    sink.wait_for_log("UDSINK_DIVERT_LIMIT");
+    cluster.query("ALTER TABLE orders DROP CONSTRAINT closed");
+    let run = sink.finish("");
+    let count = |status| run.statuses().iter().filter(|s| **s == status).count();
+    let (stored, diverted) = (count("on_success"), count("fallback"));
+    assert_eq!(stored + diverted, 1000);
+    assert!((10..200).contains(&diverted), "{diverted}");
+    let rows = cluster.query("SELECT count(*) FROM orders");
+    assert_eq!(rows, stored.to_string());
+    assert!(!run.stdout.contains("A-"), "{}", run.stdout);
 }

@@ -28,8 +28,9 @@ impl Sink {
         let udsink = udsink_testkit::udsink()
             .args(["run", "--format", "records", "--results", "results"])
             .args(flags)
-            .args(["--", BINARY])
+            .args(["--", "sh", "-c", r#"exec "$0" >sink.log 2>&1"#, BINARY])
             .env_remove("SSL_CERT_DIR")
+            .env("HOME", dir.path())
             .envs(env.iter().copied())
             .current_dir(&dir)
             .stdin(Stdio::piped())
@@ -45,8 +46,13 @@ impl Sink {
         input.write_all(records.as_bytes()).unwrap();
     }
 
+    /// What the sink itself has logged.
     pub fn log(&self) -> String {
-        fs::read_to_string(self.dir.path().join("log")).unwrap()
+        self.read("sink.log")
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.dir.path().join(file)).unwrap_or_default()
     }
 
     #[track_caller]
@@ -54,13 +60,13 @@ impl Sink {
         wait_for(text, || self.log().contains(text).then_some(()));
     }
 
-    /// Sends the last records, and gives the results, with the log for `stdout`.
+    /// Sends the last records, and gives the results, with the sink's log for `stdout`.
     #[track_caller]
     pub fn finish(mut self, records: &str) -> Run {
         self.send(records);
-        let is_settled = self.udsink.wait().unwrap().success();
-        assert!(is_settled, "{}", self.log());
-        let results = fs::read_to_string(self.dir.path().join("results")).unwrap();
+        // The status is 1 if a message was dropped, or diverted with no fallback sink.
+        assert!(matches!(self.udsink.wait().unwrap().code(), Some(0 | 1)));
+        let results = self.read("results");
         Run {
             results: results.lines().map(|line| line.parse().unwrap()).collect(),
             stdout: self.log(),
@@ -71,7 +77,7 @@ impl Sink {
 impl Drop for Sink {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}", self.log());
+            eprintln!("{}{}", self.log(), self.read("log"));
         }
         let _ = self.udsink.kill();
         let _ = self.udsink.wait();

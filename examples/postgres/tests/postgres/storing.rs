@@ -1,7 +1,5 @@
 //! What ends up in the table.
 
-use std::{net::TcpListener, process::Command};
-
 use udsink_testkit::Example;
 
 use crate::cluster::{self, Cluster, TABLE};
@@ -57,25 +55,6 @@ fn a_redelivery_is_no_update() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn an_existing_table_may_have_other_columns_types_and_order() {
-    let cluster = Cluster::new();
-    cluster.query(
-        "CREATE TABLE orders (
-            customer varchar(20), id varchar(20) UNIQUE, note text DEFAULT 'none',
-            event_time timestamp, cents integer, number serial PRIMARY KEY
-        );
-        INSERT INTO orders (id, customer, cents) VALUES ('A-1', 'has no time', 1)",
-    );
-    let input = order("A-1", "c1", 100) + &order("A-2", "c2", 200);
-    assert_stored_at_once(&Sink::start(&cluster.url(), NO_RETRY).finish(&input), 2);
-    assert_eq!(
-        cluster.query("SELECT id, customer, cents, note FROM orders ORDER BY id"),
-        "A-1|c1|100|none\nA-2|c2|200|none"
-    );
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
 fn a_role_that_may_not_create_tables_can_fill_one() {
     let cluster = Cluster::new();
     cluster.query(&format!(
@@ -119,37 +98,4 @@ fn three_replicas_behind_pgbouncer_get_no_error_but_for_a_bad_row() {
         cluster.shell(&format!("{setting} {url}; {setting} {url}")),
         "0\n0"
     );
-}
-
-#[test]
-fn a_bad_url_is_refused_with_its_cause_and_without_its_password() {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let host = format!("u:hunter2@{}", server.local_addr().unwrap());
-    for (url, cause) in [
-        (String::new(), "names no host"),
-        (format!("mysql://{host}/db"), "invalid connection string"),
-        (format!("postgres://{host}x/db"), "option `port`"),
-        (
-            format!("postgres://{host}/db?sslmode=on"),
-            "option `sslmode`",
-        ),
-        (
-            format!("postgres://{host}/db?sslrootcert=ca"),
-            "SSL_CERT_FILE",
-        ),
-    ] {
-        let output = Command::new(BINARY)
-            .env("DATABASE_URL", url)
-            .output()
-            .unwrap();
-        let error = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            !output.status.success() && !error.contains("hunter2"),
-            "{error}"
-        );
-        assert!(
-            error.contains("DATABASE_URL") && error.contains(cause),
-            "{error}"
-        );
-    }
 }
