@@ -1,6 +1,6 @@
 """Writes a workspace that uses a checkout's crates from outside, as another project does.
 
-generate.py release DIR CHECKOUT    turns DIR, the tree of a release, into its tests and examples
+generate.py release DIR CHECKOUT    keeps the programs of DIR, the tree of a release
 generate.py connector DIR CHECKOUT  makes the SDK's sinks, windows and combinators a crate apart
 """
 
@@ -10,13 +10,13 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 Table = dict[str, Any]
 
-# The release's own benchmark and crash test are no use of its API that the others lack.
-NOT_TAKEN = {"bench-sinks", "udsink-crash-test"}
+DOC_COMMENT = re.compile(r"(?:^ *//[/!].*\n)+", re.MULTILINE)
 ON_THE_PUBLIC_API = ["compose", "sinks", "window"]
 
 
@@ -55,26 +55,19 @@ class Checkout:
     def dependency(self, name: str, features: list[str]) -> Table:
         return {"path": str(folder_of(self.published[name])), "features": features}
 
-    def manifest(self, package: Table, name: str) -> Table:
-        """`package` under another name, depending on this checkout's published crates."""
-        version = self.published["udsink"]["version"]
-        manifest: Table = {
-            "package": {"name": name, "version": version, "edition": package["edition"]},
-            "features": package["features"],
-            **{f"{kind}dependencies": {} for kind in ("", "dev-", "build-")},
-        }
-        for old in package["dependencies"]:
-            new = {"package": old["name"], "features": old["features"], "optional": old["optional"]}
-            new["default-features"] = old["uses_default_features"]
+    def dependencies(self, users: list[Table], kinds: set[str | None]) -> Table:
+        """What the packages depend on, with this checkout's published crates in place of theirs."""
+        found: Table = {}
+        for old in (old for user in users for old in user["dependencies"] if old["kind"] in kinds):
             if old["name"] in self.published:
-                new |= self.dependency(old["name"], old["features"])
-            elif "path" in old:
-                new |= {"package": f"released-{old['name']}", "path": old["path"]}
+                new = self.dependency(old["name"], [])
+            elif "path" not in old:
+                new = {"package": old["name"], "version": old["req"], "features": []}
+                new["default-features"] = old["uses_default_features"]
             else:
-                new["version"] = old["req"]
-            table = f"{old['kind']}-dependencies" if old["kind"] else "dependencies"
-            manifest[table][old["rename"] or old["name"]] = new
-        return manifest
+                continue
+            found.setdefault(old["rename"] or old["name"], new)["features"] += old["features"]
+        return found
 
     def write_workspace(self, folder: Path, members: list[str]) -> None:
         """One more member asks for the checkout's own features, so that its builds are reused."""
@@ -106,33 +99,54 @@ class Checkout:
         shutil.copy(self.root / "Cargo.lock", folder)
 
 
+def doctests(folder: Path, crates: list[Table]) -> Iterator[str]:
+    """A documented module for each page of the manual, and each doc comment with an example."""
+    readmes = [folder_of(crate) / "README.md" for crate in crates]
+    for page in folder / "README.md", *readmes, *sorted(folder.glob("docs/*.md")):
+        name = re.sub(r"\W", "_", str(page.relative_to(folder))).lower()
+        yield f"#[doc = include_str!({toml(str(page))})] mod {name} {{}}"
+    for file in sorted(file for crate in crates for file in folder_of(crate).glob("src/**/*.rs")):
+        name = re.sub(r"\W", "_", str(file.relative_to(folder)))
+        examples = (text for text in DOC_COMMENT.findall(file.read_text()) if "```" in text)
+        for number, text in enumerate(examples):
+            yield re.sub(r"(?m)^ *//[/!]", "///", text) + f"mod {name}_{number} {{}}"
+
+
 def release(folder: Path, today: Checkout) -> None:
-    taken = {name: p for name, p in packages(folder).items() if name not in NOT_TAKEN}
-    for name, package in taken.items():
-        manifest = today.manifest(package, f"released-{name}")
-        manifest["package"]["autobins"] = False
-        for target in package["targets"]:
-            entry = {"name": target["name"], "path": target["src_path"], "test": target["test"]}
-            if name not in today.published:
-                if target["kind"] == ["bin"]:
-                    manifest.setdefault("bin", []).append(entry)
-                elif target["kind"] == ["lib"]:
-                    manifest["lib"] = entry
-            elif target["kind"] == ["lib"]:
-                # The old library is built only to run its rustdoc's examples. To them and to the
-                # tests, its name means today's.
-                manifest["lib"] = entry | {"name": f"released_{target['name']}", "test": False}
-                manifest["dev-dependencies"][name] = today.dependency(name, [*package["features"]])
-        write_manifest(folder_of(package), manifest)
-    members = [str(folder_of(package).relative_to(folder)) for package in taken.values()]
-    today.write_workspace(folder, members)
+    """Each example and `template` become a crate, and the documentation's examples another."""
+    old = packages(folder)
+    programs = [p for p in old.values() if folder_of(p).parent.name == "examples"]
+    programs += packages(folder / "template").values()
+    for program in programs:
+        package = {"name": program["name"], "edition": program["edition"], "autotests": False}
+        manifest: Table = {"package": package}
+        manifest["dependencies"] = today.dependencies([program], {None})
+        manifest["bin"] = [{"name": program["name"], "path": "src/main.rs", "test": False}]
+        write_manifest(folder_of(program), manifest)
+
+    crates = [package for package in old.values() if package["publish"] != []]
+    manifest = {
+        "package": {"name": "documentation", "edition": old["udsink"]["edition"]},
+        "lib": {"path": "lib.rs", "test": False},
+        "dependencies": today.dependencies([*crates, old["udsink-manual"]], {None, "dev"}),
+    }
+    write_manifest(folder / "documentation", manifest)
+    (folder / "documentation/lib.rs").write_text("\n".join(doctests(folder, crates)))
+
+    members = [str(folder_of(program).relative_to(folder)) for program in programs]
+    today.write_workspace(folder, [*members, "documentation"])
 
 
 def connector(folder: Path, today: Checkout) -> None:
     sdk = today.published["udsink"]
-    manifest = today.manifest(sdk, "udsink-connector")
-    manifest["dependencies"]["udsink"] = today.dependency("udsink", [*sdk["features"]])
-    manifest |= {"lib": {"path": "lib.rs"}, "dev-dependencies": {}}
+    dependencies = today.dependencies([sdk], {None})
+    dependencies["udsink"] = today.dependency("udsink", [*sdk["features"]])
+    manifest = {
+        "package": {"name": "udsink-connector", "version": sdk["version"], "edition": sdk["edition"]},
+        "lib": {"path": "lib.rs"},
+        "features": {feature: [] for feature in sdk["features"]},
+        "dependencies": dependencies,
+    }
     write_manifest(folder / "connector", manifest)
     # `crate::` now reaches what `udsink` exports, and nothing else.
     lines = ["#![allow(unused, hidden_glob_reexports)]", "pub use udsink::*;"]

@@ -1,54 +1,95 @@
 #!/usr/bin/env bash
-# What was written against the last release still builds and runs: its examples, its manual, its
-# rustdoc's examples, its tests and its `udsink new` template, on today's crates and command.
+# The programs that the last release showed its users still build and run, on today's crates and
+# command: those of its manual, its rustdoc, its examples and its `udsink new` template.
 set -euo pipefail
 source .ci/outside.sh
-release=a8bd66d
-udsink=$(command -v udsink)
+release=5226ac4
+# Its doctests, and the template's test.
+programs=0
+apt_install jq postgresql
 
 git cat-file -e "$release^{commit}" || fail "this needs the history: git fetch --unshallow"
+git archive $release | tar -xm -C "$scratch"
+cd "$scratch"
 
-# Unpacks the release into a new directory, with manifests that point at the given checkout.
-unpack() {
-  mkdir "$1"
-  git -C "$checkout" archive $release | tar -xm -C "$1"
-  python3 "$checkout/.ci/tools/generate.py" release "$1" "$2"
-  cd "$1"
+mkdir -p template/src
+for file in Cargo.toml.in:Cargo.toml lib.rs:src/lib.rs main.rs:src/main.rs sample.jsonl:sample.jsonl; do
+  sed -e 's/{{\(name\|library\)}}/template/; s/{{rust_version}}/1.88/' \
+    -e "s|{{dependency}}|path = '$checkout/sdk'|" "cli/template/${file%:*}" >"template/${file#*:}"
+done
+
+# Makes one of the changelog's upgrade steps: a sed script, which must change each of the files.
+upgrade() {
+  for file in "${@:2}"; do
+    sed -E -i.before "$1" "$file"
+    ! cmp -s "$file" "$file.before" || fail "$file does not need this upgrade step: $1"
+  done
 }
 
-echo "The release's tests and examples"
-unpack "$scratch/release" "$checkout"
-# They look for binaries beside the test's own, where they would find today's examples.
-grep -q 'profile.join(name)' testkit/src/lib.rs
-sed -i "s|profile.join(name)|{ let _ = profile; PathBuf::from(\"$PWD/target/debug\").join(name) }|" testkit/src/lib.rs
-mkdir -p target/debug
-ln -s "$udsink" target/debug
-mapfile -t left_out < <(sed -n 's/^[^#]/--skip=&/p' "$checkout/.ci/steps/compat/release.left-out")
-export CARGO_BIN_EXE_udsink=$udsink
-cargo build -q --workspace --all-features --bins --tests
-cargo test --workspace --all-features --no-fail-fast -- --exact "${left_out[@]}"
-apt_install postgresql
-PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH \
-  cargo test --workspace --all-features --test postgres -- --ignored --exact "${left_out[@]}"
+# The conformance suite takes values, and the input formats belong to the command.
+upgrade 's/input::Format, |, input::Format//; s/\.input\("sample.jsonl"\)\.format\(Format::Records\)/.values(["1"])/' \
+  docs/conformance.md conformance-tests/src/lib.rs
+rm -r conformance-tests/src/input
+# `udsink::testing::Reasons` has taken the place of `udsink_proto::reasons`.
+rm -r proto/src/reasons
+# Two outcomes are equal only if their reasons are.
+upgrade 's/\(outcome, (Outcome::fallback\(\))\)/(outcome.response_type(), \1.response_type())/' sdk/src/outcome/outcome.rs
 
-echo "The release's template"
-mkdir -p "$scratch/released/src"
-cd "$scratch/released"
-template() {
-  sed -e 's/{{\(name\|library\)}}/released/; s/{{rust_version}}/1.88/' \
-    -e "s|{{dependency}}|{ path = '$checkout/sdk' }|" "$scratch/release/cli/template/$1" >"$2"
+python3 "$checkout/.ci/tools/generate.py" release . "$checkout"
+# With the release's own crates gone, nothing can be built against them.
+rm -r sdk proto conformance-tests/src cli/src
+
+echo "The manual, the rustdoc and the template's test"
+cargo build -q --workspace --all-features --bins
+cargo test --workspace --all-features --no-fail-fast 2>&1 | tee tested
+passed=$(grep -c '\.\.\. ok$' tested)
+[ "$passed" = "$programs" ] || fail "$passed programs passed, and the release has $programs"
+
+# Sends a sample to a sink, and compares each message's status. More arguments wrap the command.
+sends() {
+  local sink=$scratch/target/debug/$1 out=$scratch/out/$1
+  echo "$1"
+  OUT_DIR=$out STATE_DIR=$out.state "${@:4}" udsink run --input "$2" --format records --results results \
+    --fallback "OUT_DIR=$out.dead $scratch/target/debug/example-dead-letters" \
+    --on-success "$scratch/target/debug/example-log" -- "$sink" >printed 2>&1 || fail "$(<printed)"
+  diff <(echo "$3") <(jq -r .status results | xargs) || fail "$(<printed)"
 }
-template Cargo.toml.in Cargo.toml
-template lib.rs src/lib.rs
-template main.rs src/main.rs
-template sample.jsonl sample.jsonl
-cp "$checkout/Cargo.lock" .
-prints '1 passed' cargo test
-prints 'stored order 2: "coffee"' udsink run --input sample.jsonl --format records -- cargo run
-build_and_check
+# Fails unless the files, or those in the folders, have the text that comes first.
+holds() {
+  grep -rqF "$@" || fail "no \"$1\" in ${*:2}"
+}
+ok=success bad=fallback told=on_success
+http=(python3 "$checkout/.ci/tools/http_destination.py")
 
-echo "A renamed method is caught"
-snapshot "$scratch/renamed"
-find "$scratch/renamed/sdk/src" -name '*.rs' -exec sed -i 's/with_minimum_numaflow_version/renamed/g' {} +
-unpack "$scratch/broken" "$scratch/renamed"
-refuses 'no method named `with_minimum_numaflow_version`' cargo check -q --workspace --all-features --bins
+sends template template/sample.jsonl "$ok $ok $bad"
+holds 'stored order 2: "coffee"' printed
+cd examples
+sends example-blackhole log/messages.jsonl "$ok $ok $ok"
+sends example-log log/messages.jsonl "$ok $ok $ok"
+sends example-on-success on-success/orders.jsonl "$told $told $ok $told $bad"
+sends example-workers workers/readings.jsonl "$ok $ok $ok $ok $ok $bad $bad"
+sends example-csv csv/sales.jsonl "$ok $ok $ok $ok $bad $bad"
+sends example-dead-letters dead-letters/messages.jsonl "$ok $ok $ok"
+sends example-digest digest/updates.jsonl "$ok $ok $ok" env FLUSH_ON_STOP=true
+sends example-live live/messages.jsonl "$ok $ok $ok $bad $ok" env LISTEN=127.0.0.1:0
+sends example-webhook webhook/events.jsonl "$ok $ok $ok" "${http[@]}"
+sends example-bulk bulk/documents.jsonl "$ok $ok $ok" "${http[@]}"
+# shellcheck disable=SC2016
+sends example-postgres postgres/orders.jsonl "$told $bad $bad $told $told $bad" pg_virtualenv -t \
+  sh -c 'DATABASE_URL=postgres://$PGUSER:$PGPASSWORD@127.0.0.1:$PGPORT/postgres exec "$@"' sh
+
+# A workspace of its own, which shares its dependencies with the step servers/parquet.
+(
+  cd parquet
+  rm -r tests
+  sed -i "s|\"\.\./\.\./|\"$checkout/|" Cargo.toml
+  cp "$checkout/examples/parquet/Cargo.lock" .
+  cargo build -q --bins --tests --target-dir "$scratch/target"
+)
+mkdir "$scratch/objects"
+sends example-parquet parquet/clicks.jsonl "$ok $ok $ok $ok $ok" env "OBJECT_URL=file://$scratch/objects"
+holds PAR1 "$scratch/objects"
+
+echo "A method that today's SDK lacks is caught"
+sed -i 's/\.start()/.removed()/' blackhole/src/main.rs
+refuses 'no method named `removed`' cargo build -q --workspace --all-features --bins
