@@ -125,7 +125,8 @@ impl Branch {
             .fetch_sub(outcomes.len() as u64, Ordering::Relaxed);
         let missed = (outcomes.iter())
             .filter(|outcome| matches!(outcome.response_type(), Failure | FallBack | Nack));
-        let reason = (missed.clone()).find_map(|outcome| outcome.error().or(outcome.reason()));
+        // The text of a fallback's reason may quote the payload.
+        let reason = (missed.clone()).find_map(|outcome| outcome.error().or(outcome.reason_kind()));
         self.miss(missed.count(), reason.unwrap_or("it refused them"));
     }
 

@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::future::{join, join_all};
 use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::best_effort::BestEffort;
@@ -29,13 +29,14 @@ use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequ
 /// # }
 /// ```
 ///
-/// A message succeeds when every required branch has it. Their outcomes merge in this order of
-/// precedence: failure, nack, fallback, serve, on-success, success. Of equals, the first to be given
-/// counts. After a failure, the batch's later messages with the same keys fail too.
+/// A message succeeds when every required branch has stored it. If the branches' outcomes differ,
+/// they are [merged](crate::Outcome::merge), and a failure wins over all others. After a failure, the
+/// batch's later messages with the same keys fail too, which keeps their order.
 ///
-/// A retry goes only to the branches that failed. That memory holds up to 32 MiB, in this process,
-/// and needs an engine of 1.8.1 or later to tell it a retry from a new message. What it has
-/// forgotten goes to every branch again, so branches must still bear duplicates.
+/// The fan-out remembers which branches have a failed message, and sends the engine's retry only to
+/// the others. It keeps up to 32 MiB of that, in memory, and needs Numaflow 1.8.1 or later to
+/// recognise a retry. A message that it does not remember goes to every branch again, so branches
+/// must still tolerate duplicates.
 #[must_use]
 pub struct FanOut {
     required: Vec<BoxSinker>,
@@ -49,7 +50,7 @@ impl FanOut {
         Self {
             required: vec![Box::new(required)],
             best_effort: Vec::new(),
-            memory: Mutex::default(),
+            memory: Mutex::new(Memory::new()),
         }
     }
 
@@ -61,9 +62,9 @@ impl FanOut {
 
     /// Adds a branch that nobody waits for, and that **may miss messages**.
     ///
-    /// It gets each message in order, from a queue of 16 MiB, and a retry only if that has been
-    /// forgotten. At the stop, the queue is drained until the server's deadline. The branch misses
-    /// what it does not store, what finds the queue full, and what is still queued after that.
+    /// It gets the messages in order, from a queue of 16 MiB. It misses a message if the queue is
+    /// full, if it fails to store the message, or if the message is still queued at the server's stop
+    /// deadline. It is not sent the engine's retries of a message that the fan-out remembers.
     pub fn best_effort(mut self, sinker: impl Sinker + Send + Sync + 'static) -> Self {
         self.best_effort.push(BestEffort::new(Box::new(sinker)));
         self
@@ -74,18 +75,14 @@ impl FanOut {
         self.best_effort.iter().map(BestEffort::missed).sum()
     }
 
-    fn remembering<T>(&self, visit: impl FnOnce(&mut Memory) -> T) -> T {
-        visit(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     /// How far each retried message got before.
     fn recall(&self, datums: &[Datum]) -> Vec<Option<Partial>> {
         // Once a message goes to every branch again, its key's later ones must follow it.
         let mut forgotten = HashSet::new();
         let recall = |datum: &Datum| {
-            let fingerprint = (datum.retry_count()? > 0).then(|| datum.fingerprint())?;
+            let identity = (datum.retry_count()? > 0).then(|| datum.identity())?;
             let key = datum.ordering_key();
-            let partial = self.remembering(|memory| memory.take(&fingerprint));
+            let partial = self.memory.lock().take(&identity);
             let partial = partial.filter(|_| key.is_none() || !forgotten.contains(&key));
             if partial.is_none() {
                 forgotten.insert(key);
@@ -198,9 +195,8 @@ impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         for (datum, partial) in self.datums.iter().zip(self.partials.drain(..)) {
             if let Some(partial) = partial {
-                let fingerprint = datum.fingerprint();
-                self.fan_out
-                    .remembering(|memory| memory.keep(fingerprint, partial));
+                let identity = datum.identity();
+                self.fan_out.memory.lock().keep(identity, partial);
             }
         }
     }

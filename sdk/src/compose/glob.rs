@@ -1,6 +1,6 @@
-//! Globs over key paths, as regular expressions, which match in linear time.
+//! Globs over key paths.
 
-use regex_lite::Regex;
+use std::ops::RangeInclusive;
 
 /// A glob that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -10,82 +10,108 @@ pub struct InvalidGlob {
     reason: &'static str,
 }
 
+/// A pattern of keys, each of which is a pattern of characters.
 #[derive(Debug)]
-pub(super) struct Glob {
-    regex: Regex,
-    /// `a/**` also matches `a`, so it is tried on `a/`.
-    adds_slash: bool,
+pub(super) struct Glob(Vec<Part<Vec<Part<Class>>>>);
+
+#[derive(Debug)]
+enum Part<T> {
+    /// Any number of keys (`**`) or of characters (`*`).
+    Star,
+    One(T),
+}
+
+/// The characters that may stand in one place.
+#[derive(Debug)]
+struct Class {
+    ranges: Vec<RangeInclusive<char>>,
+    is_negated: bool,
 }
 
 impl Glob {
     pub(super) fn new(glob: &str) -> Result<Self, InvalidGlob> {
-        let regex = translate(&glob.chars().collect::<Vec<_>>())
-            .and_then(|regex| Regex::new(&regex).map_err(|_| "it is too long"));
-        Ok(Self {
-            regex: regex.map_err(|reason| InvalidGlob {
-                glob: glob.to_owned(),
-                reason,
-            })?,
-            adds_slash: glob.ends_with("/**"),
+        let keys: Result<_, _> = glob.split('/').map(parse_key).collect();
+        keys.map(Self).map_err(|reason| InvalidGlob {
+            glob: glob.to_owned(),
+            reason,
         })
     }
 
     pub(super) fn matches(&self, path: &str) -> bool {
-        match self.adds_slash {
-            true => self.regex.is_match(&format!("{path}/")),
-            false => self.regex.is_match(path),
+        matches(&self.0, path.split('/'), |pattern, key| {
+            matches(pattern, key.chars(), |class, found| {
+                class.ranges.iter().any(|range| range.contains(&found)) != class.is_negated
+            })
+        })
+    }
+}
+
+/// After a mismatch, only the latest star takes one more item. So the time is at most the product
+/// of the two lengths, however many stars there are.
+fn matches<T, I: Iterator + Clone>(
+    mut pattern: &[Part<T>],
+    mut items: I,
+    is_match: impl Fn(&T, I::Item) -> bool,
+) -> bool {
+    let mut after_star = None;
+    loop {
+        if let [Part::Star, rest @ ..] = pattern {
+            (pattern, after_star) = (rest, Some((rest, items.clone())));
+            continue;
+        }
+        let Some(item) = items.next() else {
+            return pattern.is_empty();
+        };
+        if let [Part::One(one), rest @ ..] = pattern
+            && is_match(one, item)
+        {
+            pattern = rest;
+        } else if let Some((rest, from)) = &mut after_star {
+            from.next();
+            (pattern, items) = (*rest, from.clone());
+        } else {
+            return false;
         }
     }
 }
 
-fn translate(mut glob: &[char]) -> Result<String, &'static str> {
-    let (mut regex, mut starts_key) = (String::from(r"(?s)\A"), true);
-    loop {
-        let (part, rest) = match glob {
-            [] => return Ok(regex + r"\z"),
-            ['*', '*', '*', ..] => return Err("a wildcard is `*` or `**`"),
-            ['*', '*'] | ['*', '*', '/'] if starts_key => (".*".into(), &[][..]),
-            ['*', '*', '/', rest @ ..] if starts_key => ("(?:.*/)?".into(), rest),
-            ['*', '*', ..] => return Err("`**` must be a whole key, as in `a/**/b`"),
-            ['*', rest @ ..] => ("[^/]*".into(), rest),
-            ['?', rest @ ..] => ("[^/]".into(), rest),
-            ['[', '!', rest @ ..] => {
-                let (members, rest) = class(rest)?;
-                (format!("[^/{members}]"), rest)
-            }
-            ['[', rest @ ..] => match class(rest)? {
-                (members, rest) if members.is_empty() => (r"\b\B".into(), rest),
-                (members, rest) => (format!("[{members}]"), rest),
-            },
-            [plain, rest @ ..] => (escape(*plain), rest),
-        };
-        regex += &part;
-        starts_key = glob[glob.len() - rest.len() - 1] == '/';
-        glob = rest;
+fn parse_key(key: &str) -> Result<Part<Vec<Part<Class>>>, &'static str> {
+    if key == "**" {
+        return Ok(Part::Star);
     }
+    let one = |ranges, is_negated| Part::One(Class { ranges, is_negated });
+    let (mut parts, mut chars) = (Vec::new(), key.chars());
+    while let Some(next) = chars.next() {
+        parts.push(match next {
+            '*' if chars.as_str().starts_with('*') => {
+                return Err("`**` must be a whole key, as in `a/**/b`");
+            }
+            '*' => Part::Star,
+            '?' => one(Vec::new(), true),
+            '[' => {
+                let (members, rest) = chars.as_str().split_once(']').ok_or("a `[` has no `]`")?;
+                chars = rest.chars();
+                let negated = members.strip_prefix('!');
+                one(parse_ranges(negated.unwrap_or(members))?, negated.is_some())
+            }
+            plain => one(vec![plain..=plain], false),
+        });
+    }
+    Ok(Part::One(parts))
 }
 
-/// A class's members other than `/`, and what follows it. Its first member may be `]`.
-fn class(glob: &[char]) -> Result<(String, &[char]), &'static str> {
-    let end = glob.iter().skip(1).position(|&next| next == ']');
-    let (mut members, rest) = glob.split_at(1 + end.ok_or("a `[` has no `]`")?);
-    let mut regex = String::new();
+fn parse_ranges(members: &str) -> Result<Vec<RangeInclusive<char>>, &'static str> {
+    let (members, mut ranges) = (Vec::from_iter(members.chars()), Vec::new());
+    let mut rest = &members[..];
     loop {
-        let (low, high, more) = match members {
-            [] => return Ok((regex, &rest[1..])),
-            [low, '-', high, more @ ..] => (*low, *high, more),
-            [one, more @ ..] => (*one, *one, more),
+        let (range, more) = match rest {
+            [] if ranges.is_empty() => return Err("there is no character between `[` and `]`"),
+            [] => return Ok(ranges),
+            [low, '-', high, ..] if low > high => return Err("a range must rise, as in `[a-z]`"),
+            [low, '-', high, more @ ..] => (*low..=*high, more),
+            [one, more @ ..] => (*one..=*one, more),
         };
-        // These two are on either side of `/`.
-        for (low, high) in [(low, high.min('.')), (low.max('0'), high)] {
-            if low <= high {
-                regex += &format!("{}-{}", escape(low), escape(high));
-            }
-        }
-        members = more;
+        ranges.push(range);
+        rest = more;
     }
-}
-
-fn escape(plain: char) -> String {
-    format!(r"\x{{{:x}}}", u32::from(plain))
 }

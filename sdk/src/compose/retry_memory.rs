@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 
-use crate::{Fingerprint, Outcome};
+use lru::LruCache;
 
-/// Half of the memory's limit, in bytes.
-const GENERATION: usize = 16 << 20;
+use crate::{Identity, Outcome};
+
+const MAX_BYTES: usize = 32 << 20;
 /// An entry's share of the table, with the table's slack and the entry's own allocation.
 const ENTRY: usize = 200;
 
@@ -16,35 +17,32 @@ pub(super) struct Partial {
     pub(super) settled: Outcome,
 }
 
-/// The messages that the engine is expected to retry. Some never come, because the engine gives up
-/// on them, so whenever the young generation is full the old one is forgotten.
-#[derive(Debug, Default)]
+/// The messages that the engine is expected to retry. The engine gives up on some, so the oldest are
+/// forgotten when the memory is full.
 pub(super) struct Memory {
-    young: HashMap<Fingerprint, Partial>,
-    young_bytes: usize,
-    old: HashMap<Fingerprint, Partial>,
+    partials: LruCache<Identity, Partial>,
+    bytes: usize,
 }
 
 impl Memory {
-    pub(super) fn take(&mut self, fingerprint: &Fingerprint) -> Option<Partial> {
-        let old = self.old.remove(fingerprint);
-        let young = self.young.remove(fingerprint);
-        self.young_bytes -= young.as_ref().map_or(0, weight);
-        young.or(old)
+    pub(super) fn new() -> Self {
+        let partials = LruCache::unbounded();
+        Self { partials, bytes: 0 }
     }
 
-    pub(super) fn keep(&mut self, fingerprint: Fingerprint, partial: Partial) {
-        self.take(&fingerprint);
-        let weight = weight(&partial);
-        if weight > GENERATION {
-            return;
+    pub(super) fn take(&mut self, identity: &Identity) -> Option<Partial> {
+        (self.partials.pop(identity)).inspect(|partial| self.bytes -= weight(partial))
+    }
+
+    pub(super) fn keep(&mut self, identity: Identity, partial: Partial) {
+        self.take(&identity);
+        self.bytes += weight(&partial);
+        self.partials.put(identity, partial);
+        while self.bytes > MAX_BYTES
+            && let Some((_, oldest)) = self.partials.pop_lru()
+        {
+            self.bytes -= weight(&oldest);
         }
-        if self.young_bytes + weight > GENERATION {
-            self.old = std::mem::take(&mut self.young);
-            self.young_bytes = 0;
-        }
-        self.young_bytes += weight;
-        self.young.insert(fingerprint, partial);
     }
 }
 

@@ -1,9 +1,10 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{cell::LazyCell, fmt};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::branch;
@@ -29,11 +30,11 @@ use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, 
 /// # Ok(()) }
 /// ```
 ///
-/// A glob is matched against the message's keys joined with `/`. `*`, `?` and `[a-z]` match within
-/// one key, and `**` matches any number of whole keys, or none.
+/// A glob is matched against the message's keys joined with `/`. `*`, `?`, `[a-z]` and `[!a-z]`
+/// match within one key, and `**` matches any number of whole keys, or none.
 ///
-/// Clones share their routes, so one can be kept to [`subscribe`](Self::subscribe) while another
-/// serves. A batch is routed by the routes as they are when its last message has arrived.
+/// Clones share their routes, so you can keep a clone and [`subscribe`](Self::subscribe) while the
+/// server runs. A change of the routes takes effect with the next batch.
 ///
 /// After a failure, the later messages with the same keys fail too, whichever route they took.
 #[derive(Clone)]
@@ -120,7 +121,7 @@ impl Router {
     /// Removes a route, and says whether it was there. A batch under way still reaches its sinker,
     /// which is then dropped without [`close_sink`](Sinker::close_sink).
     pub fn unsubscribe(&self, subscription: Subscription) -> bool {
-        let mut routes = self.routes();
+        let mut routes = self.routes.lock();
         let found = routes
             .iter()
             .position(|route| route.subscription == subscription);
@@ -133,7 +134,7 @@ impl Router {
     fn add(&self, rule: Rule, sinker: BoxSinker) -> Subscription {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let subscription = Subscription(NEXT.fetch_add(1, Ordering::Relaxed));
-        self.routes().push(Arc::new(Route {
+        self.routes.lock().push(Arc::new(Route {
             subscription,
             rule,
             sinker,
@@ -141,15 +142,11 @@ impl Router {
         subscription
     }
 
-    fn routes(&self) -> MutexGuard<'_, Vec<Arc<Route>>> {
-        self.routes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn unmatched(&self, datum: &Datum) -> Outcome {
         let (action, outcome) = match self.unmatched {
             Unmatched::Fallback => (
                 "fallback",
-                Outcome::fallback_because("no route matches this message"),
+                Outcome::fallback_because("no route matches this message").with_kind("no_route"),
             ),
             Unmatched::Retry => ("retry", Outcome::failure("no route matches this message")),
             Unmatched::Drop => ("drop", Outcome::success()),
@@ -179,7 +176,7 @@ impl Sinker for Router {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let routes = self.routes().clone();
+        let routes = self.routes.lock().clone();
         let mut shares = vec![Vec::new(); routes.len()];
         let route = |datum: &Datum| match catch_panic_in(|| first_match(&routes, datum)) {
             Ok(route) => route.ok_or_else(|| self.unmatched(datum)),
@@ -201,7 +198,7 @@ impl Sinker for Router {
     }
 
     async fn close_sink(&self) {
-        let routes = self.routes().clone();
+        let routes = self.routes.lock().clone();
         join_all(routes.iter().map(|route| branch::close(&route.sinker))).await;
     }
 }
@@ -210,7 +207,7 @@ impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Router")
             .field("unmatched", &self.unmatched)
-            .field("routes", &self.routes().len())
+            .field("routes", &self.routes.lock().len())
             .finish()
     }
 }

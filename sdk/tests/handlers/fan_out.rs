@@ -57,6 +57,16 @@ async fn only_a_retry_of_the_same_message_is_remembered() {
 }
 
 #[tokio::test]
+async fn a_message_with_other_headers_is_another_message() {
+    let (steady, stored) = accepting();
+    let fan_out = FanOut::new(steady).required(flaky().0);
+    let one = request("1").id("shared");
+    send(&fan_out, [one.clone().header("shop", "north")]).await;
+    send(&fan_out, [one.header("shop", "south").retry_count(1)]).await;
+    assert_eq!(stored.get(), [1, 1]);
+}
+
+#[tokio::test]
 async fn what_the_bounded_memory_forgets_is_sent_again() {
     let (steady, stored) = logged(|_, _| Ok(Message::new(vec![0; 1 << 20]).into()));
     let fan_out = FanOut::new(steady).required(logged(|_, _| Err("down".into())).0);

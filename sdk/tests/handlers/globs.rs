@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use udsink::testing::{request, send};
 use udsink::{Outcome, Router, Unmatched, convert};
@@ -29,27 +28,30 @@ async fn many_wildcards_on_a_long_path_are_no_trouble() {
     }
 }
 
-const PARTS: &[&str] = &[
-    "a", "b", "é", ".", "\\", "/", "/", "*", "**", "**/", "/**", "?", "[", "]", "!", "-", "[ab]",
-    "[!a]", "[+-a]", "[b-a]", "[/]", "[]]", "{a,b}",
-];
+#[tokio::test]
+async fn a_glob_that_cannot_mean_what_it_says_is_refused() {
+    for glob in ["a**", "**b", "***", "[a", "[]", "[!]", "[b-a]", "[a/b]"] {
+        assert_eq!(matches(glob, &[]).await, None, "{glob}");
+    }
+}
+
+/// `**`, or one key's pattern.
+const KEY: &str = r"\*\*|(\*?([abé.\\?]|\[(ab|!a|\+-a|\*)\])){0,3}\*?";
 
 proptest! {
     #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
-    /// The first release matched with the `glob` crate.
     #[test]
     fn globs_mean_what_they_do_to_the_glob_crate(
-        parts in prop::collection::vec(select(PARTS), 0..6),
-        paths in prop::collection::vec("[aaabb///é.\\]\n]{0,6}", 30),
+        keys in prop::collection::vec(KEY, 1..4),
+        paths in prop::collection::vec("[aaabb///é.*\n]{0,6}", 30),
     ) {
-        let glob = parts.concat();
+        let glob = keys.join("/");
+        // With a last key added to both, `a/**` matches `a` there too.
+        let pattern = glob::Pattern::new(&format!("{glob}/end"))?;
         let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let slash = if glob.ends_with("/**") { "/" } else { "" };
-        let expected = glob::Pattern::new(&glob).ok().map(|pattern| {
-            paths.iter().map(|path| pattern.matches_with(&format!("{path}{slash}"), options)).collect()
-        });
+        let expected = paths.iter().map(|path| pattern.matches_with(&format!("{path}/end"), options));
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-        prop_assert_eq!(runtime.block_on(matches(&glob, &paths)), expected, "{}", glob);
+        prop_assert_eq!(runtime.block_on(matches(&glob, &paths)), Some(expected.collect()), "{}", glob);
     }
 }
