@@ -1,4 +1,5 @@
-# Writes messages to a file, and streams them to browsers on port 8080 of the pod.
+# Writes messages to a file, and streams them to browsers. The stream has no authentication, so it
+# listens on loopback. To watch it, run `kubectl port-forward POD 8080` and open http://localhost:8080/.
 # It needs the claims in claim.yaml and ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
@@ -28,11 +29,9 @@ spec:
         image: example-live:dev
         env:
           - name: LISTEN
-            value: 0.0.0.0:8080
+            value: 127.0.0.1:8080
           - name: OUT_DIR
             value: /data
-        ports:
-          - {name: events, containerPort: 8080}
         volumeMounts:
           - {name: data, mountPath: /data}
         securityContext:

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Runs the commands of docs/dead-letters.md as they stand: divert, count, read and replay.
+# Runs the commands of docs/dead-letters.md as they stand: divert, count, read and replay. Then checks
+# which mounts the sink accepts in a pod.
 set -euo pipefail
 source .ci/lib.sh
 apt_install jq
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+trap 'as_root rm -rf "$scratch"' EXIT
 ln -s "$PWD/examples" "$scratch"
 ln -s "$(realpath "$CARGO_TARGET_DIR")" "$scratch/target"
 # shellcheck disable=SC2016
@@ -12,8 +13,23 @@ sed -n '/^```sh$/,/^```$/{/^```/!p}' docs/dead-letters.md >"$scratch/commands"
 cd "$scratch"
 
 PATH=$scratch/target/debug:$PATH bash -euo pipefail commands | tee printed
-grep -q '^ *1 "the field \\"colour\\" has no column' printed
-grep -q '^ *1 "the value is not a JSON object' printed
-grep -qxF '{"order":6,"colour":"black"}' printed
-diff fixed/eu/tea.csv <(printf 'order,colour\n6,black\n')
+grep -qx ' *1 invalid_json' printed
+grep -q '^{"error":"the value is not a JSON object.*"value":"not JSON"}$' printed
+diff <(tail -n 1 out/eu/tea.csv) <(echo ',,not JSON,')
 [ -z "$(ls dead)" ] || fail "the replay left new dead letters"
+
+echo "in a pod, the sink starts on a mounted volume, and on nothing else"
+mkdir claim mounted empty kubernetes.io~empty-dir{,/scratch}
+in_pod() {
+  # shellcheck disable=SC2016
+  as_root unshare --mount sh -c 'mount --bind claim mounted && mount --bind kubernetes.io~empty-dir/scratch empty &&
+    exec "$@"' sh target/debug/udsink run --input examples/dead-letters/messages.jsonl -- \
+    env KUBERNETES_SERVICE_HOST=unused NUMAFLOW_POD=pod OUT_DIR="$1" target/debug/example-dead-letters
+}
+refuses "is on an emptyDir" in_pod empty/letters
+if [ "$(stat -fc %T .)" = tmpfs ]; then
+  echo "SKIPPED: no volume was accepted, because the temporary directory is in memory"
+else
+  in_pod mounted
+  [ -s claim/local.0.jsonl ]
+fi

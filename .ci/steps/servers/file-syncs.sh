@@ -8,10 +8,10 @@ scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 out=$scratch/out
 
-# Runs the sample twice over, as two batches, under strace with these flags.
+# Runs the sample's first four records twice over, as two batches, under strace with these flags.
 traced() {
-  cat examples/csv/sales.jsonl{,} | OUT_DIR=$out strace -f -qq -y -o "$scratch/trace" "$@" \
-    "$bin/udsink" run --format records --batch-size 6 --retries 1 --results "$scratch/results" \
+  head -qn 4 examples/csv/sales.jsonl{,} | OUT_DIR=$out strace -f -qq -y -o "$scratch/trace" "$@" \
+    "$bin/udsink" run --format records --batch-size 4 --retries 1 --results "$scratch/results" \
     --input /dev/stdin -- "$bin/example-csv" >"$scratch/log" 2>&1
 }
 # Each call that names a file, as `call path`.

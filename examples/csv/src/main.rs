@@ -1,7 +1,7 @@
 //! Writes JSON values to one CSV file for each key path, under `OUT_DIR`.
 //!
-//! A file's first message gives it its columns. A value that is not an object or an array of
-//! objects, or that has a field with no column, goes to the fallback sink.
+//! A file's first message gives it its columns. A message with a new field starts a new file, which
+//! has a column for it. A value that is not an object or an array of objects goes to the fallback sink.
 
 use udsink::sinks::{Csv, Files};
 use udsink::{BoxError, Server};

@@ -96,7 +96,7 @@ impl CsvHeader {
                 _ => return Ok(()),
             }
             match self.names.len() > max_columns {
-                true => Err(Poison::new(format!("there are over {max_columns} columns"))),
+                true => Err(too_large(format!("there are over {max_columns} columns"))),
                 false => self.check_size(table),
             }
         })?;
@@ -176,7 +176,7 @@ impl CsvHeader {
 
     fn check_size(&self, table: &Table) -> Result<(), Poison> {
         match self.names.len().saturating_mul(table.rows()) > MAX_CELLS {
-            true => Err(Poison::new(format!("the table has over {MAX_CELLS} cells"))),
+            true => Err(too_large(format!("the table has over {MAX_CELLS} cells"))),
             false => Ok(()),
         }
     }
@@ -188,6 +188,7 @@ impl CsvHeader {
             truncate(name, 100),
             some.collect::<Vec<_>>(),
         ))
+        .kind("unknown_column")
     }
 
     fn shared_column(&self, index: usize) -> Poison {
@@ -195,7 +196,12 @@ impl CsvHeader {
         Poison::new(format!(
             "two fields of one row belong in the column {name:?}"
         ))
+        .kind("duplicate_column")
     }
+}
+
+fn too_large(text: String) -> Poison {
+    Poison::new(text).kind("too_large")
 }
 
 impl fmt::Debug for CsvHeader {

@@ -1,9 +1,8 @@
 //! Converters turn a message's bytes into the value that a handler wants.
 //!
-//! Bytes that do not parse will not parse on a retry either, so a handler that parses them itself
-//! must take care not to block the vertex for ever. Give the adapter a converter instead. It runs
-//! before the handler, and a message that it refuses is [`Poison`](crate::Poison): it goes to the
-//! fallback sink with the reason, and the rest of its batch goes on.
+//! A converter runs before the handler. Bytes that do not parse will not parse on a retry either,
+//! so a message that the converter refuses is [`Poison`](crate::Poison): it goes to the fallback
+//! sink with the reason, and the rest of its batch goes on.
 //!
 //! ```
 //! use udsink::ResponseType::{FallBack, Success};
@@ -31,14 +30,28 @@
 //! | JSON as CSV text | `csv`, or `Table` and `CsvHeader` for many messages under one header, with the feature `csv` |
 //! | a check, or another step | [`Convert`] |
 //! | the operator's choice | [`Converters`] |
-//! | keys, headers or another format | any function from `&Datum` to a `Result` |
+//! | keys, headers or another format | any function from `&Datum` to a `Result`, or a closure in [`from_fn`] |
 //!
-//! # Traps
+//! # Your own converter
 //!
-//! - **Every error of a converter is poison.** What may work the next time, such as a look-up in a
-//!   schema registry, belongs in the handler.
-//! - A converter runs on the async thread, so it must not block.
-//! - The error's text reaches the log and the dead letters, and serde's may quote the value.
+//! Return [`Skip`](crate::Skip) for a message that needs no write, such as a tombstone. **Any other
+//! error is poison.** So work that may succeed on the next try, such as a look-up in a schema
+//! registry, belongs in the handler. A converter runs on an async thread, and must not block.
+//!
+//! # Kinds
+//!
+//! A parser's error may quote the value, so logs and metrics show only its
+//! [kind](crate::Poison::kind). The converters of this module use these:
+//!
+//! | Kind | The value |
+//! |---|---|
+//! | `invalid_utf8` | is not UTF-8 |
+//! | `invalid_number` | is not a number of the wanted type |
+//! | `invalid_json` | is not JSON |
+//! | `unexpected_json` | lacks a field, or has a value of another type than the wanted one |
+//! | `unknown_column` | has a field for which a CSV header has no column |
+//! | `duplicate_column` | has two fields that belong in the same CSV column |
+//! | `too_large` | would make too many columns or cells |
 
 mod chain;
 #[cfg(feature = "csv")]

@@ -60,7 +60,7 @@ pub(super) fn is_formula(text: &str) -> bool {
     starts_as_formula(text) && !(is_digits() && text.parse::<f64>().is_ok())
 }
 
-/// Also for a signed number, which has a `'` in the headers that version 0.1.0 wrote.
+/// Also removes the `'` before a signed number, which the headers of existing files may have.
 fn unescaped(name: &str) -> &str {
     let bare = name.strip_prefix('\'');
     bare.filter(|bare| starts_as_formula(bare)).unwrap_or(name)

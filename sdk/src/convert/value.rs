@@ -13,7 +13,8 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// The value as it is, without a copy, as a `convert::Bytes`. It never fails.
 ///
-/// It shares a buffer with its neighbours in the batch, so copy what you keep for long.
+/// It shares a buffer with other messages of its batch, and keeps all of that in memory. So copy a
+/// value that you keep for long.
 #[inline]
 pub fn bytes(datum: &Datum) -> Result<Bytes, Poison> {
     Ok(datum.shared_value())
@@ -35,7 +36,8 @@ pub fn utf8(datum: &Datum) -> Result<String, Poison> {
 /// ```
 ///
 /// A `serde_json::Value` takes any JSON, but may need dozens of times the message's size in memory,
-/// and rounds a number that 64 bits cannot hold. A struct of your own has neither fault.
+/// and rounds a number that 64 bits cannot hold. A struct of your own avoids both, since it can have
+/// fields such as `u128`.
 pub fn json<T: DeserializeOwned>(datum: &Datum) -> Result<T, Poison> {
     parse_json(datum.value())
 }
@@ -60,28 +62,33 @@ pub fn f64(datum: &Datum) -> Result<f64, Poison> {
     let number: f64 = parse(datum, "a number")?;
     match number.is_finite() {
         true => Ok(number),
-        false => Err(not("a finite number", number)),
+        false => Err(not("a finite number", number).kind("invalid_number")),
     }
 }
 
 fn text(datum: &Datum) -> Result<&str, Poison> {
-    str::from_utf8(datum.value()).map_err(|error| not("UTF-8", error))
+    str::from_utf8(datum.value()).map_err(|error| not("UTF-8", error).kind("invalid_utf8"))
 }
 
 fn parse<T: FromStr<Err: Display>>(datum: &Datum, what: &str) -> Result<T, Poison> {
     let digits = text(datum)?.trim_start_matches(BYTE_ORDER_MARK).trim();
-    digits.parse().map_err(|error| not(what, error))
+    digits
+        .parse()
+        .map_err(|error| not(what, error).kind("invalid_number"))
 }
 
 pub(super) fn without_mark(json: &[u8]) -> &[u8] {
     (json.strip_prefix(BYTE_ORDER_MARK.as_bytes())).unwrap_or(json)
 }
 
-/// For another encoding, the parser would only say what it expected.
 pub(super) fn not_json(what: &str, json: &[u8], error: serde_json::Error) -> Poison {
-    match str::from_utf8(json) {
-        Err(_) if error.is_syntax() => not(what, format_args!("it is not UTF-8 ({error})")),
-        _ => not(what, error),
+    if error.is_data() {
+        not(what, error).kind("unexpected_json")
+    } else if error.is_syntax() && str::from_utf8(json).is_err() {
+        // The parser's own text would only say which character it expected.
+        not(what, format_args!("it is not UTF-8 ({error})")).kind("invalid_utf8")
+    } else {
+        not(what, error).kind("invalid_json")
     }
 }
 

@@ -1,8 +1,8 @@
 use bytes::Bytes;
 
-use crate::connector::KeyOrder;
+use crate::connector::{Diverter, KeyOrder};
 use crate::convert::{self, Boxed, Convert};
-use crate::{BoxError, Datum, OnPoison};
+use crate::{BoxError, Datum};
 
 pub(super) type Encoder = Boxed<Bytes>;
 
@@ -22,7 +22,7 @@ pub(super) struct Encoded<T> {
 /// Settles the messages that do not encode, and returns those that may be written.
 pub(super) fn batch<T>(
     datums: Vec<Datum>,
-    on_poison: OnPoison,
+    diverter: &Diverter,
     encode: impl Fn(&Datum) -> Result<T, BoxError>,
 ) -> (KeyOrder, Vec<Encoded<T>>) {
     let mut messages = Vec::with_capacity(datums.len());
@@ -33,6 +33,6 @@ pub(super) fn batch<T>(
             value,
         })
     };
-    let order = KeyOrder::converting(datums, |datum| on_poison.convert(&encode, datum), keep);
+    let order = KeyOrder::converting(datums, |datum| diverter.convert(&encode, datum), keep);
     (order, messages)
 }

@@ -14,8 +14,12 @@
 //!
 //! Each is a [`Sinker`](crate::Sinker), so it can be served as it is or be a branch of a
 //! [`FanOut`](crate::FanOut) or a [`Router`](crate::Router). An *encoder* is any
-//! [converter](crate::convert) that gives `String`, `Vec<u8>` or `Bytes`. A message that it or the
-//! sink refuses is poison, and goes to the fallback sink with the reason.
+//! [converter](crate::convert) that gives `String`, `Vec<u8>` or `Bytes`. Write a closure in
+//! [`convert::from_fn`](crate::convert::from_fn()), which settles its error type.
+//!
+//! An encoder can [`Skip`](crate::Skip) a message. A message that the encoder or the sink refuses
+//! is poison: it goes to the fallback sink with the reason, within the
+//! [budget for diverting](crate::OnPoison).
 //!
 //! They use only the public API, so their source shows how to write a [connector](crate::connector).
 

@@ -7,7 +7,10 @@ use tokio::sync::mpsc;
 
 use super::blocking::Blocking;
 use super::encode::{self, Encoder};
+use crate::connector::Diverter;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
+
+const NAME: &str = "Stdout";
 
 /// Prints one line for each message. Needs the feature `stdout`.
 ///
@@ -24,17 +27,17 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, Sink
 /// # }
 /// ```
 ///
-/// Success means flushed. A closed pipe or a full disk fails the batch, and a pipe that nobody
-/// reads holds it.
+/// Success means that the line was flushed. If the pipe is closed or the disk is full, the batch
+/// fails. If nobody reads the pipe, the batch waits.
 ///
-/// So that a message can neither forge a line nor drive a terminal, a line feed is printed as `\n`,
-/// any other control character but a tab like `\u001b`, and a byte that is not UTF-8 like `\xff`.
-/// One line feed at the very end is taken for the line's own. A backslash is printed as it is, so
-/// use `Files` for what must be read back exactly.
+/// Control characters are escaped, so that a message cannot forge a line or drive a terminal. A line
+/// feed is printed as `\n`, any other control character but a tab like `\u001b`, and a byte that is
+/// not UTF-8 like `\xff`. One line feed at the very end of the message is left out. A backslash is
+/// printed as it is, so use `Files` for what must be read back exactly.
 #[must_use]
 pub struct Stdout {
     encoder: Encoder,
-    on_poison: OnPoison,
+    diverter: Diverter,
     blocking: Blocking,
 }
 
@@ -45,14 +48,14 @@ impl Stdout {
     ) -> Self {
         Self {
             encoder: encode::encoder(encoder),
-            on_poison: OnPoison::default(),
+            diverter: Diverter::new(NAME, OnPoison::default()),
             blocking: Blocking::new(1),
         }
     }
 
     /// Chooses what becomes of poison.
     pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.on_poison = policy;
+        self.diverter = Diverter::new(NAME, policy);
         self
     }
 }
@@ -67,7 +70,7 @@ impl Sinker for Stdout {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let (mut order, messages) = encode::batch(datums, self.on_poison, &self.encoder);
+        let (mut order, messages) = encode::batch(datums, &self.diverter, &self.encoder);
         let lines: Vec<Bytes> = messages.iter().map(|line| line.value.clone()).collect();
         let printed = self.blocking.run(move || {
             let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -78,6 +81,9 @@ impl Sinker for Stdout {
             Ok(()) => Outcome::success(),
             Err(error) => Outcome::failure(format_args!("cannot write to stdout: {error}")),
         };
+        if !outcome.is_failure() && !messages.is_empty() {
+            self.diverter.stored();
+        }
         for message in messages {
             order.settle(message.index, &message.datum, outcome.clone());
         }
@@ -111,7 +117,7 @@ fn print(out: &mut impl Write, line: &[u8]) -> io::Result<()> {
 impl fmt::Debug for Stdout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stdout")
-            .field("on_poison", &self.on_poison)
+            .field("diverter", &self.diverter)
             .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,5 @@
 use udsink::convert::{self, Convert, Converters};
-use udsink::{Datum, Poison, testing};
+use udsink::{Datum, Poison, Skip, testing};
 
 fn datum(value: impl Into<Vec<u8>>) -> Datum {
     testing::request(value).into()
@@ -32,6 +32,42 @@ fn a_value_that_does_not_convert_says_why() {
     assert!(reason(convert::i64(&datum(""))).contains("not a 64-bit integer"));
     for infinite in ["NaN", "inf", "1e999"] {
         assert!(reason(convert::f64(&datum(infinite))).contains("not a finite number"));
+    }
+}
+
+#[test]
+fn each_refusal_has_a_kind_that_outlasts_chaining_and_naming() {
+    fn kind<T: std::fmt::Debug>(result: Result<T, Poison>) -> &'static str {
+        Poison::kind_in(&result.unwrap_err()).unwrap()
+    }
+    assert_eq!(kind(convert::utf8(&datum([255]))), "invalid_utf8");
+    assert_eq!(kind(convert::f64(&datum("NaN"))), "invalid_number");
+    assert_eq!(kind(convert::json::<u8>(&datum("{"))), "unexpected_json");
+    assert_eq!(kind(convert::json::<u8>(&datum("x"))), "invalid_json");
+    let chained = convert::i64.and_then(u8::try_from);
+    let named = Converters::new().with("byte", chained).named::<u8>("byte");
+    assert_eq!(kind(named.unwrap()(&datum("x"))), "invalid_number");
+}
+
+#[test]
+fn a_skip_outlasts_chaining_and_naming() {
+    let odd = convert::i64.and_then(|n| if n % 2 == 1 { Ok(n) } else { Err(Skip) });
+    let odd = Converters::new()
+        .with("odd", odd)
+        .named::<i64>("odd")
+        .unwrap();
+    assert!(Skip::is_in(&odd(&datum("2")).unwrap_err()));
+    assert!(!Skip::is_in(&odd(&datum("x")).unwrap_err()));
+}
+
+#[test]
+fn json_keeps_every_bit_of_a_double() {
+    let spread = (1..=2000).map(|n| f64::from(n).sqrt() * 10.0_f64.powi(n % 40 - 20));
+    for double in spread.chain([449.491_064_788_738_13, f64::MAX, 5e-324]) {
+        for json in [format!("{double}"), format!("{double:e}")] {
+            let read = convert::json::<f64>(&datum(&*json)).unwrap();
+            assert_eq!(read.to_bits(), double.to_bits(), "{json}");
+        }
     }
 }
 

@@ -61,7 +61,12 @@ impl Browser {
     pub(crate) async fn ask_at(address: SocketAddr, request: &str, headers: &[&str]) -> Self {
         let mut socket = BufReader::new(TcpStream::connect(address).await.unwrap());
         let headers = String::from_iter(headers.iter().flat_map(|&header| [header, "\r\n"]));
-        let request = format!("{request} HTTP/1.1\r\nHost: sink\r\n{headers}\r\n");
+        let host = if headers.contains("Host:") {
+            ""
+        } else {
+            "Host: localhost\r\n"
+        };
+        let request = format!("{request} HTTP/1.1\r\n{host}{headers}\r\n");
         socket.write_all(request.as_bytes()).await.unwrap();
         let mut head = String::new();
         while socket.read_line(&mut head).await.unwrap() > 2 {}

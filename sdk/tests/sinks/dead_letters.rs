@@ -23,20 +23,34 @@ async fn line(request: impl Into<Request>) -> String {
     tree(&dir).remove("dead-letters.jsonl").unwrap()
 }
 
-#[tokio::test]
-async fn a_line_holds_the_whole_message_and_its_reason() {
-    let request = keyed(&["eu", "a\nb"], [0xff, 0])
+/// What release 0.2.0 wrote for [`full_message`].
+const VERSION_1: &str = concat!(
+    r#"{"version":1,"id":"in-7-0","keys":["eu","a\nb"],"value_base64":"/wA=","#,
+    r#""headers":{"shop":"Zürich"},"event_time":"2025-01-31T12:00:00.000000005Z","#,
+    r#""user_metadata":{"audit":{"token":{"base64":"/g=="},"user":"ann"}},"#,
+    r#""error":"not \"JSON\""}"#,
+    "\n"
+);
+
+fn full_message() -> Request {
+    keyed(&["eu", "a\nb"], [0xff, 0])
         .id("in-7-0")
         .header("shop", "Zürich")
         .event_time(DateTime::from_timestamp(1_738_324_800, 5).unwrap())
         .user_metadata("audit", "user", "ann")
         .user_metadata("audit", "token", [0xfe])
-        .fallback_reason("not \"JSON\"");
+}
+
+#[tokio::test]
+async fn a_line_holds_the_whole_message_and_its_reason() {
+    let request = full_message()
+        .fallback_reason("not \"JSON\"")
+        .fallback_kind("invalid_json");
     let expected = concat!(
-        r#"{"version":1,"id":"in-7-0","keys":["eu","a\nb"],"value_base64":"/wA=","#,
+        r#"{"version":2,"id":"in-7-0","keys":["eu","a\nb"],"value_base64":"/wA=","#,
         r#""headers":{"shop":"Zürich"},"event_time":"2025-01-31T12:00:00.000000005Z","#,
         r#""user_metadata":{"audit":{"token":{"base64":"/g=="},"user":"ann"}},"#,
-        r#""error":"not \"JSON\""}"#,
+        r#""error_kind":"invalid_json","error":"not \"JSON\""}"#,
         "\n"
     );
     assert_eq!(line(request).await, expected);
@@ -48,8 +62,8 @@ async fn a_message_with_nothing_in_it_has_no_time_and_no_reason() {
     assert_eq!(
         line(empty).await.parse::<Value>().unwrap(),
         json!({
-            "version": 1, "id": "", "keys": [], "value_base64": "",
-            "headers": {}, "user_metadata": {}, "error": null,
+            "version": 2, "id": "", "keys": [], "value_base64": "",
+            "headers": {}, "user_metadata": {}, "error_kind": null, "error": null,
         })
     );
 }
@@ -112,15 +126,16 @@ fn any_message() -> impl Strategy<Value = Datum> {
 }
 
 #[tokio::test]
-async fn udsink_run_replays_concatenated_files_byte_for_byte() {
+async fn udsink_run_replays_concatenated_files_of_both_versions_byte_for_byte() {
     let messages = vec(any_message(), 300).new_tree(&mut TestRunner::deterministic());
-    let messages = messages.unwrap().current();
+    let mut messages = messages.unwrap().current();
     let [letters, scratch] = [(); 2].map(|()| tempdir().unwrap());
     let sink = DeadLetters::new(&letters).unwrap().rotate_at(20_000);
     store(&sink, messages.clone()).await;
     assert!(texts(&letters).len() > 1);
     let input = scratch.path().join("dead.jsonl");
-    fs::write(&input, texts(&letters).concat()).unwrap();
+    fs::write(&input, texts(&letters).concat() + VERSION_1).unwrap();
+    messages.push(full_message().into());
 
     let (record, mut replayed) = mpsc::unbounded_channel();
     let recorder = udsink::each(convert::bytes, move |item: Item<Bytes>| {

@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 use udsink::ResponseType::{FallBack, Success};
 use udsink::sinks::{Csv, Files};
-use udsink::{OnPoison, testing};
+use udsink::testing;
 
 use crate::scratch::{store, texts};
 
@@ -42,23 +42,32 @@ async fn each_rotated_file_has_the_same_header_once() {
 }
 
 #[tokio::test]
-async fn a_field_with_no_column_is_poison_and_none_of_its_message_is_written() {
+async fn an_optional_field_that_the_first_message_lacks_diverts_nothing() {
+    let dir = tempdir().unwrap();
+    let later = [r#"{"id":2,"note":"gift"}"#; 999];
+    store(
+        &open(&dir, Csv::new()),
+        [r#"{"id":1}"#].into_iter().chain(later),
+    )
+    .await;
+    let wider = format!("id,note\n{}", "2,gift\n".repeat(999));
+    assert_eq!(texts(&dir), ["id\n1\n", &wider]);
+}
+
+#[tokio::test]
+async fn with_given_columns_another_field_is_poison_and_none_of_its_message_is_written() {
     let dir = tempdir().unwrap();
     let batch = [
-        "{}",
         "7",
         r#"{"a":1}"#,
         r#"[{"a":2},{"a":3,"b":4}]"#,
         r#"{"a":5}"#,
     ];
-    let types = testing::send(&open(&dir, Csv::new()), batch).await.types();
-    assert_eq!(types, [FallBack, FallBack, Success, FallBack, Success]);
+    let outcomes = testing::send(&open(&dir, Csv::new().columns(["a"])), batch).await;
+    assert_eq!(outcomes.types(), [FallBack, Success, FallBack, Success]);
     assert_eq!(texts(&dir), ["a\n1\n5\n"]);
-    let sink = open(&dir, Csv::new()).on_poison(OnPoison::Retry);
     assert_eq!(
-        testing::send(&sink, [r#"{"b":1}"#]).await[0]
-            .error()
-            .unwrap(),
+        outcomes[2].reason().unwrap(),
         r#"the field "b" has no column, so add it with `Csv::columns`; the header starts ["a"]"#
     );
 }

@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -14,7 +14,7 @@ use udsink::connector::guarded;
 use udsink::sinks::{Csv, Files, Format};
 use udsink::{Context, Sinker, testing};
 
-use crate::scratch::{keyed, store, texts};
+use crate::scratch::{in_child, keyed, pass_in_child, store, texts};
 
 fn hold(path: impl AsRef<Path>) -> File {
     let file = File::create(path).unwrap();
@@ -69,22 +69,38 @@ async fn a_stop_ends_the_wait_for_a_lock() {
     }
 }
 
+/// The write is held at the warning about the torn record, which comes before it appends.
 #[tokio::test]
 async fn closing_waits_for_a_write_that_outlived_its_batch() {
-    let dir = tempdir().unwrap();
-    let path = dir.path().join("out");
+    static GATE: Barrier = Barrier::new(2);
+    let Some(dir) = in_child() else {
+        return pass_in_child("", tempdir().unwrap().path());
+    };
+    let hold_the_writer = || {
+        GATE.wait();
+        GATE.wait();
+        std::io::sink()
+    };
+    tracing_subscriber::fmt()
+        .with_writer(hold_the_writer)
+        .init();
+    let path = dir.join("out");
+    fs::write(&path, "torn").unwrap();
     let sink = Files::single(&path, Format::Lines).unwrap();
-    let len = || fs::metadata(&path).map_or(0, |file| file.len());
-    let mut batch = Box::pin(testing::send(&sink, vec!["x".repeat(999_999); 20]));
-    while (&mut batch).now_or_never().is_none() && len() == 0 {
-        tokio::task::yield_now().await;
+    tokio::select! {
+        _ = testing::send(&sink, ["late"]) => panic!("the write was not held"),
+        _ = tokio::task::spawn_blocking(|| GATE.wait()) => {}
     }
-    drop(batch);
-    sink.close_sink().await;
-    assert_eq!(len(), 20_000_000);
+
+    let mut closing = sink.close_sink();
+    let has_waited = (&mut closing).now_or_never().is_none();
+    GATE.wait();
+    assert!(has_waited);
+    closing.await;
+    assert_eq!(fs::read_to_string(&path).unwrap(), "late\n");
     sink.close_sink().await;
     store(&sink, ["after"]).await;
-    assert_eq!(len(), 20_000_006);
+    assert_eq!(fs::read_to_string(&path).unwrap(), "late\nafter\n");
 }
 
 #[tokio::test]
@@ -146,10 +162,10 @@ async fn a_file_that_is_emptied_during_a_write_keeps_its_header() {
 #[tokio::test]
 async fn a_new_field_rotates_to_a_wider_header_that_replicas_and_restarts_follow() {
     let dir = tempdir().unwrap();
-    let open = |csv: Csv| Files::single(dir.path().join("out.csv"), csv.rotate_on_new_field());
+    let open = |csv: Csv| Files::single(dir.path().join("out.csv"), csv);
     let (one, other) = (
         open(Csv::new()).unwrap(),
-        open(Csv::new().columns(["a"])).unwrap(),
+        open(Csv::new().columns(["a"]).rotate_on_new_field()).unwrap(),
     );
     store(&other, [r#"{"a":1}"#]).await;
     store(&one, [r#"{"a":2}"#, r#"[{"a":3},{"b":4}]"#, r#"{"a":5}"#]).await;
@@ -176,34 +192,23 @@ async fn json_may_start_with_a_byte_order_mark() {
 }
 
 #[tokio::test]
-async fn every_refusal_has_its_reason() {
-    let dir = tempdir().unwrap();
-    let long = "k".repeat(201);
-    for (format, key, value, reason) in [
-        (
-            Format::JsonLines,
-            "a",
-            &b"{"[..],
-            "not the expected JSON: EOF",
-        ),
-        (Format::JsonLines, "a", b"\xff\xfe1\0", "it is not UTF-8"),
-        (Format::Lines, "a", b"1\n2", "several lines"),
-        (Format::Lines, &long, b"1", "keys are too long"),
-        (Csv::new().into(), "a", b"7", "not a JSON object"),
-        (Csv::new().into(), "a", b"{}", "at least one column"),
-        (
-            Csv::new().columns(["a"]).into(),
-            "a",
-            br#"{"b":1}"#,
-            "\"b\" has no column",
-        ),
+async fn every_refusal_has_its_kind_and_its_reason() {
+    use Format::{JsonLines, Lines};
+    let (dir, long) = (tempdir().unwrap(), "k".repeat(201));
+    let (csv, only_a) = (|| Csv::new().into(), Csv::new().columns(["a"]).into());
+    for (format, key, value, kind, reason) in [
+        (JsonLines, "a", &b"{"[..], "invalid_json", "JSON: EOF"),
+        (JsonLines, "a", b"\xff\xfe1\0", "invalid_utf8", "not UTF-8"),
+        (Lines, "a", b"1\n2", "several_lines", "several lines"),
+        (Lines, &long, b"1", "keys_too_long", "keys are too long"),
+        (csv(), "a", b"7", "unexpected_json", "not a JSON object"),
+        (csv(), "a", b"{}", "no_columns", "at least one column"),
+        (csv(), "a", br#"{"@":1,"'@":2}"#, "duplicate_column", "two"),
+        (only_a, "a", br#"{"b":1}"#, "unknown_column", "\"b\" has no"),
     ] {
         let sink = Files::by_key(&dir, format).unwrap();
-        let outcomes = testing::send(&sink, [keyed(&[key], value)]).await;
-        assert!(
-            outcomes[0].reason().unwrap().contains(reason),
-            "{:?}",
-            outcomes[0].reason()
-        );
+        let outcome = &testing::send(&sink, [keyed(&[key], value)]).await[0];
+        assert_eq!(outcome.reason_kind(), Some(kind));
+        assert!(outcome.reason().unwrap().contains(reason), "{outcome:?}");
     }
 }

@@ -3,6 +3,7 @@
 
 mod browser;
 mod dead_letters;
+mod diverting;
 mod files_crash;
 mod files_csv;
 mod files_keys;
@@ -16,3 +17,4 @@ mod sse_events;
 mod sse_lazy;
 mod sse_limits;
 mod stdout;
+mod volumes;

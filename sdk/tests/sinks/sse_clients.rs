@@ -192,3 +192,30 @@ async fn an_address_that_cannot_be_had_is_named() {
         "cannot listen on \"8080\": give a host and a port, like 127.0.0.1:8080"
     );
 }
+
+#[tokio::test]
+async fn on_loopback_a_foreign_host_gets_neither_the_stream_nor_the_page() {
+    let sink = listen(builder().page("hello").allow_host("events.example")).await;
+    let own = [
+        "localhost",
+        "LOCALHOST.:9000",
+        "127.0.0.1:80",
+        "[::1]:8080",
+        "Events.Example:443",
+    ];
+    let foreign = [
+        "other.example",
+        "localhost.example",
+        "127.0.0.1.example",
+        "192.0.2.1",
+        "",
+    ];
+    for (hosts, status) in [(own, 200), (foreign, 403)] {
+        for host in hosts {
+            for request in ["GET /events", "GET /"] {
+                let browser = Browser::ask(&sink, request, &[&format!("Host: {host}")]).await;
+                assert_eq!(browser.status, status, "{request} for {host:?}");
+            }
+        }
+    }
+}

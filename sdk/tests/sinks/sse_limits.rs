@@ -70,7 +70,7 @@ async fn silent_connections_make_way_for_one_that_asks() {
         socket.write_all(&b"GET /eve"[..n % 2 * 8]).await.unwrap();
         silent.push(socket);
     }
-    // It follows the others out of the kernel's queue, so by then they have filled the lobby.
+    // It follows the others out of the kernel's queue, so by then they have taken every slot.
     let mut asking = std::pin::pin!(Browser::ask(&sink, "GET /events", &[]));
     let start = Instant::now();
     let refused = loop {

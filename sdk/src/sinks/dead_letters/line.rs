@@ -21,6 +21,7 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     event_time: Option<String>,
     user_metadata: BTreeMap<&'a str, BTreeMap<&'a str, MetadataValue<'a>>>,
+    error_kind: Option<&'a str>,
     error: Option<&'a str>,
 }
 
@@ -48,7 +49,7 @@ pub(super) fn encode(datum: &Datum) -> Result<Vec<u8>, BoxError> {
         (name.as_str(), values.collect())
     });
     let line = Line {
-        version: 1,
+        version: 2,
         id: datum.id(),
         keys: datum.keys().collect(),
         value_base64: Base64(datum.value()),
@@ -57,6 +58,7 @@ pub(super) fn encode(datum: &Datum) -> Result<Vec<u8>, BoxError> {
         event_time: (datum.event_time())
             .map(|time| time.to_rfc3339_opts(SecondsFormat::Nanos, true)),
         user_metadata: groups.collect(),
+        error_kind: datum.fallback_kind(),
         error: datum.fallback_reason(),
     };
     Ok(serde_json::to_vec(&line)?)

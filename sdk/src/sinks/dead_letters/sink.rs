@@ -1,3 +1,5 @@
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,26 +24,27 @@ use crate::{Datums, OnPoison, Outcomes, Pod, Response, SinkRequest, Sinker};
 /// # let scratch = tempfile::tempdir()?;
 /// # let directory = scratch.path();
 /// let sink = DeadLetters::new(directory)?.rotate_at(100 << 20);
-/// testing::send(&sink, [testing::request("-1").fallback_reason("negative")]).await;
+/// let diverted = testing::request("-1").fallback_reason("the price is -1").fallback_kind("negative");
+/// testing::send(&sink, [diverted]).await;
 ///
 /// let line = std::fs::read_to_string(directory.join("dead-letters.jsonl"))?;
-/// assert!(line.contains(r#""value_base64":"LTE=""#) && line.contains(r#""error":"negative""#));
+/// assert!(line.contains(r#""value_base64":"LTE=""#));
+/// assert!(line.contains(r#""error_kind":"negative","error":"the price is -1""#));
 /// # Ok(()) }
 /// ```
 ///
-/// It is the last resort, so nothing is poison to it. It writes as [`Files`] does: success means
-/// synced, and a message fails only if the volume does.
+/// It accepts every message. It writes as [`Files`] does: success means synced to the disk, and a
+/// message fails only if the volume does. The files hold payloads and headers unencrypted, so only
+/// their owner and their group may read them.
 ///
-/// # Traps
-///
-/// - **Nothing is ever deleted,** and a full volume stalls the vertex. Watch its free space.
-/// - The files hold payloads and headers in the clear, so guard them as you do the source.
+/// It never deletes a file, and a full volume holds up the vertex. Watch the free space.
 #[derive(Debug)]
 #[must_use]
 pub struct DeadLetters(Files);
 
 impl DeadLetters {
-    /// Writes to a file in `directory`, which is created now.
+    /// Writes to a file in `directory`, which is created now. In a Numaflow pod, that must be on a
+    /// [persistent volume](crate::connector::check_durable).
     ///
     /// The file is named after the [`Pod`]: `PIPELINE.VERTEX.REPLICA.jsonl`, with no pipeline for a
     /// MonoVertex. So vertices and replicas can share a volume without waiting for each other, and
@@ -49,7 +52,9 @@ impl DeadLetters {
     /// no pod at all `dead-letters.jsonl`.
     pub fn new(directory: impl AsRef<Path>) -> Result<Self, SetupError> {
         let path = directory.as_ref().join(file_name(Pod::from_env()));
-        let files = Files::single(path, Format::JsonLines)?;
+        // If this fails, `Files` tries again and reports why.
+        let _ = (DirBuilder::new().recursive(true).mode(0o770)).create(&directory);
+        let files = Files::single(path, Format::JsonLines)?.private();
         // A fallback sink has no fallback.
         Ok(Self(files.encoder(line::encode).on_poison(OnPoison::Retry)))
     }

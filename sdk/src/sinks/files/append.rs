@@ -87,7 +87,10 @@ fn prepare(
     Truncated::check(file.metadata()?.len(), len)?;
     let (whole, suits) = read?;
     *layout = found;
-    Ok((tail::repair(format, &job.path, file, whole..len)?, suits))
+    Ok((
+        tail::repair(&job.settings, &job.path, file, whole..len)?,
+        suits,
+    ))
 }
 
 fn fill(

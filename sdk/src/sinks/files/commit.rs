@@ -29,7 +29,7 @@ impl Committer {
         Self {
             settings: Arc::new(settings),
             blocking: Blocking::new(JOBS),
-            seen: Arc::default(),
+            seen: Arc::new(Seen::new()),
         }
     }
 
@@ -40,7 +40,7 @@ impl Committer {
         context: Context,
     ) -> Outcomes {
         let settings = &self.settings;
-        let (mut order, messages) = encode::batch(datums, settings.on_poison, |datum| {
+        let (mut order, messages) = encode::batch(datums, &settings.diverter, |datum| {
             let name = match settings.single {
                 Some(_) => String::new(),
                 None => name::of_keys(datum.keys(), settings.format.extension())?,
@@ -75,6 +75,7 @@ impl Committer {
                 outcomes: vec![failure("write to", &path, &error); indices.len()],
                 mark: None,
                 has_new_entry: false,
+                has_stored: false,
             });
             (path, indices, written)
         };
@@ -89,6 +90,9 @@ impl Committer {
                 let is_undone = outcome == Outcome::success();
                 let failure = failure.filter(|_| is_undone).cloned();
                 order.settle(index, &datum, failure.unwrap_or(outcome));
+            }
+            if written.has_stored && failure.is_none() {
+                settings.diverter.stored();
             }
             if let (None, Some(mark)) = (failure, written.mark) {
                 self.seen.insert(path, mark);

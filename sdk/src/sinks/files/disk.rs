@@ -1,11 +1,36 @@
 //! Directories, and what may be written.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::Access;
+
+use crate::connector::warn_throttled;
+
+/// The permissions of users who are neither a file's owner nor in its group.
+const OTHERS: u32 = 0o007;
+
+/// Opens a file for reading and appending, and creates it if it is missing.
+pub(super) fn open(path: &Path, is_private: bool) -> io::Result<File> {
+    let mode = if is_private { 0o660 } else { 0o666 };
+    let file = (OpenOptions::new().read(true).append(true).create(true))
+        .mode(mode)
+        .open(path)?;
+    if is_private {
+        let found = file.metadata()?;
+        let closed = Permissions::from_mode(found.mode() & !OTHERS);
+        // Only a file's owner may change its permissions, and some volumes have none.
+        if found.is_file()
+            && found.mode() & OTHERS != 0
+            && let Err(error) = file.set_permissions(closed)
+        {
+            warn_throttled!(?path, %error, "cannot close the file to other users");
+        }
+    }
+    Ok(file)
+}
 
 /// A device or a pipe can be neither synced nor cut back, and must not be renamed.
 pub(super) fn check_regular(file: &Metadata) -> io::Result<()> {
@@ -16,10 +41,21 @@ pub(super) fn check_regular(file: &Metadata) -> io::Result<()> {
 }
 
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
-    rustix::fs::access(path, Access::WRITE_OK).map_err(|errno| {
-        let remedy = "in a pod, mount a volume there and set `fsGroup`";
-        io::Error::new(errno.kind(), format!("{errno}; {remedy}"))
-    })
+    Ok(rustix::fs::access(path, Access::WRITE_OK)?)
+}
+
+/// Adds the remedy to an error that says that the sink may not write.
+pub(super) fn with_remedy(error: io::Error) -> io::Error {
+    use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+    if !matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem) {
+        return error;
+    }
+    let user = rustix::process::geteuid().as_raw();
+    let text = format!(
+        "{error}; in a pod, mount a volume there and set `fsGroup`. Many ReadWriteMany volumes \
+         ignore `fsGroup`, so on those make user {user} the directory's owner"
+    );
+    io::Error::new(error.kind(), text)
 }
 
 /// Creates `root`, and syncs the entries that lead to it on its volume.

@@ -38,19 +38,21 @@ pub enum Format {
 /// # Ok(()) }
 /// ```
 ///
-/// Each file has one header, and fields find their columns by name. A file that exists keeps its
-/// header, and a new one takes that of the file that it follows in a rotation. The cells are those
-/// of [`convert::csv`](crate::convert::csv()).
+/// Each file has one header, and fields find their columns by name. The cells are those of
+/// [`convert::csv`](crate::convert::csv()).
+///
+/// By default, the first message gives a file its columns. When a later message has a new field, the
+/// file is [rotated](super::Files::rotate_at), and the next file has the old columns and then the
+/// new ones. To get all rows in one file, set the [`columns`](Self::columns).
 ///
 /// # Traps
 ///
-/// - **A field with no column is poison,** and with no settings a file's first message decides its
-///   columns. If messages differ in their fields, set the [`columns`](Self::columns), or
-///   [`rotate_on_new_field`](Self::rotate_on_new_field).
-/// - A new file may have 16,384 columns, and a message 50 million cells.
-/// - Files are UTF-8, with commas and line feeds. One that was saved with a byte-order mark, CRLF or
-///   spaces around its names is continued. A header that is not UTF-8 fails the write, and the file
-///   is left as it is.
+/// - By default the header only grows, even by a misspelt field. If the objects' keys are data, such
+///   as ids, every message starts a new file. Use [`Format::JsonLines`] for those.
+/// - A message is poison if it needs over 16,384 columns or 50 million cells.
+/// - Files are UTF-8, with commas and line feeds. The sink also appends to a file that was saved with
+///   a byte-order mark, CRLF or spaces around its names. If a header is not UTF-8, the write fails
+///   and the file is left as it is.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Csv {
@@ -60,21 +62,23 @@ pub struct Csv {
 }
 
 impl Csv {
-    /// Takes the columns from the file's header, or for a new file from its first message.
+    /// Takes the columns from the messages, and adds a column whenever a new field appears.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets the columns of new files. A file whose header lacks one of them is rotated, so that a
-    /// new release can add one.
+    /// Sets the columns of new files. A message with a field that has no column is then poison,
+    /// unless [`rotate_on_new_field`](Self::rotate_on_new_field) is set too.
+    ///
+    /// An existing file whose header lacks one of these columns is rotated.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let header = CsvHeader::new(names.into_iter().map(Into::<String>::into));
         self.columns = Some(Arc::new(self.configure(header)));
         self
     }
 
-    /// Takes a field that has no column: the file is rotated, and the next one has its columns and
-    /// then the new ones.
+    /// Adds columns for new fields even though the [`columns`](Self::columns) were set. Without
+    /// `columns`, that is the default.
     ///
     /// ```
     /// use udsink::sinks::{Csv, Files};
@@ -82,14 +86,11 @@ impl Csv {
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), udsink::BoxError> {
     /// # let scratch = tempfile::tempdir()?;
     /// # let path = &scratch.path().join("orders.csv");
-    /// let sink = Files::single(path, Csv::new().rotate_on_new_field())?;
+    /// let sink = Files::single(path, Csv::new().columns(["id"]).rotate_on_new_field())?;
     /// udsink::testing::send(&sink, [r#"{"id": 1}"#, r#"{"note": "gift", "id": 2}"#]).await;
     /// assert_eq!(std::fs::read_to_string(path)?, "id,note\n2,gift\n");
     /// # Ok(()) }
     /// ```
-    ///
-    /// The header only grows, by a misspelt field too. Objects whose keys are data, such as ids, make
-    /// a file for each message, until the limit on columns makes them poison.
     pub fn rotate_on_new_field(mut self) -> Self {
         self.widens = true;
         self
@@ -160,7 +161,8 @@ impl Format {
                 match bytes.contains(&b'\n') {
                     true => Err(Poison::new(
                         "the value has several lines: escape its line feeds with an encoder",
-                    )),
+                    )
+                    .kind("several_lines")),
                     false => Ok(Record::Line(bytes)),
                 }
             }

@@ -29,6 +29,8 @@ pub(super) struct Written {
     pub(super) mark: Option<Mark>,
     /// Whether the successes count only once the file's directories are synced.
     pub(super) has_new_entry: bool,
+    /// Whether any message was written. Poison that is dropped is a success too.
+    pub(super) has_stored: bool,
 }
 
 /// Indices are those among the job's own messages.
@@ -41,11 +43,12 @@ pub(super) struct Progress<'a> {
     pending: Vec<usize>,
     pub(super) mark: Option<Mark>,
     pub(super) has_new_entry: bool,
+    has_stored: bool,
 }
 
 impl Job {
     pub(super) fn lock(&self, path: &Path) -> io::Result<(File, Metadata)> {
-        self.wait.lock(&self.settings.root, path)
+        self.wait.lock(&self.settings, path)
     }
 }
 
@@ -58,6 +61,7 @@ impl<'a> Progress<'a> {
             pending: Vec::new(),
             mark: None,
             has_new_entry: false,
+            has_stored: false,
         }
     }
 
@@ -73,7 +77,7 @@ impl<'a> Progress<'a> {
             if !self.order.holds_back(index, datum) {
                 let outcome = match layout.render(value, starts_file) {
                     Ok(rendered) => return Some(rendered),
-                    Err(error) => self.job.settings.on_poison.classify(datum, &*error),
+                    Err(error) => self.job.settings.diverter.classify(datum, &*error),
                 };
                 self.order.settle(index, datum, outcome);
             }
@@ -95,6 +99,7 @@ impl<'a> Progress<'a> {
 
     /// Notes that the pending messages are synced.
     pub(super) fn succeed(&mut self) {
+        self.has_stored |= !self.pending.is_empty();
         for index in self.pending.drain(..) {
             let datum = &self.job.messages[index].datum;
             self.order.settle(index, datum, Outcome::success());
@@ -117,6 +122,7 @@ impl<'a> Progress<'a> {
             outcomes: self.order.finish().into_iter().collect(),
             mark: self.mark,
             has_new_entry: self.has_new_entry,
+            has_stored: self.has_stored,
         }
     }
 }

@@ -15,8 +15,6 @@ pub(super) struct Layout<'a> {
     csv: Option<&'a Csv>,
     /// That of the file, once it is known.
     header: Option<Arc<CsvHeader>>,
-    /// The header is only remembered, so the message that starts the file may add to it.
-    is_tentative: bool,
 }
 
 /// A record that is known to fit, with its length.
@@ -48,11 +46,7 @@ impl<'a> Layout<'a> {
             _ => None,
         };
         let header = csv.and_then(|csv| csv.columns.clone());
-        Self {
-            csv,
-            header,
-            is_tentative: false,
-        }
+        Self { csv, header }
     }
 
     /// Follows the header of a file that has one, unless that lacks a column that the user set.
@@ -64,17 +58,16 @@ impl<'a> Layout<'a> {
         let mut set = csv.columns.iter().flat_map(|set| set.names());
         let suits = header.names().len() > 0 && set.all(|name| header.column_of(name).is_some());
         if suits {
-            (self.header, self.is_tentative) = (Some(Arc::new(header)), false);
+            self.header = Some(Arc::new(header));
         }
         Ok(suits)
     }
 
-    /// For an empty file: follows the header that it had, if any. Its next message alone might lack
-    /// a field, which would then be poison in all later ones.
+    /// For a file that was emptied: follows the header that it had, so that it need not be widened
+    /// again field by field.
     pub(super) fn resume(&mut self, header_row: &[u8]) -> io::Result<()> {
-        let is_chosen = self.header.is_some();
-        if !header_row.is_empty() && (!is_chosen || self.widens()) && self.adopt(header_row)? {
-            self.is_tentative = !is_chosen;
+        if !header_row.is_empty() && self.widens() {
+            self.adopt(header_row)?;
         }
         Ok(())
     }
@@ -102,7 +95,7 @@ impl<'a> Layout<'a> {
     /// Takes the header of a record that has been written.
     pub(super) fn follow(&mut self, written: Rendered) {
         if let Rendered::Rows(rows, _) = written {
-            (self.header, self.is_tentative) = (Some(rows.header), false);
+            self.header = Some(rows.header);
         }
     }
 
@@ -122,19 +115,19 @@ impl<'a> Layout<'a> {
                 csv.configure(CsvHeader::default())
             }),
             Some(header) => match Rendered::rows(table, header.clone(), starts_file) {
-                Err(_) if self.widens() || self.is_tentative => CsvHeader::clone(header),
+                Err(_) if self.widens() => CsvHeader::clone(header),
                 rendered => return rendered,
             },
         };
         let header = header.widen(table, MAX_COLUMNS)?;
         if header.names().len() == 0 {
-            return Err(Poison::new(NO_COLUMNS).into());
+            return Err(Poison::new(NO_COLUMNS).kind("no_columns").into());
         }
         Rendered::rows(table, Arc::new(header), true)
     }
 
     fn widens(&self) -> bool {
-        self.csv.is_some_and(|csv| csv.widens)
+        (self.csv).is_some_and(|csv| csv.widens || csv.columns.is_none())
     }
 }
 

@@ -1,6 +1,6 @@
 //! A file's `flock`, and the bounded wait for it.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::disk;
+use super::settings::Settings;
 use crate::Context;
 
 /// A file whose job starts late, or during a stop, can still wait out a replica's write.
@@ -47,10 +48,10 @@ impl Wait {
     }
 
     /// Opens or creates the file at `path`, which is the caller's alone until it is closed.
-    pub(super) fn lock(&self, root: &Path, path: &Path) -> io::Result<(File, Metadata)> {
+    pub(super) fn lock(&self, settings: &Settings, path: &Path) -> io::Result<(File, Metadata)> {
         let (since, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
-            let locked = try_lock(root, path)?;
+            let locked = try_lock(settings, path)?;
             // Its retry may have had the lock first, and this would put older records after newer.
             if self.abandoned.is_cancelled() {
                 return Err(io::Error::other("the batch was given up while it waited"));
@@ -81,8 +82,9 @@ impl Wait {
 }
 
 /// Opens the file anew each time, so that moving a stuck one away ends the wait.
-fn try_lock(root: &Path, path: &Path) -> io::Result<Option<(File, Metadata)>> {
-    let open = || (OpenOptions::new().read(true).append(true).create(true)).open(path);
+fn try_lock(settings: &Settings, path: &Path) -> io::Result<Option<(File, Metadata)>> {
+    let root = &settings.root;
+    let open = || disk::open(path, settings.is_private);
     let file = match open() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             if !root.exists() {

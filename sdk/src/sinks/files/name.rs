@@ -48,7 +48,8 @@ pub(super) fn of_keys<'a>(
             return Err(Poison::new(format!(
                 "the keys are too long for a file's name: once escaped, each may have {MAX_NAME} \
                  bytes, and all together {MAX_PATH}"
-            )));
+            ))
+            .kind("keys_too_long"));
         }
         path.push_str(if is_directory { "/" } else { extension });
     }

@@ -1,24 +1,25 @@
 //! What this process remembers of the files that it has written.
 
-use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-/// Forgetting costs each file a sync of its directories, and a CSV file a reading.
+use lru::LruCache;
+use parking_lot::Mutex;
+
+/// If a file drops out of this cache, its next write syncs its directories again. A CSV file is also
+/// read again from the start.
 const MAX_BYTES: usize = 32 << 20;
 /// What a file costs beyond its path and its header.
 const OVERHEAD: usize = 192;
 
 /// The files whose directory entries this process has synced, and how it left each.
-#[derive(Debug, Default)]
 pub(super) struct Seen(Mutex<Marks>);
 
-#[derive(Debug, Default)]
 struct Marks {
-    by_path: HashMap<PathBuf, Mark>,
+    by_path: LruCache<PathBuf, Mark>,
     bytes: usize,
 }
 
@@ -49,9 +50,14 @@ impl Mark {
 }
 
 impl Seen {
+    pub(super) fn new() -> Self {
+        let by_path = LruCache::unbounded();
+        Self(Mutex::new(Marks { by_path, bytes: 0 }))
+    }
+
     pub(super) fn get(&self, path: &Path, file: &Metadata) -> Known {
-        let marks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mark = marks.by_path.get(path);
+        let marks = self.0.lock();
+        let mark = marks.by_path.peek(path);
         let mark = mark.filter(|mark| mark.identity == identity(file));
         mark.map_or_else(Known::default, |mark| Known {
             whole_len: (1..=file.len()).contains(&mark.len).then_some(mark.len),
@@ -60,13 +66,17 @@ impl Seen {
     }
 
     pub(super) fn insert(&self, path: PathBuf, mark: Mark) {
-        let mut marks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let path_len = path.as_os_str().len();
-        let cost = |mark: &Mark| OVERHEAD + path_len + mark.header_row.len();
-        marks.bytes += cost(&mark);
-        marks.bytes -= marks.by_path.insert(path, mark).as_ref().map_or(0, cost);
-        if marks.bytes > MAX_BYTES {
-            *marks = Marks::default();
+        let cost =
+            |path: &Path, mark: &Mark| OVERHEAD + path.as_os_str().len() + mark.header_row.len();
+        let mut marks = self.0.lock();
+        marks.bytes += cost(&path, &mark);
+        if let Some((path, replaced)) = marks.by_path.push(path, mark) {
+            marks.bytes -= cost(&path, &replaced);
+        }
+        while marks.bytes > MAX_BYTES
+            && let Some((path, oldest)) = marks.by_path.pop_lru()
+        {
+            marks.bytes -= cost(&path, &oldest);
         }
     }
 }

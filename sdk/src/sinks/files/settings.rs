@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::format::Format;
-use crate::OnPoison;
+use crate::connector::Diverter;
 
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
@@ -15,5 +15,7 @@ pub(super) struct Settings {
     pub(super) period: Option<Duration>,
     pub(super) latest_only: bool,
     pub(super) lock_timeout: Duration,
-    pub(super) on_poison: OnPoison,
+    /// Whether the files are closed to other users.
+    pub(super) is_private: bool,
+    pub(super) diverter: Diverter,
 }

@@ -11,6 +11,7 @@ use super::commit::Committer;
 use super::disk;
 use super::format::Format;
 use super::settings::Settings;
+use crate::connector::{Diverter, check_durable};
 use crate::sinks::encode::{self, Encoder};
 use crate::sinks::error::SetupError;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, Sinker, convert};
@@ -30,18 +31,22 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, 
 /// # Ok(()) }
 /// ```
 ///
-/// **Success means synced:** each file once in a batch, and any new directory entry. A write or a
-/// sync that fails is taken back, and only that file's messages fail. The manual's page on the
-/// ready-made sinks says what a crash, a full disk and logrotate do to the files.
+/// **Success means synced to the disk.** Each batch syncs each of its files once, so larger batches
+/// with fewer keys are faster. If a write or a sync fails, it is undone, and only that file's
+/// messages fail. The manual's page on the ready-made sinks says what a crash, a full disk and
+/// logrotate do to the files.
+///
+/// In a Numaflow pod, the constructors fail if the directory is not on a
+/// [persistent volume](crate::connector::check_durable).
 ///
 /// # Traps
 ///
-/// - A record may be there twice: a batch that was written but not acknowledged comes again.
-/// - Speed depends on the number of syncs, so larger batches with fewer keys are faster. At most 16
-///   files are open at a time.
-/// - Streams and replicas share a file by `flock`. If a volume does not pass those locks between
-///   nodes, give each replica its own root, from [`Pod::replica`](crate::Pod::replica).
-/// - Nothing is ever deleted.
+/// - A record may be in a file twice, because a batch that was written but not acknowledged is sent
+///   again.
+/// - Streams and replicas take turns on a file with `flock`. If a shared volume does not pass those
+///   locks between nodes, give each replica its own root, named after
+///   [`Pod::replica`](crate::Pod::replica).
+/// - The sink never deletes a file, so watch the volume's free space.
 #[must_use]
 pub struct Files {
     encoder: Encoder,
@@ -61,9 +66,10 @@ impl Files {
 
     /// Writes a file for each key path under `root`, which is created now.
     ///
-    /// Each key is a directory, and the last is the file. All but letters, digits and `_-.@=` is
-    /// percent-encoded, and so is a `.` or `-` in front. So no key leaves the root, and different
-    /// keys get different files, unless the volume ignores case, as macOS and SMB do by default.
+    /// The last key names the file, and each key before it names a directory. Every character other
+    /// than letters, digits and `_-.@=` is percent-encoded, and so is a `.` or `-` at a key's start.
+    /// So no key can point outside the root. Different keys get different files, unless the volume
+    /// ignores case, as macOS and SMB do by default.
     ///
     /// | Keys | File under the root |
     /// |---|---|
@@ -95,9 +101,9 @@ impl Files {
         self.with(|settings| settings.max_len = bytes)
     }
 
-    /// Rotates a file at its first write in each period, so that none spans a longer time. Periods
-    /// count from 1970: an hour starts on the hour, and a day at midnight UTC. An idle file keeps
-    /// its name.
+    /// Rotates a file at its first write in each period, so that a file holds one period's messages.
+    /// Periods are counted from 1970: an hour starts on the hour, and a day at midnight UTC. A file
+    /// that gets no more messages is not rotated.
     pub fn rotate_every(self, period: Duration) -> Self {
         self.with(|settings| settings.period = Some(period))
     }
@@ -111,26 +117,38 @@ impl Files {
     /// Sets how long a batch waits for files whose `flock` another process holds: 10 s by default.
     ///
     /// Then the messages of those files fail, and the others' do not. A stop ends the wait sooner.
-    /// Each file gets 0.1 s in any case, which is about a replica's write.
+    /// The sink always waits at least 0.1 s for a file, so that another replica can finish a write.
     pub fn lock_timeout(self, time: Duration) -> Self {
         self.with(|settings| settings.lock_timeout = time)
     }
 
+    /// Closes each file that it writes to users who are neither its owner nor in its group. By
+    /// default the process's umask decides, which usually lets everyone read.
+    pub fn private(self) -> Self {
+        self.with(|settings| settings.is_private = true)
+    }
+
     /// Chooses what becomes of poison.
     pub fn on_poison(self, policy: OnPoison) -> Self {
-        self.with(|settings| settings.on_poison = policy)
+        self.with(|settings| {
+            settings.diverter =
+                diverter(settings.single.as_ref().unwrap_or(&settings.root), policy);
+        })
     }
 
     fn at(path: &Path, open: impl FnOnce(&Path) -> io::Result<Self>) -> Result<Self, SetupError> {
         let opened = std::path::absolute(path).and_then(|path| open(&path));
         opened.map_err(|source| SetupError {
             action: format!("write to {path:?}"),
-            source,
+            source: disk::with_remedy(source),
         })
     }
 
     fn new(root: &Path, single: Option<&Path>, format: Format) -> io::Result<Self> {
         format.check()?;
+        check_durable(root)?;
+        // The file may be a link to another volume.
+        single.map_or(Ok(()), check_durable)?;
         disk::create_root(root)?;
         disk::check_writable(single.filter(|path| path.exists()).unwrap_or(root))?;
         Ok(Self {
@@ -143,7 +161,8 @@ impl Files {
                 period: None,
                 latest_only: false,
                 lock_timeout: Duration::from_secs(10),
-                on_poison: OnPoison::default(),
+                is_private: false,
+                diverter: diverter(single.unwrap_or(root), OnPoison::default()),
             }),
         })
     }
@@ -152,6 +171,11 @@ impl Files {
         change(Arc::make_mut(&mut self.committer.settings));
         self
     }
+}
+
+/// The path tells a process's sinks apart in logs and metrics.
+fn diverter(path: &Path, policy: OnPoison) -> Diverter {
+    Diverter::new(&format!("Files({})", path.display()), policy)
 }
 
 #[async_trait]

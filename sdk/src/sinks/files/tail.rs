@@ -1,6 +1,6 @@
 //! Finds and removes half a record at the end of a file.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -11,7 +11,8 @@ use serde::de::IgnoredAny;
 
 use super::appender::cut_back;
 use super::format::Format;
-use super::name;
+use super::settings::Settings;
+use super::{disk, name};
 use crate::connector::{self, warn_throttled};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -31,7 +32,7 @@ pub(super) fn whole_len(format: &Format, file: &File, checked: u64, len: u64) ->
 /// The half record was never acknowledged. It is kept all the same, because it could also be the
 /// last line of a file that someone saved with no line end.
 pub(super) fn repair(
-    format: &Format,
+    settings: &Settings,
     path: &Path,
     mut file: &File,
     torn: Range<u64>,
@@ -39,15 +40,12 @@ pub(super) fn repair(
     if torn.is_empty() {
         return Ok(torn.end);
     }
-    if matches!(format, Format::JsonLines) && is_whole_json(file, torn.clone())? {
+    if matches!(settings.format, Format::JsonLines) && is_whole_json(file, torn.clone())? {
         file.write_all(b"\n")?;
         return Ok(torn.end + 1);
     }
     let kept_in = name::torn(path);
-    let mut kept = OpenOptions::new()
-        .append(true)
-        .create(true)
-        .open(&kept_in)?;
+    let mut kept = disk::open(&kept_in, settings.is_private)?;
     io::copy(&mut read(file, torn.clone())?.chain(&b"\n"[..]), &mut kept)?;
     kept.sync_data()?;
     cut_back(file, torn.start)?;

@@ -23,8 +23,8 @@ use crate::{BoxError, Datum, OnPoison};
 pub struct SseBuilder(Settings);
 
 impl Sse {
-    /// Starts a sink whose events hold what `encoder` makes of each message. That is poison if it
-    /// is not UTF-8, or makes an event of over 16 MiB.
+    /// Starts a sink whose events hold what `encoder` makes of each message. A message is poison if
+    /// the result is not UTF-8, or is over 16 MiB as an event.
     pub fn builder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
         encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> SseBuilder {
@@ -37,6 +37,7 @@ impl Sse {
             max_clients: 1000,
             stall_timeout: Duration::from_secs(60),
             origins: Vec::new(),
+            hosts: Vec::new(),
             page: None,
             buffer: 16 << 20,
         })
@@ -73,8 +74,9 @@ impl SseBuilder {
     /// Holds each batch until at least one client is subscribed, whatever its filter. The server
     /// stays ready meanwhile. On shutdown a held batch fails, so the engine keeps it.
     ///
-    /// By default the sink is eager, and acknowledges with nobody listening. As a best-effort
-    /// branch, a lazy one holds only that branch's queue, for which a stop waits until its deadline.
+    /// By default the sink acknowledges messages even when nobody listens. If a lazy sink is a
+    /// best-effort branch, it holds up only that branch's queue. A stop then waits for the queue
+    /// until its deadline.
     pub fn lazy(mut self) -> Self {
         self.0.is_lazy = true;
         self
@@ -90,9 +92,9 @@ impl SseBuilder {
 
     /// Sets how many clients may be subscribed at once: 1,000 by default. The next gets a 503.
     ///
-    /// Each takes a file descriptor, which the sinks that store need too. So whatever is set here,
-    /// the clients of all a process's `Sse`s get at most three eighths of its `ulimit -n`: 384 of
-    /// 1,024. For 1,000 clients, raise that to 4,096.
+    /// Each client takes a file descriptor, and the process's other sinks need some too. So all the
+    /// clients of a process together get at most three eighths of its `ulimit -n`, which is 384 of
+    /// 1,024. For 1,000 clients, raise that limit to 4,096.
     pub fn max_clients(mut self, clients: usize) -> Self {
         self.0.max_clients = clients.min(Semaphore::MAX_PERMITS / 2);
         self
@@ -112,6 +114,17 @@ impl SseBuilder {
     /// stream. It adds to the earlier ones. By default no CORS header is sent.
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
         self.0.origins.push(origin.into());
+        self
+    }
+
+    /// Accepts requests for a host name such as `events.example.com`, given without a port. It adds
+    /// to the earlier ones.
+    ///
+    /// On a loopback address, the sink answers 403 to a request whose `Host` is not `localhost` or a
+    /// loopback address. That keeps a web page from reading the stream by DNS rebinding. Use this
+    /// when a proxy in the same pod passes its own `Host` on. Other addresses accept any host.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.0.hosts.push(name.into());
         self
     }
 
@@ -137,9 +150,9 @@ impl SseBuilder {
         let address = listener.local_addr().map_err(refused)?;
         let max_clients = self.0.max_clients.min(descriptors::for_clients());
         tracing::info!(%address, max_clients, "serving events");
-        let shared = Arc::new(Shared::new(self.0));
+        let shared = Arc::new(Shared::new(self.0, address));
         // The task ends soon after the sink is dropped.
         tokio::spawn(serve::serve(listener, shared.clone()));
-        Ok(Sse { shared, address })
+        Ok(Sse { shared })
     }
 }

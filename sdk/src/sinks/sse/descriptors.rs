@@ -1,12 +1,12 @@
 //! The share of the process's file descriptors that connections may take: three eighths for the
-//! clients of all sinks together, and an eighth for each sink's lobby.
+//! clients of all sinks together, and an eighth for each sink's pending connections.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::{Resource, getrlimit};
 
 /// Bounds the memory of unfinished requests, where the limit on descriptors is high.
-const MAX_LOBBY: usize = 512;
+const MAX_PENDING: usize = 512;
 
 /// Global, as the limit is: two sinks that each took half would leave nothing.
 static CLIENTS: AtomicUsize = AtomicUsize::new(0);
@@ -31,8 +31,8 @@ pub(super) fn for_clients() -> usize {
     limit() / 8 * 3
 }
 
-pub(super) fn for_lobby() -> usize {
-    (limit() / 8).clamp(1, MAX_LOBBY)
+pub(super) fn for_pending() -> usize {
+    (limit() / 8).clamp(1, MAX_PENDING)
 }
 
 fn limit() -> usize {

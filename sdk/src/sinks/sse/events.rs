@@ -7,7 +7,7 @@ use bytes::Bytes;
 use chrono::Utc;
 use tokio::sync::watch;
 
-use crate::{BoxError, Datum};
+use crate::{BoxError, Datum, Poison};
 
 const MAX_EVENT: usize = 16 << 20;
 /// What a buffered event costs beyond its bytes.
@@ -24,14 +24,17 @@ pub(super) struct Event {
 
 impl Event {
     pub(super) fn new(datum: &Datum, data: &[u8]) -> Result<Self, BoxError> {
-        let text = str::from_utf8(data).map_err(|e| format!("an event must be UTF-8: {e}"))?;
+        let text = str::from_utf8(data).map_err(|error| {
+            Poison::new(format!("an event must be UTF-8: {error}")).kind("invalid_utf8")
+        })?;
         let mut lines = Vec::new();
         // A reader ends a line at each of these, and so each needs a prefix after it.
         for line in text.split("\r\n").flat_map(|part| part.split(['\r', '\n'])) {
             let line = [b"data: ", line.as_bytes(), b"\n"];
             let len = line.iter().map(|part| part.len()).sum();
             if lines.len() + len > MAX_EVENT {
-                return Err(format!("the event has over {} MiB", MAX_EVENT >> 20).into());
+                let text = format!("the event has over {} MiB", MAX_EVENT >> 20);
+                return Err(Poison::new(text).kind("too_large").into());
             }
             lines.reserve(len);
             line.iter().for_each(|part| lines.extend_from_slice(part));

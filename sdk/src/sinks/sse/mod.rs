@@ -1,20 +1,21 @@
 //! Server-sent events. Each event is framed once, into one buffer that every client reads at its
 //! own pace. So a client has no queue to grow, and the sink never waits for one.
 //!
-//! `sink` publishes to `events`. `serve` accepts connections, `routes` turns one into a client, and
-//! that client's `feed` reads the events.
+//! `sink` publishes to `events`. `serve` accepts connections, `routes` turns one into a
+//! `subscriber`, and that reads the events.
 
 mod builder;
 mod client;
 mod descriptors;
 mod events;
-mod feed;
-mod lobby;
+mod host;
+mod pending;
 mod routes;
 mod serve;
 mod shared;
 mod sink;
 mod socket;
+mod subscriber;
 
 pub use builder::SseBuilder;
 pub use client::SseClient;

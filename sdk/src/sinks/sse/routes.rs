@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Query, State};
+use axum::middleware::map_request_with_state;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
@@ -16,8 +17,9 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::client::SseClient;
 use super::descriptors::{self, Descriptor};
-use super::feed::{Feed, Slot};
+use super::host;
 use super::shared::Shared;
+use super::subscriber::{Slot, Subscriber};
 use crate::connector::{catch_panic_in, warn_throttled};
 
 /// The connection of a request.
@@ -48,7 +50,11 @@ pub(super) fn router(shared: &Arc<Shared>) -> Router {
         router = router.route("/", get(Html(page.clone())));
     }
     let lost = (StatusCode::NOT_FOUND, "the stream is at /events\n");
-    router.fallback(lost).with_state(shared.clone())
+    router = router.fallback(lost);
+    if host::is_loopback(shared.address.ip()) {
+        router = router.layer(map_request_with_state(shared.clone(), host::check));
+    }
+    router.with_state(shared.clone())
 }
 
 async fn subscribe(
@@ -85,9 +91,9 @@ async fn subscribe(
         .map_err(|status| refusal(status, &status.to_string()))?;
 
     peer.subscribed.cancel();
-    let feed = Feed::new(shared, slot, client, filter, pace, start);
-    let chunks = stream::unfold(feed, |mut feed| async {
-        Some((Ok::<_, Infallible>(feed.next().await?), feed))
+    let subscriber = Subscriber::new(shared, slot, client, filter, pace, start);
+    let body = stream::unfold(subscriber, |mut subscriber| async {
+        Some((Ok::<_, Infallible>(subscriber.next().await?), subscriber))
     });
     let headers = [
         (header::CONTENT_TYPE.as_str(), "text/event-stream"),
@@ -95,7 +101,7 @@ async fn subscribe(
         // Or nginx, the commonest ingress, holds events back.
         ("x-accel-buffering", "no"),
     ];
-    let mut response = (headers, Body::from_stream(chunks)).into_response();
+    let mut response = (headers, Body::from_stream(body)).into_response();
     // Such a body is not chunked, so a process that exits ends it cleanly, with no error in `curl`.
     *response.version_mut() = Version::HTTP_10;
     Ok(response)

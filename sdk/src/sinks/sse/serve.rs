@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
 use super::descriptors;
-use super::lobby::{Lobby, Stay};
+use super::pending::{PendingConnections, PendingSlot};
 use super::routes::{self, Peer};
 use super::shared::{LINGER, Shared};
 use super::socket::Socket;
@@ -54,13 +54,13 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 
 async fn accept(listener: TcpListener, shared: &Arc<Shared>, connections: &mut JoinSet<()>) {
     let router = routes::router(shared);
-    let mut lobby = Lobby::new(descriptors::for_lobby());
+    let mut pending = PendingConnections::new(descriptors::for_pending());
     loop {
         match listener.accept().await {
             Ok((stream, address)) => {
                 let socket = Socket::new(stream, shared.settings.stall_timeout);
-                if let Some(stay) = lobby.enter().await {
-                    connections.spawn(converse(socket, address, stay, router.clone()));
+                if let Some(slot) = pending.admit().await {
+                    connections.spawn(serve_connection(socket, address, slot, router.clone()));
                 }
             }
             Err(error) => {
@@ -72,7 +72,12 @@ async fn accept(listener: TcpListener, shared: &Arc<Shared>, connections: &mut J
     }
 }
 
-async fn converse(mut socket: Socket, address: SocketAddr, stay: Stay, router: Router) {
+async fn serve_connection(
+    mut socket: Socket,
+    address: SocketAddr,
+    slot: PendingSlot,
+    router: Router,
+) {
     let subscribed = CancellationToken::new();
     let peer = Peer {
         address,
@@ -86,7 +91,7 @@ async fn converse(mut socket: Socket, address: SocketAddr, stay: Stay, router: R
         .keep_alive(false)
         .serve_connection(TokioIo::new(&mut socket), service);
     let evicted = async {
-        let evicted = subscribed.run_until_cancelled(stay.evicted()).await;
+        let evicted = subscribed.run_until_cancelled(slot.evicted()).await;
         evicted.filter(|()| !subscribed.is_cancelled())
     };
     tokio::select! {

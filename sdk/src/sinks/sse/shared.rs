@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::client::SseClient;
 use super::events::Events;
+use crate::connector::Diverter;
 use crate::sinks::encode::Encoder;
 use crate::{Datum, OnPoison};
 
@@ -17,7 +19,7 @@ pub(super) const LINGER: Duration = Duration::from_secs(2);
 pub(super) type Filter = Box<dyn FnMut(&Datum) -> bool + Send>;
 type Hook<T> = Box<dyn Fn(&SseClient) -> T + Send + Sync>;
 
-/// Goes to every feed. Each drops it once it has sent all that it had, and the last one fires it.
+/// Goes to every subscriber. Each drops it once it has sent all that it had, and the last one fires it.
 pub(super) type Flush = Arc<DropGuard>;
 
 pub(super) struct Settings {
@@ -29,6 +31,7 @@ pub(super) struct Settings {
     pub(super) max_clients: usize,
     pub(super) stall_timeout: Duration,
     pub(super) origins: Vec<String>,
+    pub(super) hosts: Vec<String>,
     pub(super) page: Option<Bytes>,
     pub(super) buffer: usize,
 }
@@ -36,6 +39,8 @@ pub(super) struct Settings {
 /// What the sink and its connections share.
 pub(super) struct Shared {
     pub(super) settings: Settings,
+    pub(super) address: SocketAddr,
+    pub(super) diverter: Diverter,
     pub(super) events: Events,
     /// One for each client that may yet connect.
     pub(super) slots: Arc<Semaphore>,
@@ -46,8 +51,10 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings) -> Self {
+    pub(super) fn new(settings: Settings, address: SocketAddr) -> Self {
         Self {
+            address,
+            diverter: Diverter::new(&format!("Sse({address})"), settings.on_poison),
             events: Events::new(settings.buffer),
             slots: Arc::new(Semaphore::new(settings.max_clients)),
             subscribers: watch::Sender::new(0),
@@ -66,6 +73,7 @@ impl std::fmt::Debug for Settings {
             .field("max_clients", &self.max_clients)
             .field("stall_timeout", &self.stall_timeout)
             .field("origins", &self.origins)
+            .field("hosts", &self.hosts)
             .field("on_poison", &self.on_poison)
             .finish_non_exhaustive()
     }

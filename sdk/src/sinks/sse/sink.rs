@@ -37,20 +37,20 @@ use crate::{Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 /// # Traps
 ///
 /// - It serves plain HTTP, to **anyone who reaches the address** and passes the
-///   [connect hook](super::SseBuilder::on_connect).
+///   [connect hook](super::SseBuilder::on_connect). So listen on a loopback address, unless you have
+///   such a hook.
 /// - A client hears only the replica that it is connected to.
 /// - The branches of a `FanOut` run side by side, so a client may hear a message before it is stored.
 /// - A low `ulimit -n` lowers the [limit on clients](super::SseBuilder::max_clients).
 /// - Dropping the sink ends the streams.
 pub struct Sse {
     pub(super) shared: Arc<Shared>,
-    pub(super) address: SocketAddr,
 }
 
 impl Sse {
     /// Where it listens, which tells the port if 0 was asked for.
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.shared.address
     }
 }
 
@@ -65,8 +65,8 @@ impl Sinker for Sse {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        let settings = &self.shared.settings;
-        let (mut order, messages) = encode::batch(datums, settings.on_poison, |datum| {
+        let (settings, diverter) = (&self.shared.settings, &self.shared.diverter);
+        let (mut order, messages) = encode::batch(datums, diverter, |datum| {
             Event::new(datum, &(settings.encoder)(datum)?)
         });
         let mut subscribers = self.shared.subscribers.subscribe();
@@ -79,7 +79,8 @@ impl Sinker for Sse {
         for message in &messages {
             order.settle(message.index, &message.datum, outcome.clone());
         }
-        if !outcome.is_failure() {
+        if !outcome.is_failure() && !messages.is_empty() {
+            diverter.stored();
             let events = messages.into_iter().map(|message| message.value);
             self.shared.events.publish(events);
         }
@@ -105,7 +106,7 @@ impl Drop for Sse {
 impl fmt::Debug for Sse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sse")
-            .field("address", &self.address)
+            .field("address", &self.shared.address)
             .field("settings", &self.shared.settings)
             .finish_non_exhaustive()
     }

@@ -15,12 +15,12 @@ use super::shared::{Filter, Flush, Shared};
 use crate::connector::{self, catch_panic_in, warn_throttled};
 
 /// Small events are copied together up to this size. A larger one is shared between the clients.
-const CHUNK: usize = 32 << 10;
+const WRITE_LEN: usize = 32 << 10;
 
 /// What a client holds of its sink's limit, and of the process's.
 pub(super) type Slot = (OwnedSemaphorePermit, Descriptor);
 
-pub(super) struct Feed {
+pub(super) struct Subscriber {
     shared: Arc<Shared>,
     client: SseClient,
     filter: Filter,
@@ -30,8 +30,8 @@ pub(super) struct Feed {
     ticks: Option<Interval>,
     /// The latest event of the present interval, with its number.
     sampled: Option<(u64, Arc<Event>)>,
-    /// What is to be sent: `chunks`, and then `text`.
-    chunks: VecDeque<Bytes>,
+    /// What is to be sent: `pieces`, and then `text`.
+    pieces: VecDeque<Bytes>,
     text: BytesMut,
     flushes: broadcast::Receiver<Flush>,
     /// Held until nothing is left to be sent.
@@ -40,7 +40,7 @@ pub(super) struct Feed {
     slot: Option<Slot>,
 }
 
-impl Feed {
+impl Subscriber {
     pub(super) fn new(
         shared: Arc<Shared>,
         slot: Slot,
@@ -55,7 +55,7 @@ impl Feed {
             ticks
         });
         shared.subscribers.send_modify(|count| *count += 1);
-        let mut feed = Self {
+        let mut subscriber = Self {
             buffer: shared.events.subscribe(),
             flushes: shared.flushes.subscribe(),
             shared,
@@ -65,24 +65,24 @@ impl Feed {
             position: start.position,
             ticks,
             sampled: None,
-            chunks: VecDeque::new(),
+            pieces: VecDeque::new(),
             text: BytesMut::new(),
             flush: None,
             slot: Some(slot),
         };
         match start.has_gap {
-            true => feed.tell_missed("null"),
-            false => feed.comment("connected"),
+            true => subscriber.tell_missed("null"),
+            false => subscriber.comment("connected"),
         }
-        feed
+        subscriber
     }
 
     /// The next bytes of the stream, or nothing once the sink is gone and all has been sent.
     pub(super) async fn next(&mut self) -> Option<Bytes> {
         let heartbeat = Instant::now() + self.pace.heartbeat;
         loop {
-            if let Some(chunk) = self.chunks.pop_front() {
-                return Some(chunk);
+            if let Some(piece) = self.pieces.pop_front() {
+                return Some(piece);
             }
             if !self.text.is_empty() {
                 return Some(std::mem::take(&mut self.text).freeze());
@@ -114,7 +114,7 @@ impl Feed {
     }
 
     fn advance(&mut self) {
-        let (missed, events) = self.buffer.borrow().after(self.position, CHUNK);
+        let (missed, events) = self.buffer.borrow().after(self.position, WRITE_LEN);
         if missed > 0 {
             self.position += missed;
             self.client.missed += missed;
@@ -146,12 +146,12 @@ impl Feed {
 
     fn send(&mut self, number: u64, event: &Event) {
         self.client.sent += 1;
-        if event.lines.len() < CHUNK {
+        if event.lines.len() < WRITE_LEN {
             self.text.extend_from_slice(&event.lines);
         } else {
             let before = std::mem::take(&mut self.text).freeze();
-            let chunks = [before, event.lines.clone()].into_iter();
-            self.chunks.extend(chunks.filter(|chunk| !chunk.is_empty()));
+            let pieces = [before, event.lines.clone()].into_iter();
+            self.pieces.extend(pieces.filter(|piece| !piece.is_empty()));
         }
         self.end_with_id(number);
     }
@@ -174,7 +174,7 @@ impl Feed {
     }
 }
 
-impl Drop for Feed {
+impl Drop for Subscriber {
     fn drop(&mut self) {
         self.slot = None;
         self.shared.subscribers.send_modify(|count| *count -= 1);
