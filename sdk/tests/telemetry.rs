@@ -73,7 +73,7 @@ async fn a_batch_has_a_span_and_is_counted() {
         ("udsink_messages_total failure", 1.0),
         ("udsink_messages_total fallback", 1.0),
         ("udsink_messages_total success", 2.0),
-        ("udsink_poison_total fallback", 1.0),
+        ("udsink_poison_total fallback invalid_number", 1.0),
         ("udsink_retries_total", 1.0),
         ("udsink_unmatched_total drop", 1.0),
     ];
@@ -86,7 +86,8 @@ async fn a_batch_has_a_span_and_is_counted() {
 
     let log = std::fs::read_to_string(log).unwrap();
     let line = log.lines().find(|line| line.contains("poison")).unwrap();
-    for part in ["WARN batch", r#"id="bad""#, "not a 64-bit integer"] {
+    for part in ["WARN batch", r#"id="bad""#, "invalid_number"] {
         assert!(line.contains(part), "{line}");
     }
+    assert!(!log.contains("not a 64-bit integer"), "{log}");
 }

@@ -50,9 +50,14 @@ mkdir -p $runtime
 mount -t tmpfs -o ro none $runtime
 outage_until grep "not shown in Numaflow's UI" sink.log
 
-echo "the report has its cause, in folders that any user can write"
+echo "the folder is there before the engine, which would keep it to itself, can connect"
 mount -t tmpfs -o size=20m none $runtime
 errors=$runtime/application-errors
+WEBHOOK_URL=$url "$bin/udsink" run -- "$bin/example-webhook" </dev/null >run.log 2>&1
+[ -d $errors/udsink ]
+rm -r $errors
+
+echo "the report has its cause, in folders that any user can write"
 outage_until compgen -G "$errors/udsink/*.json"
 [ "$(stat -c %a $errors $errors/udsink $errors/udsink/* | xargs)" = '777 777 644' ]
 jq -e '.container == "udsink" and (now - .timestamp | fabs) < 600 and (.details | contains("501"))

@@ -1,7 +1,8 @@
 //! Log lines that cannot flood.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// Like `tracing::warn!`, but each use logs at most ten lines in ten seconds.
 ///
@@ -47,7 +48,7 @@ impl Throttle {
 
     /// If a line may be logged, how many were refused since the last.
     pub fn admit(&self, now: Instant) -> Option<u64> {
-        let mut period = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut period = self.0.lock();
         let mut suppressed = 0;
         if period.start.is_none_or(|start| now - start >= Self::PERIOD) {
             suppressed = period.lines.saturating_sub(Self::LINES);

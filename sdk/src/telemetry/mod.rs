@@ -1,7 +1,7 @@
 //! Logs, metrics and traces, in one call.
 //!
 //! The SDK reports through the `tracing` and `metrics` facades, and installs nothing by itself. So
-//! a program that sets up neither shows no reason for a bad message, and has no metrics. [`init`]
+//! a program that sets up neither has no log and no metrics. [`init`]
 //! installs the usual crates for both, and the operator configures them in the manifest. A program
 //! that already has its own subscriber and recorder can keep them, and do without this module.
 //!
@@ -42,7 +42,7 @@
 //! # Traps
 //!
 //! - **The engine decides what is traced.** If it has no `OTEL_*` variables of its own, no message
-//!   is sampled and the sink makes no span. Nor does it export spans from outside a batch.
+//!   is sampled and the sink makes no span. Spans from outside a batch are never exported.
 //! - A pod's containers share their ports, so a fallback sink needs another `METRICS_LISTEN` than
 //!   the primary.
 

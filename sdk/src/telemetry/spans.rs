@@ -4,13 +4,14 @@
 //! OpenTelemetry directly. The batch's span is the server's `tracing` span, which handlers run in.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, OnceLock};
 
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Span as _, SpanContext, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, Span};
+use parking_lot::{Mutex, MutexGuard};
 use tracing::subscriber::Interest;
 use tracing::{Level, Metadata};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -97,8 +98,8 @@ impl MessageSpan {
         self.is_answered = true;
         (self.span).set_attribute(KeyValue::new("udsink.status", status));
         if !is_stored {
-            let nack = || outcome.nack_options()?.reason.as_deref();
-            let reason = outcome.error().or(outcome.reason()).or_else(nack);
+            // The text of a fallback's or a nack's reason may quote the payload.
+            let reason = outcome.error().or(outcome.reason_kind());
             let reason = truncate(reason.unwrap_or(status), TEXT_LEN);
             self.span.set_status(Status::error(reason.to_owned()));
         }
@@ -159,7 +160,7 @@ fn key(datum: &Datum) -> Option<Key> {
 /// Kept beside the messages and not in them, so that an untraced `Datum` is no larger.
 fn open_spans() -> MutexGuard<'static, HashMap<Key, SpanContext>> {
     static OPEN: LazyLock<Mutex<HashMap<Key, SpanContext>>> = LazyLock::new(Mutex::default);
-    OPEN.lock().unwrap_or_else(PoisonError::into_inner)
+    OPEN.lock()
 }
 
 /// On the span of a batch that has a sampled message.
@@ -173,9 +174,6 @@ fn mark_sampled(batch: &tracing::Span) {
 }
 
 /// Passes each batch's span, and other spans only within a batch that has a sampled message.
-///
-/// A batch's span is sampled when it gets its first child, or ends. A handler may start before
-/// the first sampled message has arrived, so the children that it has until then must be left out.
 pub(super) fn filter() -> impl Filter<Registry> + Send + Sync {
     fn is_candidate(metadata: &Metadata<'_>) -> bool {
         metadata.is_span() && *metadata.level() <= Level::INFO

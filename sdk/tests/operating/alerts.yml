@@ -12,6 +12,7 @@ tests:
       - {series: 'udsink_breaker_open{pod="well",sink="s"}', values: 0+0x28 1 1}
       - {series: 'udsink_poison_total{pod="well",action="fallback"}', values: 0+5x30}
       - {series: 'udsink_poison_total{pod="well",action="drop"}', values: 0 1+0x29}
+      - {series: 'udsink_divert_budget_spent{pod="well",sink="s"}', values: 0+0x29 1}
       - {series: 'udsink_windows_set_aside{pod="well"}', values: 0+0x30}
       - {series: 'udsink_window_oldest_waiting_seconds{pod="well"}', values: 60+0x30}
       # No traffic is no fault either.
@@ -28,6 +29,8 @@ tests:
       - {series: 'udsink_messages_total{pod="diverting",status="success"}', values: 0+100x30}
       - {series: 'udsink_messages_total{pod="diverting",status="fallback"}', values: 0+2x30}
       - {series: 'udsink_poison_total{pod="poison",action="drop"}', values: 0+0x28 1 1}
+      - {series: 'udsink_poison_total{pod="new-kind",action="drop"}', values: _x28 1 1 1}
+      - {series: 'udsink_divert_budget_spent{pod="spent",sink="s"}', values: 1+0x30}
       - {series: 'udsink_window_messages_total{pod="late",result="late_dropped"}', values: 0+1x30}
       - {series: 'udsink_windows_set_aside{pod="aside"}', values: 1+0x30}
       - {series: 'udsink_window_oldest_waiting_seconds{pod="overdue"}', values: 60+60x30}
@@ -40,6 +43,8 @@ tests:
           - {labels: '{alertname="SinkCallHanging",pod="hung"}', value: 1}
           - {labels: '{alertname="SinkDivertingMessages",pod="diverting"}', value: 1}
           - {labels: '{alertname="SinkDroppingMessages",pod="poison"}', value: 1}
+          - {labels: '{alertname="SinkDroppingMessages",pod="new-kind"}', value: 1}
+          - {labels: '{alertname="SinkDivertBudgetSpent",pod="spent"}', value: 1}
           - {labels: '{alertname="SinkDroppingMessages",pod="late"}', value: 1}
           - {labels: '{alertname="SinkWindowSetAside",pod="aside"}', value: 1}
           - {labels: '{alertname="SinkWindowOverdue",pod="overdue"}', value: 1}

@@ -1,7 +1,7 @@
 //! What `telemetry::init` sets up. It is global, so each test starts a sink in a process of its own.
 //!
 //! The tests in `real` need outside programs, and `.ci/steps/servers/telemetry.sh` runs them.
-#![cfg(feature = "otlp")]
+#![cfg(all(feature = "otlp", feature = "stdout"))]
 
 mod catalog;
 mod export;

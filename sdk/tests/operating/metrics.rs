@@ -1,3 +1,7 @@
+use std::io::Read;
+use std::net::TcpStream;
+use std::time::Instant;
+
 use udsink::testing::request;
 
 use crate::subject::{POD, Subject, free_address, get, send, until};
@@ -43,4 +47,65 @@ async fn metrics_are_served_while_a_handler_blocks_the_runtime() {
         page = scrape => assert!(page.contains("udsink_info{"), "{page}"),
         _ = send(&mut stream, [request("block")]) => panic!("the handler did not block"),
     }
+}
+
+#[tokio::test]
+async fn with_no_file_descriptor_left_the_listener_pauses_and_then_recovers() {
+    let address = free_address();
+    let (subject, mut stream) = Subject::start(&[("METRICS_LISTEN", &address)]).await;
+    send(&mut stream, [request("exhaust")]).await;
+    let start = Instant::now();
+    let scrape = tokio::spawn(get(format!("http://{address}/metrics")));
+    let warnings = || {
+        subject
+            .log()
+            .matches("cannot accept a connection for metrics")
+            .count()
+    };
+    until("two warnings", async || warnings() >= 2).await;
+    send(&mut stream, [request("release")]).await;
+    assert!(scrape.await.unwrap().unwrap().contains("udsink_info{"));
+    // A slow machine only allows more.
+    assert!(warnings() as u64 <= start.elapsed().as_secs() + 1);
+}
+
+#[tokio::test]
+async fn silent_connections_are_closed_and_keep_no_scrape_out() {
+    let address = free_address();
+    let (_subject, _stream) = Subject::start(&[("METRICS_LISTEN", &address)]).await;
+    let silent = [(); 100].map(|()| TcpStream::connect(&address).unwrap());
+    let page = get(format!("http://{address}/metrics")).await.unwrap();
+    assert!(page.contains("udsink_info{"));
+    let is_closed = |mut socket: &TcpStream| {
+        socket.set_nonblocking(true).unwrap();
+        matches!(socket.read(&mut [0]), Ok(0))
+    };
+    assert!(silent[..68].iter().all(is_closed));
+}
+
+#[tokio::test]
+async fn poison_is_shown_by_its_kind_and_a_spent_budget_with_its_remedy() {
+    let address = free_address();
+    let env = [
+        ("METRICS_LISTEN", &*address),
+        ("SINKER", "stdout"),
+        ("UDSINK_DIVERT_LIMIT", "1"),
+    ];
+    let (subject, mut stream) = Subject::start(&env).await;
+    let poison = (0..200).map(|n| request("\"s3cret\"").id(n.to_string()));
+    send(&mut stream, poison).await;
+    let page = get(format!("http://{address}/metrics")).await.unwrap();
+    assert!(
+        page.contains(r#"udsink_poison_total{action="fallback",kind="unexpected_json"}"#),
+        "{page}"
+    );
+    assert!(
+        page.contains(r#"udsink_divert_budget_spent{sink="Stdout"} 1"#),
+        "{page}"
+    );
+    let log = subject.log();
+    assert!(
+        log.contains("UDSINK_DIVERT_LIMIT") && !(page + &log).contains("s3cret"),
+        "{log}"
+    );
 }

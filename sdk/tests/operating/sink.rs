@@ -2,11 +2,18 @@
 
 use std::env;
 
+use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::mpsc::Receiver;
+use udsink::convert::Convert;
+use udsink::sinks::Stdout;
 use udsink::{
     Batch, BoxError, Datum, Grouping, Item, Poison, Response, Retry, Server, SinkRequest, Sinker,
     Worker, connector, convert,
 };
+
+/// Holds every file descriptor, from `exhaust` until `release`.
+static FILES: Mutex<Vec<std::fs::File>> = Mutex::new(Vec::new());
 
 /// Written as for the official SDK, which shows that telemetry needs no adapter.
 struct DropIn;
@@ -46,7 +53,7 @@ fn write(datum: &Datum) -> Result<(), BoxError> {
     let text = str::from_utf8(datum.value())?;
     match text.split_once(' ').unwrap_or((text, "")) {
         ("fail", why) => return Err(why.into()),
-        ("poison", why) => return Err(Poison::new(why.to_owned()).into()),
+        ("poison", why) => return Err(Poison::new(why.to_owned()).kind("age").into()),
         ("say", text) => {
             tracing::debug!("in detail");
             tracing::warn!(role = "mine", detail = %text, "{text}");
@@ -55,6 +62,20 @@ fn write(datum: &Datum) -> Result<(), BoxError> {
         ("counter", name) => metrics::counter!(name.to_owned()).increment(1),
         ("gauge", name) => metrics::gauge!(name.to_owned()).set(1),
         ("histogram", name) => metrics::histogram!(name.to_owned()).record(1),
+        ("exhaust", _) => {
+            let open = || std::fs::File::open("/dev/null").ok();
+            let limit = getrlimit(Resource::Nofile);
+            setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: Some(64),
+                    ..limit
+                },
+            )?;
+            FILES.lock().extend(std::iter::from_fn(open));
+        }
+        ("panic", _) => panic!("as asked"),
+        ("release", _) => FILES.lock().clear(),
         ("block", _) => {
             tracing::warn!("blocking");
             loop {
@@ -99,6 +120,11 @@ async fn main() -> Result<(), BoxError> {
             Server::new(sink).start().await
         }
         Ok("batch") => Server::new(batch).start().await,
+        Ok("stdout") => {
+            Server::new(Stdout::new(convert::json::<u8>.map(|n| n.to_string())))
+                .start()
+                .await
+        }
         Ok("pool") => Server::new(pool).start().await,
         _ => Server::new(DropIn).start().await,
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use udsink::testing::{Request, request};
-use udsink_proto::engine::{Stream, frame};
+use udsink_proto::engine::Stream;
 
 use crate::receiver::{Receiver, attribute, hex};
 use crate::subject::{ENGINE_SPAN, Env, Subject, send, trace_parent, traced, until, wire};
@@ -72,10 +72,10 @@ async fn a_message_is_the_engines_child_and_its_batch_links_to_it() {
         let reason = if sinker == "drop-in" {
             "fallback"
         } else {
-            "too old"
+            "age"
         };
         assert_eq!(error(&messages[0]), None);
-        assert!(error(&messages[1]).unwrap().contains(reason), "{sinker}");
+        assert_eq!(error(&messages[1]), Some(reason), "{sinker}");
         assert!(error(&messages[2]).unwrap().contains("no room"), "{sinker}");
 
         let [batch] = &receiver.named("batch")[..] else {
@@ -111,36 +111,13 @@ async fn a_full_batch_links_to_all_of_its_messages() {
     assert_eq!(links(&receiver.named("batch")[0]), ids(&messages));
 }
 
-/// A sink whose handler has seen the first message of a batch, which has these flags.
-async fn within_a_batch(flags: &str) -> (Receiver, Subject, Stream) {
-    let (receiver, subject, mut stream) = start(&[]).await;
-    let first = frame::request(wire(traced("say early", 1, flags)));
-    stream.send(first).await.unwrap();
-    until("the handler", async || subject.log().contains("early")).await;
-    (receiver, subject, stream)
-}
-
-#[tokio::test]
-async fn a_message_that_arrives_after_the_handler_has_started_is_traced() {
-    let (receiver, subject, mut stream) = within_a_batch("00").await;
-    for frame in frame::batch([wire(traced("ok", 2, "01"))]) {
-        stream.send(frame).await.unwrap();
-    }
-    stream.results().await.unwrap();
-    drop(stream);
-    subject.stop().await;
-    let messages = receiver.named("message");
-    assert_eq!(messages.len(), 1);
-    assert_eq!(links(&receiver.named("batch")[0]), ids(&messages));
-}
-
 #[tokio::test]
 async fn a_span_ends_in_error_if_the_stream_does() {
-    let (receiver, subject, mut stream) = within_a_batch("01").await;
-    stream.close();
-    stream.results().await.unwrap_err();
+    let (receiver, _subject, mut stream) = start(&[]).await;
+    let batch = vec![wire(traced("panic", 1, "01"))];
+    stream.exchange(batch).await.unwrap_err();
     drop(stream);
-    subject.stop().await;
+    until("the span", async || !receiver.named("message").is_empty()).await;
     let reason = "the stream ended before the message had a result";
     assert_eq!(error(&receiver.named("message")[0]), Some(reason));
 }

@@ -1,50 +1,83 @@
+use crate::export::trace_one;
+use crate::receiver::Receiver;
 use crate::subject::{Subject, listen};
 
 #[tokio::test]
-async fn a_bad_value_names_its_variable() {
-    let (_collector, taken) = listen();
-    let endpoint = format!("https://{taken}");
-    let not_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+async fn a_bad_value_of_our_own_stops_the_sink_and_names_its_variable() {
+    let (_listener, taken) = listen();
     for (name, value, advice) in [
         ("RUST_LOG", "udsink=loud", "warn,udsink=debug"),
         ("RUST_LOG", "WARNING", "warn,udsink=debug"),
         ("LOG_FORMAT", "yaml", "one of text, json"),
         ("METRICS_LISTEN", "9090", "such as 0.0.0.0:9090"),
         ("METRICS_LISTEN", &taken, "give each sink its own"),
-        ("OTEL_SDK_DISABLED", "yes", "one of true, false"),
-        ("OTEL_TRACES_EXPORTER", "zipkin", "one of otlp, none"),
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", &taken, "a URL such as"),
-        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http://", "a URL"),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http", "grpc, http/protobuf"),
-        ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s", "no unit"),
-        ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd", "gzip, none"),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "a=b,key: s3cret", "entry 2"),
-        ("OTEL_EXPORTER_OTLP_CERTIFICATE", "s3cret", "a PEM file"),
-        ("OTEL_EXPORTER_OTLP_CERTIFICATE", not_pem, "PEM format"),
-        ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "s3cret", "set both"),
-        ("OTEL_RESOURCE_ATTRIBUTES", "prod", "name=value"),
-        ("OTEL_TRACES_SAMPLER", "ratio", "parentbased_traceidratio"),
-        ("OTEL_TRACES_SAMPLER_ARG", "10%", "from 0 to 1"),
-        ("OTEL_SPAN_LINK_COUNT_LIMIT", "all", "from 1 to"),
-        ("OTEL_BSP_MAX_QUEUE_SIZE", "0", "from 1 to"),
     ] {
-        let env = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), (name, value)];
-        let log = Subject::refusal(&env).await;
+        let log = Subject::refusal(&[(name, value)]).await;
         assert!(log.contains(&format!("Error: {name}: ")), "{log}");
-        assert!(log.contains(advice) && !log.contains("s3cret"), "{log}");
+        assert!(log.contains(advice), "{log}");
+    }
+}
+
+fn warns_of(log: &str, name: &str) -> bool {
+    (log.lines()).any(|line| line.contains("WARN") && line.contains(name))
+}
+
+#[tokio::test]
+async fn an_unsupported_otel_value_is_a_warning_and_traces_go_on() {
+    for (name, value) in [
+        ("OTEL_SDK_DISABLED", "yes"),
+        ("OTEL_TRACES_EXPORTER", "otlp,console"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd"),
+        ("OTEL_TRACES_SAMPLER", "xray"),
+        ("OTEL_SPAN_LINK_COUNT_LIMIT", "all"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "99999999999999"),
+        ("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "0"),
+    ] {
+        let receiver = Receiver::start(None).await;
+        let log = trace_one(&[
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", &receiver.url),
+            (name, value),
+        ])
+        .await;
+        assert!(warns_of(&log, name), "{name}: {log}");
+        assert_eq!(receiver.named("message").len(), 1, "{name}: {log}");
     }
 }
 
 #[tokio::test]
-async fn empty_headers_for_traces_do_not_silently_hide_the_others() {
-    let (_collector, address) = listen();
-    let log = Subject::refusal(&[
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://{address}")),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "key=s3cret"),
-        ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", ""),
+async fn a_grpc_endpoint_needs_no_scheme() {
+    let receiver = Receiver::start(None).await;
+    let log = trace_one(&[
+        (
+            "OTEL_EXPORTER_OTLP_ENDPOINT",
+            &receiver.url["http://".len()..],
+        ),
+        ("OTEL_EXPORTER_OTLP_INSECURE", "true"),
     ])
     .await;
-    assert!(log.contains("unset OTEL_EXPORTER_OTLP_TRACES_HEADERS"));
+    assert_eq!(receiver.named("message").len(), 1, "{log}");
+}
+
+#[tokio::test]
+async fn traces_that_cannot_be_set_up_are_off_and_the_sink_runs() {
+    let (_collector, address) = listen();
+    let endpoint = format!("https://{address}");
+    let not_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    for (name, value, advice) in [
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "s3cret word", "a URL"),
+        ("OTEL_EXPORTER_OTLP_CERTIFICATE", "s3cret", "a PEM file"),
+        ("OTEL_EXPORTER_OTLP_CERTIFICATE", not_pem, "PEM format"),
+        ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "s3cret", "set both"),
+    ] {
+        let log = trace_one(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint), (name, value)]).await;
+        assert!(
+            warns_of(&log, &format!("traces are off: {name}: ")),
+            "{log}"
+        );
+        assert!(log.contains(advice) && !log.contains("s3cret"), "{log}");
+    }
 }
 
 #[tokio::test]

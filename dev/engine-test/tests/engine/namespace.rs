@@ -24,7 +24,10 @@ pub(crate) fn isolated(body: fn()) {
     let thread = thread::current();
     let test = thread.name().expect("a test's thread has its name");
     let has_engine = env::var_os(ENGINE_VAR).is_some_and(|path| !path.is_empty());
-    assert!(has_engine, "set {ENGINE_VAR} to the path of Numaflow's engine");
+    assert!(
+        has_engine,
+        "set {ENGINE_VAR} to the path of Numaflow's engine"
+    );
     // With process ids of its own too, everything that the test started ends with it.
     let output = Command::new("unshare")
         .args("--map-root-user --mount --net --pid --kill-child".split(' '))

@@ -58,8 +58,18 @@ pub(super) const METRICS: &[Metric] = &[
     ),
     metric(
         "udsink_poison_total",
-        Kind::Counter(&[&[("action", "drop")]]),
-        "Messages that can never be stored, by what was done with them.",
+        COUNTER,
+        "Messages that can never be stored, by their kind and by what was done with them.",
+    ),
+    metric(
+        "udsink_divert_budget_spent",
+        Kind::Gauge,
+        "1 while poison fails because too much was diverted with nothing stored, and otherwise 0.",
+    ),
+    metric(
+        "udsink_skipped_total",
+        COUNTER,
+        "Messages that needed no write, and were acknowledged without one.",
     ),
     metric(
         "udsink_unmatched_total",

@@ -4,6 +4,7 @@ mod background;
 mod catalog;
 mod env;
 mod identity;
+mod listener;
 mod logs;
 #[cfg(feature = "otlp")]
 mod otlp;
@@ -28,15 +29,25 @@ use crate::pod::Pod;
 ///
 /// # Errors
 ///
-/// If a variable has a bad value, if the metrics' port is taken, or if the program has already
-/// installed a `tracing` subscriber or a `metrics` recorder. A collector that is down is no error.
+/// If `RUST_LOG`, `LOG_FORMAT` or `METRICS_LISTEN` has a bad value, if the metrics' port is taken, or
+/// if the program has already installed a `tracing` subscriber or a `metrics` recorder.
+///
+/// An `OTEL_*` value that cannot be used is only a warning, as OpenTelemetry's specification asks.
 pub fn init() -> Result<Telemetry, InitError> {
     let pod = Pod::from_env();
     let identity = identity::of(&pod);
     let mut background = background::Background::default();
     let layers = vec![logs::layer(&identity)?];
     #[cfg(feature = "otlp")]
-    let traces = otlp::Traces::from_env(&pod, &mut background)?;
+    let traces = {
+        // Traces are a part of the subscriber, so their warnings need another one meanwhile.
+        let _logs = tracing::subscriber::set_default(
+            tracing_subscriber::registry().with(logs::layer(&identity)?),
+        );
+        otlp::Traces::from_env(&pod, &mut background)
+            .inspect_err(|error| tracing::warn!("traces are off: {error}"))
+            .unwrap_or_default()
+    };
     #[cfg(feature = "otlp")]
     let layers = Vec::from_iter(layers.into_iter().chain(traces.iter().map(|on| on.layer())));
 
@@ -57,7 +68,7 @@ pub fn init() -> Result<Telemetry, InitError> {
         "OTEL_EXPORTER_OTLP_ENDPOINT",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
     ] {
-        if env::var(name)?.is_some() {
+        if matches!(env::var(name), Ok(Some(_))) {
             tracing::warn!("{name} is set, but traces need udsink's feature `otlp`");
         }
     }

@@ -1,14 +1,18 @@
 //! Serves the metrics to Prometheus.
 
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
 use metrics::Label;
-use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use tokio::net::TcpListener;
 
 use super::background::Background;
 use super::catalog::{Kind, METRICS};
 use super::env::{InitError, var};
 use super::identity::Identity;
+use super::listener;
 
 /// For every histogram without buckets of its own, which would otherwise be a summary that cannot
 /// be added up over replicas. It reaches past the 30 s that a pod has to stop.
@@ -36,23 +40,37 @@ pub(super) fn install(
             builder = builder.and_then(|builder| builder.set_buckets_for_metric(name, buckets));
         }
     }
-    let builder = builder.map_err(|error| var.error(error))?;
+    let recorder = builder.map_err(|error| var.error(error))?.build_recorder();
     let runtime = background.handle()?;
     let _entered = runtime.enter();
-    let (recorder, listener) = builder
-        .with_http_listener(address)
-        .build()
-        .map_err(|error| {
-            var.error(format_args!(
+    let listener = bind(address).map_err(|error| {
+        var.error(format_args!(
             "cannot listen on {address}: {error}; a pod's containers share their ports, so give \
              each sink its own"
         ))
-        })?;
+    })?;
+    let address = listener.local_addr().unwrap_or(address);
+    let metrics = recorder.handle();
     metrics::set_global_recorder(recorder)
         .map_err(|_| var.error("the program has already installed a recorder of metrics"))?;
     describe(identity);
-    runtime.spawn(listener);
+    runtime.spawn(keep_up(metrics.clone()));
+    runtime.spawn(listener::serve(listener, metrics));
     Ok(Some(address))
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+/// Moves histograms' samples into their buckets. If nobody scrapes, they would pile up otherwise.
+async fn keep_up(metrics: PrometheusHandle) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        metrics.run_upkeep();
+    }
 }
 
 fn describe(identity: &Identity) {

@@ -10,7 +10,9 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry::{InstrumentationScope, KeyValue};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
-use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
+use opentelemetry_sdk::trace::{
+    BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider,
+};
 use tracing_subscriber::Layer;
 
 use super::background::Background;
@@ -20,7 +22,7 @@ use super::logs::BoxLayer;
 use crate::pod::Pod;
 use crate::telemetry::spans;
 use sampler::FollowMessages;
-use settings::Settings;
+use settings::{Settings, number};
 use transport::Transport;
 
 /// What is left of a pod's 30 s, with a margin, after a server that used all of its own time.
@@ -41,11 +43,23 @@ impl Traces {
         let Some(settings) = Settings::from_env()? else {
             return Ok(None);
         };
+        let batches =
+            BatchConfigBuilder::default()
+                .with_max_queue_size(number(var("OTEL_BSP_MAX_QUEUE_SIZE")?, 2048) as usize)
+                .with_max_export_batch_size(
+                    number(var("OTEL_BSP_MAX_EXPORT_BATCH_SIZE")?, 512) as usize
+                )
+                .with_scheduled_delay(Duration::from_millis(
+                    number(var("OTEL_BSP_SCHEDULE_DELAY")?, 5000).into(),
+                ));
+        let transport = Transport::new(&settings, background.handle()?)?;
+        let processor = BatchSpanProcessor::builder(transport).with_batch_config(batches.build());
         let provider = SdkTracerProvider::builder()
             .with_resource(resource(pod)?)
-            .with_batch_exporter(Transport::new(&settings, background.handle()?)?)
+            .with_span_processor(processor.build())
             .with_sampler(FollowMessages::from_env())
-            .with_max_links_per_span(settings.max_links)
+            // The usual 128 is too few for the engine's batches of 500.
+            .with_max_links_per_span(number(var("OTEL_SPAN_LINK_COUNT_LIMIT")?, 1000))
             .build();
         let scope = InstrumentationScope::builder("udsink").with_version(env!("CARGO_PKG_VERSION"));
         Ok(Some(Self {

@@ -34,13 +34,13 @@ impl Transport {
             None => None,
         };
         let exporter = match settings.is_grpc {
-            true => grpc(settings.is_tls, authorities, identity),
-            false => http(authorities, identity),
+            true => grpc(settings, authorities, identity),
+            false => http(settings, authorities, identity),
         };
         let exporter = exporter.map_err(|error| {
             let files = (settings.certificate.iter()).chain(settings.identity.iter().flatten());
             let names: Vec<_> = files.map(|var| format!("; check {}", var.name)).collect();
-            InitError::new(format!("cannot set up traces: {error}{}", names.concat()))
+            InitError::new(format!("{error}{}", names.concat()))
         })?;
         Ok(Self {
             exporter,
@@ -77,9 +77,10 @@ impl SpanExporter for Transport {
 
 type Built = Result<opentelemetry_otlp::SpanExporter, HttpError>;
 
-fn grpc(is_tls: bool, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
+fn grpc(settings: &Settings, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
     let builder = opentelemetry_otlp::SpanExporter::builder().with_tonic();
-    if !is_tls {
+    let builder = builder.with_timeout(settings.timeout);
+    if !settings.is_tls {
         return Ok(builder.build()?);
     }
     let mut tls = ClientTlsConfig::new()
@@ -91,7 +92,7 @@ fn grpc(is_tls: bool, authorities: Option<String>, identity: Option<[String; 2]>
     Ok(builder.with_tls_config(tls).build()?)
 }
 
-fn http(authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
+fn http(settings: &Settings, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
     let mut client = reqwest::Client::builder().use_rustls_tls();
     if let Some(pem) = authorities {
         client = client.add_root_certificate(reqwest::Certificate::from_pem(pem.as_bytes())?);
@@ -100,7 +101,9 @@ fn http(authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
         client = client.identity(reqwest::Identity::from_pem(pems.join("\n").as_bytes())?);
     }
     let builder = opentelemetry_otlp::SpanExporter::builder().with_http();
-    let builder = builder.with_protocol(Protocol::HttpBinary);
+    let builder = builder
+        .with_protocol(Protocol::HttpBinary)
+        .with_timeout(settings.timeout);
     Ok(builder.with_http_client(Client(client.build()?)).build()?)
 }
 
