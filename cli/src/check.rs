@@ -128,13 +128,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Reads as much of the input as the check can use.
 fn with_input(check: Check, path: &Path, format: Option<Format>) -> anyhow::Result<Check> {
     let (name, file) = input::open(Some(path))?;
-    let mut entries = Reader::new(file, format.unwrap_or_default()).peekable();
+    let mut entries = Reader::new(file, format).peekable();
     ensure!(entries.peek().is_some(), "{name} has no messages");
-    if let Some(Ok(first)) = entries.peek()
-        && let Some(warning) = first.warning(format)
-    {
-        terminal::note(warning);
-    }
 
     let mut error = None;
     let entries = entries.map_while(|read| read.map_err(|cause| error = Some(cause)).ok());

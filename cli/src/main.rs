@@ -22,7 +22,7 @@ use crate::error::Failed;
 const EXAMPLES: &str = "\
 Examples:
   udsink new my-sink && cd my-sink
-  udsink run --input sample.jsonl --format records -- cargo run
+  udsink run --input sample.jsonl --format records --fallback 'cargo run' -- cargo run
   udsink check -- target/debug/my-sink
   udsink verify --input order.jsonl --read 'cat out/*' -- target/debug/my-sink
   udsink bench -- target/release/my-sink";
@@ -45,7 +45,7 @@ struct Cli {
 enum Command {
     /// Write a new sink's project, with a test, a Dockerfile and a manifest
     New(new::Args),
-    /// Feed messages through a sink, with the engine's batching, retries and routing
+    /// Send messages through a sink, with the engine's batching, retries and routing
     Run(run::Args),
     /// Check that a sink, in any language, is safe to deploy
     Check(check::Args),

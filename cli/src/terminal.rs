@@ -7,6 +7,14 @@ pub(crate) fn plain(text: &str) -> String {
     udsink_conformance::plain(text).replace('\n', "\\n")
 }
 
+/// The same for at most `width` characters of the text.
+pub(crate) fn excerpt(text: &str, width: usize) -> String {
+    match text.char_indices().nth(width) {
+        Some((end, _)) => plain(&text[..end]) + "…",
+        None => plain(text),
+    }
+}
+
 /// Prints an error with its causes.
 pub(crate) fn error(error: &anyhow::Error) {
     say(format_args!("error: {error:#}"));

@@ -16,3 +16,4 @@ on-success sink got ["eu"] receipt for order 1
 on-success sink got ["us"] {"order":2,"cents":499,"confirm":"original"}
 on-success sink got ["jp"] receipt for order 4
 EXPECTED
+grep -q '1  fallback  *sent to the fallback sink' <<<"$output" || fail "the bad order did not reach a fallback sink"

@@ -11,7 +11,7 @@ use udsink_proto::sink::v1::sink_request::Request;
 use udsink_proto::{MAX_FRAME_SIZE, Timestamp};
 
 use super::args::{Args, Load};
-use crate::{input, terminal};
+use crate::input;
 
 /// Stands where each sending's serial number goes.
 pub(super) const SERIAL: &str = "################";
@@ -122,14 +122,9 @@ fn read(args: &Args) -> anyhow::Result<(String, Vec<Template>)> {
         );
     }
     let (mut templates, mut bytes) = (Vec::new(), 0);
-    let entries = input::Reader::new(file, args.format.unwrap_or_default());
+    let entries = input::Reader::new(file, args.format);
     for entry in entries.take(args.load.batch_size as usize) {
         let entry = entry.with_context(|| name.clone())?;
-        if templates.is_empty()
-            && let Some(note) = entry.warning(args.format)
-        {
-            terminal::note(note);
-        }
         let (line, mut request) = (entry.line, entry.request);
         let marks;
         (request.value, marks) = widen_marks(&request.value);

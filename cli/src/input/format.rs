@@ -13,6 +13,8 @@ pub(crate) enum Format {
     Records,
     /// Each JSON value is a message, on however many lines
     Json,
+    /// Each element of a JSON array is a message
+    JsonArray,
     /// The output of `kcat -J`
     Kcat,
 }

@@ -43,15 +43,22 @@ pub(super) fn read(line: &Value) -> Result<Request, Cause> {
     // kcat prints bytes as they are. The engine makes text of keys and headers in this way.
     let lossy = String::from_utf8_lossy(&line.text);
     let envelope: Envelope = serde_json::from_str(&lossy).map_err(not_kcat)?;
-    if let Some(error) = envelope.payload_error.or(envelope.key_error) {
+    if let Some(error) = envelope.payload_error {
         return Err(Cause::record(format!(
-            "kcat could not decode this message ({error}): run it without `-s`"
+            "kcat could not decode the payload ({error}): run it without `-s`"
+        )));
+    }
+    if let Some(error) = envelope.key_error {
+        return Err(Cause::record(format!(
+            "kcat could not decode the key ({error}): to decode only payloads, run it with \
+             `-s value=avro`"
         )));
     }
 
     let value = match envelope.payload {
         None => Vec::new(),
-        Some(_) if matches!(lossy, Cow::Owned(_)) => {
+        // The bytes that are not UTF-8 may be in the key or a header, beside a decoded payload.
+        Some(json) if json.get().starts_with('"') && matches!(lossy, Cow::Owned(_)) => {
             serde_json::from_slice::<Binary>(&line.text)
                 .map_err(not_kcat)?
                 .payload

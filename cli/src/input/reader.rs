@@ -1,4 +1,4 @@
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use prost::Message;
 use serde_json::value::RawValue;
@@ -6,8 +6,10 @@ use udsink_proto::MAX_FRAME_SIZE;
 use udsink_proto::sink::v1::sink_request::Request;
 
 use super::error::{Cause, Error};
-use super::{entry::Entry, format::Format, json::compact, kcat, record};
+use super::mismatch::{self, Mismatch};
+use super::{binary, entry::Entry, format::Format, json::compact, kcat, record};
 use super::{source::Source, time, values::Values};
+use crate::terminal;
 
 /// The longest line or record, in bytes: room for the largest message in base64.
 const MAX_TEXT: usize = 96 << 20;
@@ -16,6 +18,9 @@ const FRAME_MARGIN: usize = 32;
 
 /// Reads messages one at a time, and ends after the first error.
 ///
+/// Input that is plainly in another format is an error before the first message. Where that is only
+/// possible, the user gets a warning.
+///
 /// It blocks only until a message is whole, so it suits a pipe. It holds one line or record of
 /// at most 96 MiB, whose message must fit the engine's 64 MiB frame.
 ///
@@ -23,15 +28,15 @@ const FRAME_MARGIN: usize = 32;
 /// batches of them must start a new one there.
 pub(crate) struct Reader {
     source: Source,
-    format: Format,
+    format: Option<Format>,
     values: Values,
     count: u64,
     ended: bool,
 }
 
 impl Reader {
-    /// Reads `input`, which needs no buffer of its own.
-    pub(crate) fn new(input: impl Read + Send + 'static, format: Format) -> Self {
+    /// Reads `input`, which needs no buffer of its own, in the `format` that the user gave.
+    pub(crate) fn new(input: impl Read + Send + 'static, format: Option<Format>) -> Self {
         Self {
             source: Source::new(input, MAX_TEXT),
             format,
@@ -47,23 +52,53 @@ impl Reader {
             value,
             ..Request::default()
         };
-        if self.format == Format::Lines {
-            return Ok(self.source.next_line()?.map(bare));
+        let format = self.format.unwrap_or_default();
+        if format == Format::Lines {
+            let line = self.source.next_line()?;
+            // On any line, because `cat` may have joined a compressed file to others.
+            binary::refuse_known_file(line.as_deref().unwrap_or_default())?;
+            return Ok(line.map(bare));
         }
-        let Some(value) = self.values.next(&mut self.source, self.format)? else {
+        let Some(value) = self.values.next(&mut self.source, format)? else {
             return Ok(None);
         };
-        Ok(Some(match self.format {
+        Ok(Some(match format {
             Format::Records => record::read(&value)?,
             Format::Kcat => kcat::read(&value)?,
             _ => bare(compact(value.parse::<&RawValue>()?.get())),
         }))
     }
 
+    fn check_start(&mut self) -> Result<(), Cause> {
+        let start = self.source.fill_buf()?;
+        binary::refuse_known_file(start)?;
+        match self.format {
+            Some(Format::Lines) => Ok(()),
+            _ => binary::refuse_binary(start),
+        }
+    }
+
+    fn check_first(&self, first: &Request) -> Result<(), Cause> {
+        match mismatch::find(&first.value, self.format) {
+            Some(Mismatch::Certain(text)) => return Err(Cause::record(text)),
+            Some(Mismatch::Possible(text)) => {
+                terminal::note(format_args!("line {}: {text}", self.source.marked_line()));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
     fn read(&mut self) -> Result<Option<Request>, Cause> {
+        if self.count == 0 {
+            self.check_start()?;
+        }
         let Some(mut request) = self.given()? else {
             return Ok(None);
         };
+        if self.count == 0 {
+            self.check_first(&request)?;
+        }
 
         self.count += 1;
         if request.id.is_empty() {

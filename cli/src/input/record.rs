@@ -41,9 +41,7 @@ struct Record<'a> {
 
 pub(super) fn read(object: &Value) -> Result<Request, Cause> {
     let send_whole = match object.in_array {
-        true => {
-            "To send each object whole, pipe the input through `jq '.[]'` and use `--format json`"
-        }
+        true => "To send each object whole, use `--format json-array`",
         false => "To send each object whole, use `--format json`",
     };
     if kcat::is_envelope(object) {

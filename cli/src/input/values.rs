@@ -1,4 +1,4 @@
-//! Finds the JSON values of an input: one on each line, pretty-printed, or in one array.
+//! Finds the JSON values of an input: one on each line, pretty-printed, or in arrays.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
@@ -41,7 +41,7 @@ pub(super) enum Values {
 }
 
 impl Values {
-    /// The next value. In every format but [`Format::Json`] it is an object.
+    /// The next value. Only the JSON formats have values that are not objects.
     pub(super) fn next(
         &mut self,
         source: &mut Source,
@@ -55,16 +55,19 @@ impl Values {
                     _ => Ok(None),
                 };
             };
+            let takes_any_value = match format {
+                Format::JsonArray => *self == Self::InArray,
+                _ => format == Format::Json,
+            };
             match (byte, &self) {
                 (b' ' | b'\t' | b'\r' | b'\n', _) | (b',', Self::Bare | Self::InArray) => {}
-                (b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n', _)
-                    if format == Format::Json =>
-                {
+                (b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n', _) if takes_any_value => {
                     break byte;
                 }
-                (b'[', Self::Start) => *self = Self::InArray,
+                (b'[', Self::Start | Self::AfterArray) => *self = Self::InArray,
                 (b']', Self::InArray) => *self = Self::AfterArray,
-                (b'{', Self::Start | Self::Bare | Self::InArray) => break byte,
+                (b'{', Self::InArray) => break byte,
+                (b'{', Self::Start | Self::Bare) if format != Format::JsonArray => break byte,
                 // What kcat says on stderr, such as "% Reached end of topic".
                 (b'%', _) if format == Format::Kcat => {
                     source.skip_until(b'\n')?;
@@ -94,11 +97,11 @@ impl Values {
         };
         let (names, mut text) = (names.map_err(|error| explain(error, line))?, tee.1);
         // The parser finds the end of a number by reading one byte past it.
-        if matches!(first, b'-' | b'0'..=b'9')
-            && (text.pop_if(|last| !last.is_ascii_digit()))
-                .is_some_and(|next| next != b',' && !next.is_ascii_whitespace())
-        {
-            return Err(self.no_value(&text, format));
+        let is_number = matches!(first, b'-' | b'0'..=b'9');
+        match text.pop_if(|last| is_number && !last.is_ascii_digit()) {
+            None | Some(b',' | b' ' | b'\t' | b'\r' | b'\n') => {}
+            Some(b']') if *self == Self::InArray => *self = Self::AfterArray,
+            Some(_) => return Err(self.no_value(&text, format)),
         }
         Ok(Some(Value {
             text,
@@ -110,9 +113,14 @@ impl Values {
 
     fn no_value(&self, start: &[u8], format: Format) -> Cause {
         Cause::record(match (self, start, format) {
-            (Self::AfterArray, ..) => "there is more after the array of records".to_owned(),
+            (Self::AfterArray, ..) => "there is more after the array".to_owned(),
             (_, [b'#', ..] | [b'/', b'/' | b'*', ..], _) => "JSON has no comments".to_owned(),
-            (.., Format::Json) => format!("this is not a JSON value. {OR_LINES}"),
+            (Self::Start, _, Format::JsonArray) => {
+                "this is not a JSON array. To send each JSON value, use `--format json`".to_owned()
+            }
+            (.., Format::Json | Format::JsonArray) => {
+                format!("this is not a JSON value. {OR_LINES}")
+            }
             (.., Format::Kcat) => {
                 format!("this is not a JSON object: run kcat with `-J`. {OR_LINES}")
             }

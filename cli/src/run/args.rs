@@ -9,14 +9,19 @@ use udsink::testing::OnFailure;
 use crate::{flags, input::Format};
 
 const EXAMPLES: &str = "\
-The messages reach the sink's real destination. The exit status is 0 when every message was \
-settled, 1 when some were not or a sink broke the contract or exited with an error, and 2 for bad usage or input.
+The messages reach the sink's real destination.
+
+Exit status:
+  0  every message ended in a sink, or was discarded by --on-failure drop
+  1  a message failed, was nacked, or was diverted with no --fallback; or a sink broke the \
+contract or exited with an error
+  2  bad usage or input
 
 Examples:
   echo hello | udsink run -- cargo run
   kcat -C -b broker -t orders -J -e | udsink run --format kcat -- ./store
   udsink run --input dead.jsonl --format records -- ./store    # replay dead letters
-  udsink run --input orders.jsonl --format records --on-success ./notify -- ./store
+  udsink run --input orders.jsonl --format records --fallback ./keep -- ./store
   udsink run --input app.log --image my-sink:dev --env DATABASE_URL
   udsink run --input app.log --socket-dir /var/run/numaflow -- python sink.py";
 
@@ -47,7 +52,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ACTION", default_value = "stop", value_parser = on_failure())]
     pub(super) on_failure: OnFailure,
 
-    /// The fallback sink, as a shell command [default: print its messages]
+    /// The fallback sink, as a shell command [default: print its messages, and exit with 1]
     #[arg(long, value_name = "CMD", value_hint = ValueHint::CommandString)]
     pub(super) fallback: Option<String>,
 

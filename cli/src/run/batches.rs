@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs::{File, Metadata};
-use std::{io::IsTerminal, path::Path, sync::Arc, time::Duration};
+use std::io::{IsTerminal, Read as _, Seek};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use prost::Message;
@@ -29,6 +30,8 @@ pub(super) struct Batches {
     size: usize,
     /// Whether the input is a terminal.
     pub(super) typed: bool,
+    file: File,
+    /// As it was at the start.
     metadata: Metadata,
 }
 
@@ -38,21 +41,41 @@ impl Batches {
         format: Option<Format>,
         size: usize,
     ) -> anyhow::Result<Self> {
-        let (name, file) = input::open(path)?;
+        let (name, mut file) = input::open(path)?;
         let metadata = file.metadata()?;
+        // The fallback sink may append to this very file, and then it would never end. A file
+        // under /proc has a length of 0, whatever it holds.
+        let limit = match metadata.is_file() && metadata.len() > 0 {
+            true => metadata.len().saturating_sub(file.stream_position()?),
+            false => u64::MAX,
+        };
+        let reader = Reader::new(file.try_clone()?.take(limit), format);
         Ok(Self {
             name,
             held: None,
             size,
             metadata,
             typed: file.is_terminal(),
-            entries: read_ahead(file, format),
+            entries: read_ahead(reader),
+            file,
         })
     }
 
     /// Whether writing to `path` would destroy the input.
     pub(super) fn come_from(&self, path: &Path) -> bool {
         input::is_at(&self.metadata, path)
+    }
+
+    /// Tells the user if the input file has grown, since it must then not be deleted.
+    pub(super) fn note_growth(&self) {
+        let now = self.file.metadata().map_or(0, |now| now.len());
+        if self.metadata.is_file() && now > self.metadata.len() {
+            terminal::note(format_args!(
+                "{} grew during the run, and what was added has not been sent. If the fallback \
+                 sink writes there, do not delete the file: it holds the new dead letters too",
+                self.name
+            ));
+        }
     }
 
     /// The next batch, which is never empty. What came before a bad record is sent first.
@@ -94,16 +117,11 @@ impl Batches {
 }
 
 /// Reads on a thread that nobody waits for, since a read from a pipe cannot be cancelled.
-fn read_ahead(file: File, format: Option<Format>) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
+fn read_ahead(reader: Reader) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
     let (sender, entries) = mpsc::channel(1024);
     let (runtime, budget) = (Handle::current(), Arc::new(Semaphore::new(MAX_BYTES)));
     std::thread::spawn(move || {
-        for (index, read) in Reader::new(file, format.unwrap_or_default()).enumerate() {
-            if let (0, Ok(entry)) = (index, &read)
-                && let Some(note) = entry.warning(format)
-            {
-                terminal::note(note);
-            }
+        for read in reader {
             let bytes = read.as_ref().map_or(0, |entry| entry.request.encoded_len());
             let room = runtime.block_on(budget.clone().acquire_many_owned(bytes as u32));
             if !room.is_ok_and(|room| sender.blocking_send((read, room)).is_ok()) {

@@ -4,27 +4,49 @@ use std::{cmp::Reverse, collections::HashMap, fmt};
 
 use indicatif::HumanCount;
 
-use crate::terminal::plain;
+use crate::terminal::excerpt;
 
-/// Distinct texts that are counted. Many sinks put the id in each, so there may be no end to them.
+/// The most groups that are counted. Many sinks put the id in each text, so there may be no end to
+/// them.
 const COUNTED: usize = 1000;
 const SHOWN: usize = 3;
 const SHOWN_WIDTH: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Commonest {
-    /// How many messages had each, and the line of the first.
-    texts: HashMap<String, (u64, u64)>,
+    groups: HashMap<Key, Group>,
     total: u64,
 }
 
+/// What the messages of a group share: a kind, or else their text.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Kind(String),
+    Text(String),
+}
+
+struct Group {
+    count: u64,
+    first_line: u64,
+    first_text: String,
+}
+
 impl Commonest {
-    pub(super) fn add(&mut self, text: Option<&str>, line: u64) {
-        let Some(text) = text else { return };
+    pub(super) fn add(&mut self, kind: Option<&str>, text: Option<&str>, line: u64) {
+        let first_text = excerpt(text.unwrap_or_default(), SHOWN_WIDTH);
+        let key = match (kind, text) {
+            (Some(kind), _) => Key::Kind(excerpt(kind, SHOWN_WIDTH)),
+            (None, Some(_)) => Key::Text(first_text.clone()),
+            (None, None) => return,
+        };
         self.total += 1;
-        let text: String = text.chars().take(SHOWN_WIDTH).collect();
-        if self.texts.len() < COUNTED || self.texts.contains_key(&text) {
-            self.texts.entry(text).or_insert((0, line)).0 += 1;
+        if self.groups.len() < COUNTED || self.groups.contains_key(&key) {
+            let new = Group {
+                count: 0,
+                first_line: line,
+                first_text,
+            };
+            self.groups.entry(key).or_insert(new).count += 1;
         }
     }
 
@@ -35,16 +57,21 @@ impl Commonest {
         heading: &str,
         width: usize,
     ) -> fmt::Result {
-        let mut texts: Vec<_> = self.texts.iter().collect();
-        texts.sort_by_key(|&(text, &(count, line))| (Reverse(count), line, text));
-        if !texts.is_empty() {
+        let mut groups: Vec<_> = self.groups.iter().collect();
+        groups
+            .sort_by_key(|(_, group)| (Reverse(group.count), group.first_line, &group.first_text));
+        if !groups.is_empty() {
             write!(f, "\n{heading}")?;
         }
         let mut others = self.total;
-        for (text, &(count, line)) in texts.into_iter().take(SHOWN) {
-            others -= count;
-            let (count, text) = (HumanCount(count).to_string(), plain(text));
-            write!(f, "\n{count:>width$}  {text} (first on line {line})")?;
+        for (key, group) in groups.into_iter().take(SHOWN) {
+            others -= group.count;
+            let (line, text) = (group.first_line, &group.first_text);
+            write!(f, "\n{:>width$}  ", HumanCount(group.count).to_string())?;
+            match key {
+                Key::Kind(kind) => write!(f, "{kind} (first on line {line}: {text})")?,
+                Key::Text(_) => write!(f, "{text} (first on line {line})")?,
+            }
         }
         if others > 0 {
             let others = HumanCount(others).to_string();

@@ -3,10 +3,10 @@
 mod args;
 mod batches;
 mod commonest;
-mod feed;
 mod pod;
 mod progress;
 mod remote;
+mod sender;
 mod summary;
 
 use std::{process::ExitCode, time::Duration};
@@ -14,14 +14,14 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::ensure;
 
 pub(crate) use self::args::Args;
-use self::{batches::Batches, feed::Feed, pod::Pod, summary::Summary};
+use self::{batches::Batches, pod::Pod, sender::Sender, summary::Summary};
 use crate::{error::Failed, signals::Signals, terminal};
 
 /// How long the sinks have to exit once the user has interrupted the run.
 const INTERRUPTED_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let batches = Batches::open(args.input.as_deref(), args.format, args.batch_size as usize)?;
+    let mut batches = Batches::open(args.input.as_deref(), args.format, args.batch_size as usize)?;
     let results = args.results.as_deref();
     ensure!(
         !results.is_some_and(|path| batches.come_from(path)),
@@ -30,7 +30,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (mut summary, mut pod) = (Summary::new(&args)?, Pod::new());
     let mut signals = Signals::new("the end of the input")?;
 
-    let fed = async {
+    let sent = async {
         let sinks = tokio::select! {
             sinks = pod.start(&args) => sinks?,
             interrupted = signals.next() => return Err(interrupted.into()),
@@ -39,19 +39,19 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             terminal::note("type a message on each line, and end with Ctrl-D");
         }
         summary.restart_clock();
-        let mut feed = Feed {
+        let mut sender = Sender {
             args: &args,
             pod: &mut pod,
             summary: &mut summary,
             signals: &mut signals,
         };
-        feed.all(batches, &sinks).await.map(|()| sinks)
+        sender.send_all(&mut batches, &sinks).await.map(|()| sinks)
     };
-    let fed = fed.await;
+    let sent = sent.await;
 
     // The summary comes after whatever the sinks print as they stop, but without that time.
-    let text = (fed.is_ok() || summary.total() > 0).then(|| summary.to_string());
-    let fed = match fed {
+    let text = (sent.is_ok() || summary.total() > 0).then(|| summary.to_string());
+    let sent = match sent {
         Ok(sinks) => {
             sinks.close().await;
             Ok(())
@@ -59,14 +59,16 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) => Err(error),
     };
     let stopped = stop(pod, &mut signals).await;
-    if let (Err(_), Err(Failed(trouble))) = (&fed, &stopped) {
+    if let (Err(_), Err(Failed(trouble))) = (&sent, &stopped) {
         terminal::note(trouble);
     }
     if let Some(text) = text {
         terminal::say(text);
     }
-    fed?;
+    batches.note_growth();
+    sent?;
     stopped?;
+    summary.all_ended_in_a_sink()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,5 +1,6 @@
 //! A sink behind a socket, as a `Sinker` that corrects nothing.
 
+use std::time::{Duration, Instant};
 use std::{collections::HashMap, path::PathBuf};
 
 use prost::Message as _;
@@ -11,9 +12,13 @@ use udsink_proto::Role;
 use udsink_proto::engine::{Breach, Stream};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
-use crate::peer::{self, NOTE_AFTER};
-use crate::terminal;
+use crate::{peer, terminal};
 
+/// When the user is told of a batch with no answer: later than the 10 s for which a udsink sink
+/// holds a batch that fails.
+const NOTE_AFTER: Duration = Duration::from_secs(15);
+/// A try that fails after this long is reported at once, because its retries will be slow too.
+const SLOW_TRY: Duration = Duration::from_secs(2);
 const SHOWN_IDS: usize = 10;
 /// The group of system metadata that only the SDK writes.
 const SDK_GROUP: &str = "udsink";
@@ -69,6 +74,7 @@ impl Remote {
         }
 
         let mut stream = self.stream.lock().await;
+        let started = Instant::now();
         let exchange = stream.exchange(datums.iter().map(request).collect());
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
         let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
@@ -78,6 +84,9 @@ impl Remote {
         };
         let results = results.map_err(Fault::Breach)?;
         self.check_statuses(&results)?;
+        if started.elapsed() >= SLOW_TRY {
+            self.note_failures(&results, started.elapsed());
+        }
 
         let mut reasons = None;
         let explained = |(result, datum): (sink_response::Result, &Datum)| {
@@ -88,6 +97,19 @@ impl Remote {
             reasons.fallback(datum)
         };
         Ok(results.into_iter().zip(&datums).map(explained).collect())
+    }
+
+    fn note_failures(&self, results: &[sink_response::Result], time: Duration) {
+        let mut failures = (results.iter()).filter(|result| result.status() == Status::Failure);
+        let Some(first) = failures.next() else { return };
+        terminal::note(format_args!(
+            "the {} sink failed {} of {} messages after {} s: {}",
+            self.role,
+            1 + failures.count(),
+            results.len(),
+            time.as_secs(),
+            terminal::excerpt(&first.err_msg, 500),
+        ));
     }
 
     fn check_statuses(&self, results: &[sink_response::Result]) -> Result<(), Fault> {

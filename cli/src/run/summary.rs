@@ -10,6 +10,7 @@ use serde::Serialize;
 use udsink::testing::Fate;
 
 use super::{args::Args, commonest::Commonest};
+use crate::error::Failed;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,7 +48,7 @@ impl Status {
             Self::Serve => ("serve", "answered, for the serving store"),
             Self::Nack => (
                 "nack",
-                "not stored, but handed back: a MonoVertex on Kafka, NATS or a generator loses them",
+                "not stored, but printed: there is no source to take them back",
             ),
             Self::Dropped => ("dropped", "out of retries, and discarded"),
             Self::Failed => ("failed", "not settled"),
@@ -66,6 +67,8 @@ pub(super) struct Row {
     /// Why it was diverted to the fallback sink.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reason_kind: Option<String>,
 }
 
 pub(super) struct Summary {
@@ -107,8 +110,9 @@ impl Summary {
         for row in rows {
             *self.statuses.entry(row.status).or_default() += 1;
             self.retried += u64::from(row.attempts > 1);
-            self.errors.add(row.error.as_deref(), row.line);
-            self.reasons.add(row.reason.as_deref(), row.line);
+            self.errors.add(None, row.error.as_deref(), row.line);
+            self.reasons
+                .add(row.reason_kind.as_deref(), row.reason.as_deref(), row.line);
         }
         let Some((failure, file)) = &mut self.results else {
             return Ok(());
@@ -126,10 +130,33 @@ impl Summary {
         self.statuses.values().sum()
     }
 
+    /// Fails if a message was neither stored nor given to another sink, so that a script does not
+    /// go on to delete the only copy.
+    pub(super) fn all_ended_in_a_sink(&self) -> Result<(), Failed> {
+        let count = |status| self.statuses.get(&status).copied().unwrap_or(0);
+        let diverted = count(Status::Fallback) * u64::from(!self.has_fallback);
+        let remedy = match diverted {
+            0 => "Send them again",
+            _ => "To keep diverted messages, name a sink for them with --fallback",
+        };
+        match diverted + count(Status::Nack) {
+            0 => Ok(()),
+            unstored => Err(Failed(format!(
+                "{} of {} ended in no sink, so keep the input. {remedy}",
+                HumanCount(unstored),
+                self.messages(),
+            ))),
+        }
+    }
+
+    fn messages(&self) -> String {
+        let plural = if self.total() == 1 { "" } else { "s" };
+        format!("{} message{plural}", HumanCount(self.total()))
+    }
+
     fn heading(&self) -> String {
-        let (total, seconds) = (self.total(), self.start.elapsed().as_secs_f64());
-        let plural = if total == 1 { "" } else { "s" };
-        format!("{} message{plural} in {seconds:.1} s", HumanCount(total))
+        let seconds = self.start.elapsed().as_secs_f64();
+        format!("{} in {seconds:.1} s", self.messages())
     }
 
     pub(super) fn progress(&self) -> String {

@@ -10,7 +10,6 @@ use udsink_proto::{MAX_FRAME_SIZE, sink::v1::sink_request::Request};
 
 use super::args::Args;
 use crate::input::{self, Format, Reader};
-use crate::terminal;
 
 const MAX_INPUT: u64 = 64 << 20;
 /// Room for the id, key and event time that a message may get.
@@ -104,13 +103,8 @@ fn parse(
     };
 
     let mut templates = Vec::new();
-    for entry in Reader::new(Cursor::new(text), format.unwrap_or_default()) {
+    for entry in Reader::new(Cursor::new(text), format) {
         let entry = entry.map_err(|error| anyhow!(as_written(error.to_string())))?;
-        if templates.is_empty()
-            && let Some(note) = entry.warning(format)
-        {
-            terminal::note(note);
-        }
         let template = Template::new(entry.request, entry.line);
         ensure!(
             template.marks > 0 || template.has_key,

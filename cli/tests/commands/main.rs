@@ -9,4 +9,5 @@ mod run_lifecycle;
 mod run_routing;
 mod scratch;
 mod scripted;
+mod sdk_sink;
 mod signals;

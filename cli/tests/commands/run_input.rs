@@ -78,6 +78,15 @@ fn records_that_are_read_as_lines_by_default_draw_a_note() {
 }
 
 #[test]
+fn compressed_input_is_refused_before_anything_is_sent() {
+    let scratch = Scratch::new();
+    let mut run = scratch.run("-- SCRIPTED", "");
+    std::fs::write(scratch.path("input"), b"\x1f\x8b\x08\0\npiece\n").unwrap();
+    run.exits(2).says("compressed with gzip");
+    assert!(scratch.batches("primary").is_empty());
+}
+
+#[test]
 fn bad_usage_starts_no_sink() {
     let scratch = Scratch::new();
     std::fs::write(scratch.path("kept"), "ok").unwrap();

@@ -10,7 +10,7 @@ const ALL_ROLES: &str = "--fallback SCRIPTED --on-success SCRIPTED -- SCRIPTED";
 fn each_status_takes_its_route() {
     let scratch = Scratch::new();
     let input = "ok\nconfirm\nconfirm paid\nfallback\nserve\nnack\n";
-    let printed = scratch.run(ALL_ROLES, input).exits(0);
+    let printed = scratch.run(ALL_ROLES, input).exits(1);
     let statuses = [
         "success",
         "on_success",
@@ -113,11 +113,11 @@ fn the_summary_has_the_commonest_errors() {
 #[test]
 fn reasons_are_in_the_results_and_the_summary_but_not_on_the_wire() {
     let input = "poison old\npoison \x1b[2J\npoison \x1b[2J\nfallback\nfail disk\nok\n";
-    for sinks in [ALL_ROLES, "-- SCRIPTED"] {
+    for (sinks, status) in [(ALL_ROLES, 0), ("-- SCRIPTED", 1)] {
         let scratch = Scratch::new();
         let printed = scratch
             .run(&format!("--on-failure fallback {sinks}"), input)
-            .exits(0);
+            .exits(status);
         let rows = json_lines(&scratch.read("results"));
         let reasons: Vec<_> = rows.iter().map(|row| &row["reason"]).collect();
         assert_eq!(
@@ -139,7 +139,7 @@ fn messages_with_no_sink_to_go_to_are_printed_as_text() {
     let scratch = Scratch::new();
     let printed = scratch
         .run("-- SCRIPTED", "fallback \x1b[2J\nconfirm paid\nfallback\n")
-        .exits(0);
+        .exits(1);
     let lines = "fallback: input-1-0 [] fallback \\u{1b}[2J\non-success: input-2-0 [] paid\n";
     assert!(printed.out.contains(lines), "{}", printed.out);
     assert_eq!(
@@ -153,6 +153,45 @@ fn messages_with_no_sink_to_go_to_are_printed_as_text() {
         .says("unless `sink.onSuccess` is configured")
         .says("on_success stored, and printed")
         .says("fallback not stored, but printed");
+}
+
+#[test]
+fn a_message_that_ends_in_no_sink_fails_the_run_at_its_end() {
+    for (flags, script, printed_as) in [
+        ("", "fallback", Some("fallback")),
+        ("--on-failure fallback ", "fail", Some("fallback")),
+        ("", "nack", Some("nack")),
+        ("--fallback SCRIPTED ", "nack", Some("nack")),
+        ("--fallback SCRIPTED ", "fallback|nack", Some("nack")),
+        ("--fallback SCRIPTED ", "fallback", None),
+        ("--on-failure drop ", "fail", None),
+        ("", "confirm", None),
+        ("", "serve", None),
+    ] {
+        let scratch = Scratch::new();
+        let printed = scratch
+            .run(
+                &format!("--batch-size 1 {flags}-- SCRIPTED"),
+                &format!("{script}\nok"),
+            )
+            .exits(printed_as.is_some().into());
+        assert_eq!(scratch.results()[1], "success/1");
+        if let Some(label) = printed_as {
+            printed.says("error: 1 of 2 messages ended in no sink");
+            let line = format!("{label}: input-1-0 [] {script}\n");
+            assert!(printed.out.contains(&line), "{}", printed.out);
+        }
+    }
+}
+
+#[test]
+fn the_error_that_ends_a_run_is_shown_with_its_remedy() {
+    let cause = "x".repeat(300);
+    Scratch::new()
+        .run(ALL_ROLES, &format!("fallback\nfail {cause} remedy"))
+        .exits(1)
+        .says("line 2 ran out of retries")
+        .says(&format!("Its last error: down: {cause} remedy"));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use udsink_testkit::wait_for;
 
-use crate::scripted;
+use crate::{scripted, sdk_sink};
 
 pub(crate) struct Scratch(tempfile::TempDir);
 
@@ -27,20 +27,22 @@ impl Scratch {
     }
 
     /// `udsink` with these words. `SCRIPTED` stands for the scripted sink's command: as it is after
-    /// `--`, and as one word before.
+    /// `--`, and as one word before. `SDK` stands for the sink on the SDK in the same way.
     pub(crate) fn udsink(&self, words: &str) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_udsink").into());
         let (flags, sink) = words.split_once(" -- ").unwrap_or((words, ""));
         let this = std::env::current_exe().unwrap();
-        let line = format!("exec '{}' {}", this.display(), scripted::ARGS.join(" "));
-        command.args(
-            flags
-                .split(' ')
-                .map(|word| if word == "SCRIPTED" { &line } else { word }),
-        );
+        let [line, sdk_line] = [scripted::ARGS, sdk_sink::ARGS]
+            .map(|args| format!("exec '{}' {}", this.display(), args.join(" ")));
+        command.args(flags.split(' ').map(|word| match word {
+            "SCRIPTED" => &line,
+            "SDK" => &sdk_line,
+            _ => word,
+        }));
         match sink {
             "" => &mut command,
             "SCRIPTED" => command.arg("--").arg(this).args(scripted::ARGS),
+            "SDK" => command.arg("--").arg(this).args(sdk_sink::ARGS),
             script => command.args(["--", "sh", "-c", &script.replace("SCRIPTED", &line)]),
         };
         command

@@ -22,19 +22,28 @@ pub struct Run {
 }
 
 impl Example<'_> {
-    /// Runs `udsink run`, which must settle every message.
+    /// Runs `udsink run`, which must reach the end of the input. Its exit status must be 1 if a
+    /// message ended in no sink, and else 0.
     #[track_caller]
     pub fn run(self, input: impl AsRef<Path>, flags: &[&str]) -> Run {
         let results = tempfile::NamedTempFile::new().expect("a temporary file");
         let mut command = self.udsink("run", input.as_ref());
         command.arg("--results").arg(results.path()).args(flags);
-        let stdout = self.finish(command);
+        let (status, stdout, stderr) = self.finish(command);
         let results = std::fs::read_to_string(results).expect("the results");
         let results = results
             .lines()
             .map(|line| line.parse().expect("JSON"))
             .collect();
-        Run { results, stdout }
+        let run = Run { results, stdout };
+        let in_no_sink = |status: &&str| {
+            *status == "nack" || (*status == "fallback" && !flags.contains(&"--fallback"))
+        };
+        let expected = i32::from(run.statuses().iter().any(in_no_sink));
+        let as_expected =
+            status == Some(expected) && stderr.contains("ended in no sink") == (expected == 1);
+        assert!(as_expected, "status {status:?}\n{}\n{stderr}", run.stdout);
+        run
     }
 
     /// Runs `udsink check --strict`, which must pass.
@@ -42,7 +51,8 @@ impl Example<'_> {
     pub fn check(self, input: impl AsRef<Path>, flags: &[&str]) {
         let mut command = self.udsink("check", input.as_ref());
         command.args(["--strict", "--timeout", "120s"]).args(flags);
-        self.finish(command);
+        let (status, stdout, stderr) = self.finish(command);
+        assert_eq!(status, Some(0), "{stdout}\n{stderr}");
     }
 
     #[track_caller]
@@ -56,15 +66,14 @@ impl Example<'_> {
     }
 
     #[track_caller]
-    fn finish(self, mut command: Command) -> String {
+    fn finish(self, mut command: Command) -> (Option<i32>, String, String) {
         let output = command
             .args(["--", self.binary])
             .output()
             .expect("udsink starts");
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(output.status.success(), "{stdout}\n{stderr}");
-        stdout
+        (output.status.code(), stdout, stderr)
     }
 }
 

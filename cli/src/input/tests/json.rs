@@ -1,4 +1,4 @@
-use crate::input::Format::{Json, Records};
+use crate::input::Format::{Json, JsonArray, Records};
 
 use super::support::{read, refusal, savings, values};
 
@@ -37,10 +37,37 @@ fn what_is_not_json_is_refused() {
 }
 
 #[test]
-fn an_array_of_objects_draws_a_note() {
-    let warning = |file| read(file, Json)[0].warning(Some(Json));
-    assert!(warning("[\n {\"a\": 1}\n]").unwrap().contains("jq '.[]'"));
-    assert_eq!(warning("[1, 2]"), None);
+fn an_array_is_split_on_request_with_every_digit() {
+    let file = "[\n {\"id\": 9007199254740993},\n [1, 2], \"x\", null,\n 1.10]\n[]\n[7]\n";
+    let expected = [
+        r#"{"id":9007199254740993}"#,
+        "[1,2]",
+        "\"x\"",
+        "null",
+        "1.10",
+        "7",
+    ];
+    for file in savings(file) {
+        assert_eq!(values(file, JsonArray), expected);
+    }
+    let lines: Vec<_> = (read(file, JsonArray).iter())
+        .map(|entry| entry.line)
+        .collect();
+    assert_eq!(lines, [2, 3, 3, 3, 4, 6]);
+}
+
+#[test]
+fn what_is_not_a_whole_array_is_not_split() {
+    for (file, cause) in [
+        (r#"{"orders": [1]}"#, "this is not a JSON array"),
+        ("7", "this is not a JSON array"),
+        ("[1, 2", "ends before its array's `]`"),
+        ("[1] 2", "there is more after the array"),
+        ("[1x]", "this is not a JSON value"),
+    ] {
+        let error = refusal(file, JsonArray);
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]
@@ -56,5 +83,5 @@ fn records_advises_it_for_an_event() {
             "{error}"
         );
     }
-    assert!(refusal(r#"[{"order": 1}]"#, Records).contains("jq '.[]'"));
+    assert!(refusal(r#"[{"order": 1}]"#, Records).contains("`--format json-array`"));
 }

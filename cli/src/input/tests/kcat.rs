@@ -1,4 +1,4 @@
-use crate::input::Format::{Kcat, Lines, Records};
+use crate::input::Format::{Kcat, Records};
 
 use super::support::{read, refusal, savings, values};
 
@@ -71,6 +71,10 @@ fn other_input_is_refused() {
             r#"{"payload": null, "payload_error": "no schema"}"#,
             "no schema",
         ),
+        (
+            r#"{"key": null, "key_error": "x", "payload": 1}"#,
+            "`-s value=avro`",
+        ),
     ] {
         let error = refusal(line, Kcat);
         assert!(error.contains(cause), "{error}");
@@ -81,10 +85,50 @@ fn other_input_is_refused() {
 fn the_other_formats_advise_it() {
     let line = [START.as_bytes(), b",\"key\":null,\"payload\":\"\xff\"}"].concat();
     assert!(refusal(&line, Records).contains("use `--format kcat`"));
-    assert!(
-        read(&line, Lines)[0]
-            .warning(None)
-            .unwrap()
-            .contains("`--format kcat`")
-    );
+    assert!(refusal(&line, None).contains("`--format kcat`"));
+}
+
+/// kcat writes a key or payload as `null`, as a string of raw bytes, or as the JSON that `-s` made.
+#[test]
+fn every_mix_of_raw_and_decoded_parts_is_read() {
+    let keys: [(&[u8], &[&str]); 6] = [
+        (b"null", &[]),
+        (b"\"\"", &[""]),
+        (b"\"eu\"", &["eu"]),
+        (b"\"\\u0000\xff\"", &["\0\u{fffd}"]),
+        (br#"{"id": 7},"key_schema_id":1"#, &[r#"{"id":7}"#]),
+        (br#"7,"key_schema_id":1"#, &["7"]),
+    ];
+    let payloads: [(&[u8], &[u8]); 8] = [
+        (b"null", b""),
+        (b"\"tea\"", b"tea"),
+        (b"\"\\u0000\xe2\\\"\xff\"", b"\0\xe2\"\xff"),
+        (
+            br#"{"id": 9007199254740993},"value_schema_id":2"#,
+            br#"{"id":9007199254740993}"#,
+        ),
+        (br#"[1, 2],"value_schema_id":2"#, b"[1,2]"),
+        (br#"1.50,"value_schema_id":2"#, b"1.50"),
+        (br#"true,"value_schema_id":2"#, b"true"),
+        (br#""\u00F6","value_schema_id":2"#, "ö".as_bytes()),
+    ];
+    let headers: [&[u8]; 3] = [b"", br#","headers":[]"#, b",\"headers\":[\"h\",\"\xfe\"]"];
+    for (key, expected_keys) in keys {
+        for (payload, expected_value) in payloads {
+            for headers in headers {
+                let line = [
+                    START.as_bytes(),
+                    headers,
+                    b",\"key\":",
+                    key,
+                    b",\"payload\":",
+                    payload,
+                    b"}\n",
+                ];
+                let request = read(line.concat(), Kcat).remove(0).request;
+                assert_eq!(request.keys, expected_keys);
+                assert_eq!(request.value, expected_value);
+            }
+        }
+    }
 }

@@ -34,14 +34,15 @@ fn a_message_comes_off_a_pipe_as_soon_as_it_is_whole() {
     for (text, format) in [("a\n", Lines), ("{\"value\":\"a\"}", Format::Records)] {
         let (pipe, mut writer) = io::pipe().unwrap();
         writer.write_all(text.as_bytes()).unwrap();
-        let entry = Reader::new(pipe, format).next().unwrap().unwrap();
+        let entry = Reader::new(pipe, Some(format)).next().unwrap().unwrap();
         assert_eq!(entry.request.value, b"a");
     }
 }
 
 #[test]
 fn a_line_past_a_limit_is_refused_and_ends_the_input() {
-    let after_a_line = |size| Reader::new(b"a\n".chain(io::repeat(b'x').take(size)), Lines).skip(1);
+    let after_a_line =
+        |size| Reader::new(b"a\n".chain(io::repeat(b'x').take(size)), Some(Lines)).skip(1);
     assert!(after_a_line(63 << 20).next().unwrap().is_ok());
     for (size, refusal) in [
         (64 << 20, "line 2: the message is over the 64 MiB"),
@@ -52,14 +53,4 @@ fn a_line_past_a_limit_is_refused_and_ends_the_input() {
         assert!(error.starts_with(refusal), "{error}");
         assert!(reader.next().is_none());
     }
-}
-
-#[test]
-fn a_line_that_seems_to_be_in_another_form_draws_a_warning() {
-    let warning = |line| read(line, Lines)[0].warning(None).unwrap_or_default();
-    assert!(warning(r#"{"keys": ["a"], "value": 1}"#).contains("--format records"));
-    assert!(warning("{\n\"order\": 1\n}").contains("jq -c"));
-    assert_eq!(warning(r#"{"sensor": "a", "value": 1}"#), "");
-    assert!(warning("one\rtwo\r").contains("end in CR alone"));
-    assert_eq!(warning("plain"), "");
 }

@@ -4,5 +4,6 @@ mod dead_letters;
 mod json;
 mod kcat;
 mod lines;
+mod mismatch;
 mod records;
 mod support;

@@ -2,17 +2,17 @@ use std::io::Cursor;
 
 use crate::input::{Entry, Format, Reader};
 
-pub(super) fn reader(file: impl AsRef<[u8]>, format: Format) -> Reader {
-    Reader::new(Cursor::new(file.as_ref().to_vec()), format)
+pub(super) fn reader(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) -> Reader {
+    Reader::new(Cursor::new(file.as_ref().to_vec()), format.into())
 }
 
 #[track_caller]
-pub(super) fn read(file: impl AsRef<[u8]>, format: Format) -> Vec<Entry> {
+pub(super) fn read(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) -> Vec<Entry> {
     reader(file, format).collect::<Result<_, _>>().unwrap()
 }
 
 #[track_caller]
-pub(super) fn values(file: impl AsRef<[u8]>, format: Format) -> Vec<String> {
+pub(super) fn values(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) -> Vec<String> {
     (read(file, format).into_iter())
         .map(|entry| String::from_utf8(entry.request.value).unwrap())
         .collect()
@@ -40,7 +40,7 @@ pub(super) fn savings(text: &str) -> Vec<Vec<u8>> {
 
 /// The error with which reading ends.
 #[track_caller]
-pub(super) fn refusal(file: impl AsRef<[u8]>, format: Format) -> String {
+pub(super) fn refusal(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) -> String {
     let error = reader(file, format).find_map(Result::err);
     error.expect("the input is refused").to_string()
 }

@@ -1,6 +1,6 @@
-//! Batches through the engine, one at a time.
+//! Sends batches through the engine, one at a time.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::HashSet};
 
 use anyhow::{Context, bail};
 use prost::Message;
@@ -12,18 +12,21 @@ use super::summary::{Row, Status, Summary};
 use super::{args::Args, batches::Batches, progress::Progress};
 use crate::{error::Failed, input::Entry, signals::Signals, terminal};
 
-pub(super) struct Feed<'a> {
+/// How much of the error that ends a run is shown: enough for the remedy that it may end in.
+const ERROR_WIDTH: usize = 2000;
+
+pub(super) struct Sender<'a> {
     pub(super) args: &'a Args,
     pub(super) pod: &'a mut Pod,
     pub(super) summary: &'a mut Summary,
     pub(super) signals: &'a mut Signals,
 }
 
-impl Feed<'_> {
+impl Sender<'_> {
     /// Returns once every message of the input is settled, or says why not.
-    pub(super) async fn all(
+    pub(super) async fn send_all(
         &mut self,
-        mut batches: Batches,
+        batches: &mut Batches,
         sinks: &Remotes,
     ) -> anyhow::Result<()> {
         let engine = engine(self.args, sinks);
@@ -47,6 +50,7 @@ impl Feed<'_> {
                         status: Status::Failed,
                         error: Some("the run ended during its batch".to_owned()),
                         reason: None,
+                        reason_kind: None,
                     });
                     self.summary.add(&rows.collect::<Vec<_>>())?;
                     bail!(Failed(cause));
@@ -56,11 +60,15 @@ impl Feed<'_> {
             print_unrouted(&deliveries, sinks, &mut noted).context("cannot write to stdout")?;
             let rows: Vec<_> = origins.into_iter().zip(deliveries).map(row).collect();
             self.summary.add(&rows)?;
-            if let Some(row) = rows.iter().find(|row| row.status == Status::Failed) {
+            // A message that was only waiting to be forwarded has failed too, but has no error.
+            let failed = rows.iter().filter(|row| row.status == Status::Failed);
+            if let Some(row) = failed.min_by_key(|row| (Reverse(row.attempts), row.error.is_none()))
+            {
                 bail!(Failed(format!(
                     "the message on line {} ran out of retries, so no later batch was sent: \
-                     see --retries and --on-failure",
-                    row.line
+                     see --retries and --on-failure\nIts last error: {}",
+                    row.line,
+                    terminal::excerpt(row.error.as_deref().unwrap_or_default(), ERROR_WIDTH),
                 )));
             }
         }
@@ -103,15 +111,15 @@ fn datum(entry: Entry) -> Datum {
 }
 
 fn row(((id, line), delivery): ((String, u64), Delivery)) -> Row {
+    let forwarded = delivery.forwarded.as_ref();
     Row {
         id,
         line,
         status: Status::from(delivery.fate),
         attempts: delivery.attempts,
         error: delivery.error,
-        reason: (delivery.forwarded.as_ref())
-            .and_then(Datum::fallback_reason)
-            .map(String::from),
+        reason: forwarded.and_then(Datum::fallback_reason).map(String::from),
+        reason_kind: forwarded.and_then(Datum::fallback_kind).map(String::from),
     }
 }
 
@@ -123,21 +131,24 @@ fn print_unrouted(
 ) -> std::io::Result<()> {
     let mut lines = String::new();
     for delivery in deliveries {
-        let (kind, need) = match delivery.fate {
-            Fate::Fallback if sinks.fallback.is_none() => ("fallback", "`sink.fallback`"),
-            Fate::OnSuccess if sinks.on_success.is_none() => ("on-success", "`sink.onSuccess`"),
-            Fate::Serve => ("serve", "a serving store"),
+        let stops_without = |need| format!("they stop the engine unless {need} is configured");
+        let (kind, in_a_cluster) = match delivery.fate {
+            Fate::Fallback if sinks.fallback.is_none() => {
+                ("fallback", stops_without("`sink.fallback`"))
+            }
+            Fate::OnSuccess if sinks.on_success.is_none() => {
+                ("on-success", stops_without("`sink.onSuccess`"))
+            }
+            Fate::Serve => ("serve", stops_without("a serving store")),
+            Fate::Nack => ("nack", "they go back to the source".to_owned()),
             _ => continue,
-        };
-        let Some(message) = &delivery.forwarded else {
-            continue;
         };
         if noted.insert(delivery.fate) {
             terminal::note(format_args!(
-                "{kind} messages have no sink here, so they are printed. \
-                 In a cluster they stop the engine unless {need} is configured"
+                "{kind} messages have no sink here, so they are printed. In a cluster {in_a_cluster}"
             ));
         }
+        let message = delivery.forwarded.as_ref().unwrap_or(&delivery.datum);
         let (id, keys) = (message.id(), message.keys().collect::<Vec<_>>());
         let value = String::from_utf8_lossy(message.value());
         lines += &terminal::plain(&format!("{kind}: {id} {keys:?} {value}"));
