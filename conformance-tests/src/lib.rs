@@ -29,7 +29,6 @@ mod report;
 
 pub use case::{Case, Level, Profile, UnknownProfile};
 pub use check::{Check, Error};
-#[doc(hidden)]
 pub use plain::plain;
 pub use report::{Failure, Outcome, Report, Verdict};
 pub use udsink_proto::{Role, sink::v1::sink_request::Request};

@@ -98,8 +98,12 @@ fn the_files_hold_every_verdict() {
     has(
         &scratch.read("r.xml"),
         &[
-            r#"tests="3" failures="1" errors="0" skipped="1""#,
-            r#"<failure type="MUST" message="a batch needs one result for each id; missing: [&quot;"#,
+            r#"tests="3""#,
+            r#"failures="1""#,
+            r#"errors="0""#,
+            r#"skipped="1""#,
+            r#"<failure message="a batch needs one result for each id; missing: [&quot;"#,
+            r#"type="MUST""#,
             "starting &lt;&amp;&gt;",
             r#"<skipped message="left out by --skip"/>"#,
         ],

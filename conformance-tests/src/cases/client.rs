@@ -19,7 +19,7 @@ cases! {
     Sdk Should "client/input-closed" => input_closed,
         "End the handler's input when its engine vanishes.",
         "Each restart of the engine leaks a handler, with whatever it holds.";
-    Sdk Should "client/orphan" => orphan,
+    Sdk Should "client/orphan" => abandoned_handler,
         "Hold a new stream's first batch until the vanished engine's handler has ended.",
         "The old handler races the redelivery, and may overwrite newer data.";
     Sdk Should "client/side-by-side" => side_by_side,
@@ -89,7 +89,7 @@ async fn input_closed(probe: &mut Probe) -> Tried {
     Ok(())
 }
 
-async fn orphan(probe: &mut Probe) -> Tried {
+async fn abandoned_handler(probe: &mut Probe) -> Tried {
     let mut link = probe.open().await?;
     probe.hold(&mut link, 2000).await?;
     link.vanish().await;

@@ -19,7 +19,7 @@ mod stop;
 use crate::case::Case;
 
 /// When one of these times out, so would nearly every case after it.
-pub(crate) const GATES: [&str; 2] = ["handshake/reply", "eot/sent"];
+pub(crate) const PREREQUISITES: [&str; 2] = ["handshake/reply", "eot/sent"];
 
 /// Every case, in the order in which they run.
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use semver::Version;
 use serde_json::{Value, json};
 use udsink_proto::sink::v1::{Status, sink_response::result::Message};
 
@@ -43,7 +42,7 @@ cases! {
     Sdk Should "status/nack-options" => nack_options,
         "Send a NACK's reason, delay and delivery limit.", "A source that honours the options redelivers by its defaults.";
     Sdk Must "status/nack-old-engine" => nack_old_engine,
-        "Send FAILURE for a NACK when there is no `retry_count`, or require engine 1.8.2.",
+        "Send FAILURE for a NACK when there is no `retry_count`.",
         "An engine before 1.8.2 takes NACK for SUCCESS, and the message is lost.";
     Sdk Must "status/mixed" => mixed,
         "Keep each status with its own id in a batch of several.", ASTRAY;
@@ -151,11 +150,6 @@ async fn nack_options(probe: &mut Probe) -> Tried {
 
 async fn nack_old_engine(probe: &mut Probe) -> Tried {
     let mut link = probe.open().await?;
-    let minimum = probe.info().await?.minimum_numaflow_version;
-    let release = minimum.split('-').next().unwrap_or_default();
-    if Version::parse(release).is_ok_and(|release| release >= Version::new(1, 8, 2)) {
-        return Ok(());
-    }
     let mut request = probe.say("nack");
     request.metadata = None;
     probe.log.sent("(the next message has no `retry_count`)");
@@ -163,7 +157,7 @@ async fn nack_old_engine(probe: &mut Probe) -> Tried {
     supported(&answer)?;
     let got = describe(&answer);
     let failed = answer.status() == Status::Failure;
-    ensure!(failed, "{got} from a sink that accepts engine {minimum}");
+    ensure!(failed, "{got} for an engine that may be older than 1.8.2");
     Ok(())
 }
 

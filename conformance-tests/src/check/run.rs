@@ -9,7 +9,7 @@ use super::judge::{Ran, one};
 use super::{options::Check, payloads::payloads};
 use crate::probe::{Plan, StatusCounts};
 use crate::report::{Report, advice};
-use crate::{case::Profile, cases::GATES, plain::plain};
+use crate::{case::Profile, cases::PREREQUISITES, plain::plain};
 
 /// How many sinks run at once, where they cannot get in each other's way.
 const AT_ONCE: usize = 4;
@@ -51,7 +51,10 @@ async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause
     // One at a time, until it is clear that the rest will not all wait in vain.
     let (mut left, mut has_come_up) = (&choices[..], false);
     while let [choice, rest @ ..] = left
-        && (!has_come_up || left.iter().any(|choice| GATES.contains(&choice.case.id)))
+        && (!has_come_up
+            || left
+                .iter()
+                .any(|choice| PREREQUISITES.contains(&choice.case.id)))
     {
         let ran = one(check, &plan, choice, report.halted.as_deref()).await?;
         let (case, failure) = (choice.case, ran.outcome.failure.as_ref());
@@ -61,7 +64,9 @@ async fn run(check: &Check, mut print: impl FnMut(&str)) -> Result<Report, Cause
             case.role().is_none() || rest.iter().all(|c| check.reason_to_skip(c).is_some());
         if !has_come_up && ran.came_up == Some(false) && last_chance {
             report.halted = Some(format!("the sink did not come up in {}", case.id));
-        } else if GATES.contains(&case.id) && failure.is_some_and(|failure| failure.timed_out) {
+        } else if PREREQUISITES.contains(&case.id)
+            && failure.is_some_and(|failure| failure.timed_out)
+        {
             report.halted = Some(format!("{} timed out", case.id));
         }
         record(&mut report, ran);

@@ -19,6 +19,13 @@ const POD: [(&str, &str); 4] = [
     ("NUMAFLOW_REPLICA", "0"),
 ];
 
+/// In a pod, a udsink sink refuses storage that would go with the pod, and keeps a panic's text out
+/// of the log. A sink that we start is not deployed, even if we run in a pod.
+const NOT_DEPLOYED: [(&str, &str); 2] = [
+    ("UDSINK_ALLOW_EPHEMERAL_STORAGE", "true"),
+    ("UDSINK_SHOW_PANIC_TEXT", "true"),
+];
+
 /// How to start a [`Subject`].
 #[derive(Debug, Clone)]
 pub struct Launch {
@@ -132,6 +139,7 @@ impl Launch {
         let role = (self.name_role).then_some((CONTAINER_TYPE_VAR, self.role.container_type()));
         let env: Vec<(OsString, OsString)> = (POD.into_iter())
             .filter(|(name, _)| !inherited(name))
+            .chain(NOT_DEPLOYED)
             .map(|(name, value)| (name.into(), value.into()))
             .chain(self.subject.env.iter().cloned())
             .chain(role.map(|(name, value)| (name.into(), value.into())))
@@ -146,8 +154,6 @@ impl Launch {
                 let (program, args) = argv.split_first().ok_or(Error::EmptyCommand)?;
                 let mut command = Command::new(program);
                 command.args(args).env_remove(CONTAINER_TYPE_VAR);
-                // Even when we run in a pod, the sink must not take itself for a deployed one.
-                command.env_remove("KUBERNETES_SERVICE_HOST");
                 command.envs(env).env(SOCKET_DIR_VAR, dir);
                 Ok(command)
             }

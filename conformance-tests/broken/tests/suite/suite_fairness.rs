@@ -103,10 +103,10 @@ async fn what_an_sdk_cannot_express_is_skipped() {
 }
 
 #[tokio::test]
-async fn a_sink_that_refuses_old_engines_may_always_nack() {
+async fn asking_for_a_new_engine_does_not_make_a_nack_safe() {
     let check = sdk("quirk/new-engines-only").only("status/nack-old-engine");
     let report = check.run().await.unwrap();
-    assert_eq!(report.outcomes[0].verdict, Verdict::Passed);
+    assert_eq!(report.outcomes[0].verdict, Verdict::Failed);
 }
 
 #[tokio::test]

@@ -63,7 +63,7 @@ const CAUGHT: &[(&str, &str)] = &[
     ("status/on-success-no-metadata", "with `metadata`"),
     ("status/nack", "where NACK was due"),
     ("status/nack-options", "\"max_deliveries\":null"),
-    ("status/nack-old-engine", "accepts engine 1.4.0-z"),
+    ("status/nack-old-engine", "older than 1.8.2"),
     ("status/mixed", "was due"),
     ("fidelity/value", "as `value`"),
     ("fidelity/keys", "as `keys`"),
