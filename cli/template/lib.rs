@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Deserialize;
-use udsink::{Batch, Retry, Sinker, convert};
+use udsink::{Batch, Sinker, convert};
 
 /// What a message holds. One that does not convert goes to the fallback sink.
 #[derive(Deserialize)]
@@ -13,15 +13,14 @@ struct Order {
 }
 
 /// The sink, for a server to serve or another sink to build on.
-pub fn sink() -> impl Sinker + Send + Sync {
-    udsink::batch(convert::json::<Order>, async |orders: Batch<Order>| {
-        // An error is retried. Return `udsink::Poison` for data that no retry can fix, and
-        // `udsink::Throttled` when the destination asks you to slow down.
+// `move` lets the handler own a client. `use<>` says that the sink borrows none of the arguments.
+pub fn sink() -> impl Sinker + Send + Sync + use<> {
+    udsink::batch(convert::json::<Order>, async move |orders: Batch<Order>| {
+        // An error is retried, and so is a call that takes over 60 s. Return `udsink::Poison` for
+        // data that no retry can fix, and `udsink::Throttled` when asked to slow down.
         store(&orders).await?;
         Ok(())
     })
-    // Backs off in the process, and fails the messages only after about 10 s without progress.
-    .retry(Retry::default())
 }
 
 /// Replace stdout with your destination. Return only once the orders are stored, and make it

@@ -26,12 +26,13 @@ macro_rules! template {
 
 /// Each file's path and text. Some are kept under another name, on which cargo or git would
 /// not act.
-const TEMPLATE: [(&str, &str); 9] = [
+const TEMPLATE: [(&str, &str); 10] = [
     template!("Cargo.toml", "Cargo.toml.in"),
     template!(".gitignore", "gitignore"),
     template!(".dockerignore", "gitignore"),
     template!("Dockerfile", "Dockerfile"),
     template!("README.md", "README.md"),
+    template!("claim.yaml", "claim.yaml"),
     template!("monovertex.yaml", "monovertex.yaml"),
     template!("sample.jsonl", "sample.jsonl"),
     template!("src/lib.rs", "lib.rs"),
@@ -73,7 +74,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cd = shell_words::quote(&shown.to_string()).into_owned();
     terminal::say(format_args!(
         "Created {shown}, with the SDK from {source}. Try it:\n\n  cd {cd}\n  cargo test\n  \
-         udsink run --input sample.jsonl --format records -- cargo run"
+         udsink run --input sample.jsonl --format records --fallback 'cargo run' -- cargo run"
     ));
     Ok(ExitCode::SUCCESS)
 }

@@ -18,6 +18,8 @@ fn the_name_reaches_each_file_in_the_form_that_it_needs() {
         ),
         ("src/main.rs", "my_orders_2::sink()"),
         ("monovertex.yaml", "name: \"my-orders-2\"\n"),
+        ("monovertex.yaml", "claimName: \"my-orders-2-dead-letters\""),
+        ("claim.yaml", "name: \"my-orders-2-dead-letters\""),
         ("Dockerfile", "release/my_orders-2 "),
         ("README.md", "docker build -t my_orders-2:dev ."),
         ("README.md", r#"{"id": {{mark}}, "#),
