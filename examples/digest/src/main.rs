@@ -2,8 +2,8 @@
 //! their friends' updates.
 //!
 //! `STATE_DIR` holds the updates meanwhile, and `OUT_DIR` gets the digests. `WINDOW_SECONDS` is a day
-//! by default. With `FLUSH_ON_STOP=true`, a stop writes the digests of all that is stored, for a
-//! replica that will not come back.
+//! by default. A stop leaves the updates in the store, so that a restart sends nobody a second digest
+//! that day. For a replica that will not come back, `FLUSH_ON_STOP=true` writes its digests at once.
 
 use std::io::{BufWriter, Write};
 use std::num::NonZero;
@@ -66,6 +66,8 @@ async fn digests(
     out: PathBuf,
     length: Duration,
 ) -> Result<Windowed, BoxError> {
+    // A window is deleted once its digests are written, so they must outlive the pod too.
+    udsink::connector::check_durable(&out)?;
     fs::create_dir_all(&out).map_err(|error| format!("cannot create {out:?}: {error}"))?;
     let handler = split_reduce(
         Jobs::default(),
@@ -90,11 +92,10 @@ fn dir(name: &str) -> Result<PathBuf, String> {
 }
 
 fn options() -> Result<Options, &'static str> {
-    // In a rolling update, the old pod keeps the store for up to its grace period of 30 s.
-    let options = Windowed::options().wait_for_lock(Duration::from_secs(60));
     match env::var("FLUSH_ON_STOP").unwrap_or_default().trim() {
-        "" | "false" => Ok(options),
-        "true" => Ok(options.flush_on_stop(Duration::from_secs(15))),
+        // This is safe only because manifest.yaml fixes the number of replicas.
+        "" | "false" => Ok(Windowed::options().no_flush_on_stop()),
+        "true" => Ok(Windowed::options()),
         _ => Err("FLUSH_ON_STOP must be true or false"),
     }
 }

@@ -3,6 +3,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use udsink::window::{Window, Windowed};
+use udsink::{convert, testing};
 use udsink_testkit::{Example, udsink, wait_for};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_example-digest");
@@ -102,6 +104,27 @@ fn a_new_pod_takes_over_the_store_and_can_retire_it() {
     assert!(new_log.any(|line| line.contains("no message is left")));
     assert_eq!(digests(out.path(), 2), ["U2: U1", "U5: U4 U1"]);
     assert_eq!(fs::read_dir(&state).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn a_stored_update_that_no_longer_converts_is_logged_by_kind_and_holds_up_no_digest() {
+    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let older_program = Windowed::open(&state, Window::count(9), convert::utf8, async |_| Ok(()));
+    let older_program = older_program.await.unwrap();
+    let updates = [r#""hunter2""#, r#"{"user":"U4","text":"Hello"}"#];
+    testing::send(&older_program, updates).await;
+    older_program.stop().await;
+
+    let mut command = udsink();
+    command.args(["run", "--", BINARY]).env_remove("RUST_LOG");
+    command
+        .env("STATE_DIR", state.path())
+        .env("OUT_DIR", out.path());
+    let output = command.env("FLUSH_ON_STOP", "true").output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(log.contains("no longer converts"), "{log}");
+    assert!(!log.contains("hunter2"), "{log}");
+    assert_eq!(digests(out.path(), 1), ["U5: U4"]);
 }
 
 #[test]

@@ -2,12 +2,14 @@
 
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, Checksum};
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use object_store::{buffered::BufWriter, local::LocalFileSystem, path::Path, prefix::PrefixStore};
 use tokio::io::AsyncWriteExt;
 use udsink::BoxError;
 use url::Url;
+
+use crate::redact::redact;
 
 const FORMS: &str = "write it as s3://BUCKET/PREFIX or file:///DIRECTORY";
 
@@ -50,6 +52,8 @@ impl Bucket {
         };
         let mut s3 = AmazonS3Builder::from_env()
             .with_bucket_name(url.host_str().ok_or(FORMS)?)
+            // A bucket with Object Lock refuses an upload that has none.
+            .with_checksum_algorithm(Checksum::SHA256)
             .with_retry(retry);
         // As for the AWS CLI, an `http://` endpoint needs no further permission.
         let endpoint = (s3.get_config_value(&AmazonS3ConfigKey::S3Endpoint))
@@ -70,9 +74,10 @@ impl Bucket {
     }
 
     fn directory(path: PathBuf) -> Result<Self, BoxError> {
+        // A delivered window is deleted, so its file must outlive the pod and reach the disk.
+        udsink::connector::check_durable(&path)?;
         fs::create_dir_all(path.join(STAGING))
             .map_err(|error| format!("cannot write in {path:?}: {error}"))?;
-        // A delivered window is deleted, so its file must have reached the disk.
         let store = LocalFileSystem::new_with_prefix(&path)?.with_fsync(true);
         Ok(Self {
             store: Arc::new(store),
@@ -115,11 +120,11 @@ struct Staged {
 impl Upload {
     /// Waits while the store is behind, which bounds the memory.
     pub async fn write(&mut self, bytes: Vec<u8>) -> Result<(), BoxError> {
-        Ok(self.writer.put(bytes.into()).await?)
+        self.writer.put(bytes.into()).await.map_err(redact)
     }
 
     pub async fn finish(mut self) -> Result<Path, BoxError> {
-        self.writer.shutdown().await?;
+        self.writer.shutdown().await.map_err(redact)?;
         if let Some(staged) = self.staged {
             self.store.rename(&staged.path, &self.path).await?;
             tokio::fs::remove_dir_all(staged.folder).await?;
@@ -129,7 +134,7 @@ impl Upload {
 
     /// Frees the parts that were sent, which S3 would keep and charge for.
     pub async fn abort(mut self) {
-        if let Err(error) = self.writer.abort().await {
+        if let Err(error) = self.writer.abort().await.map_err(redact) {
             tracing::warn!(%error, object = %self.path, "an upload's parts are left behind");
         }
     }

@@ -5,6 +5,7 @@
 
 mod bucket;
 mod encode;
+mod redact;
 
 use std::{env, num::NonZero, time::Duration};
 
@@ -12,7 +13,7 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 use parquet_derive::ParquetRecordWriter;
 use serde::{Deserialize, Deserializer};
 use udsink::window::{Closed, Window, Windowed};
-use udsink::{BoxError, Server, convert};
+use udsink::{BoxError, Retry, Server, convert};
 
 use crate::{bucket::Bucket, encode::encode};
 
@@ -63,13 +64,12 @@ async fn main() -> Result<(), BoxError> {
     let seconds: NonZero<u64> = (seconds.trim().parse())
         .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
 
-    // A window that outgrew the store's 4 GiB would hold the source up until its end.
+    // The count keeps a busy day from filling the store, which would hold the source up.
     let window = Window::time(Duration::from_secs(seconds.get())).or_count(2_000_000);
     let handler = async move |window| deliver(&bucket, window).await;
+    let retry = Retry::default().backoff(Duration::from_secs(1), Duration::from_secs(30));
     let sink = Windowed::options()
-        .backoff(Duration::from_secs(1), Duration::from_secs(30))
-        // In a rolling update, the old pod has the directory for up to 30 s more.
-        .wait_for_lock(Duration::from_secs(60))
+        .retry(retry)
         .open(state, window, convert::json, handler)
         .await?;
     Server::new(sink).start().await

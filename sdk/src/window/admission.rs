@@ -5,26 +5,27 @@ use std::sync::Arc;
 use super::rule::{Kind, Late};
 use super::store::{Admission, Admitted, Arrival, Key, Store};
 use super::{clock::Millis, clock::date, error::Error};
-use crate::connector::{self, KeyOrder, catch_panic_in, describe, warn_throttled};
+use crate::connector::{self, Diverter, KeyOrder, catch_panic_in, describe, warn_throttled};
 use crate::{Context, Datum, Outcome, Outcomes, Poison, convert::Boxed};
 
 const AT_CAP: &str = "the store of windows is at its disk cap";
 const LATE: &str = "the message is late: the watermark has closed the period of its event time";
 
-/// Lets a message in, with its event time and its key, or gives its outcome.
-pub(super) type Check = Box<dyn Fn(&Datum) -> Result<(Millis, Key), Outcome> + Send + Sync>;
+/// Returns a message's event time and key if it may be stored, and otherwise its outcome.
+pub(super) type Check =
+    Box<dyn Fn(&Diverter, &Datum) -> Result<(Millis, Key), Outcome> + Send + Sync>;
 
 pub(super) fn check<T: 'static>(store: &Store, convert: Arc<Boxed<T>>) -> Check {
-    let (on_poison, identity) = (store.options.on_poison, store.options.identity.clone());
+    let identity = store.options.identity.clone();
     let needs_time = matches!(store.window.kind, Kind::EventTime(_));
-    Box::new(move |datum| {
+    Box::new(move |diverter, datum| {
+        diverter.convert(&*convert, datum)?;
         let event = datum.event_time();
         if needs_time && event.is_none() {
-            let error = Poison::new("the message has no event time");
-            return Err(on_poison.classify(datum, &error));
+            let error = Poison::new("the message has no event time").kind("no event time");
+            return Err(diverter.classify(datum, &error));
         }
-        on_poison.convert(&*convert, datum)?;
-        // As in the fingerprint, an absent time is just before 1970.
+        // An absent time is stored as the millisecond before 1970.
         let event = event.map_or(-1, |time| time.timestamp_millis());
         let key = match catch_panic_in(|| identity.as_ref()?.of(datum)).map_err(Outcome::failure)? {
             Some(identity) => Key::of_identity(&identity),
@@ -37,10 +38,12 @@ pub(super) fn check<T: 'static>(store: &Store, convert: Arc<Boxed<T>>) -> Check 
 pub(super) async fn answer(
     store: &Arc<Store>,
     check: &Check,
+    diverter: &Diverter,
     datums: Vec<Datum>,
     context: &Context,
 ) -> Outcomes {
     let (mut indices, mut sound) = (Vec::new(), Vec::new());
+    let check = |datum: &Datum| check(diverter, datum);
     let mut order = KeyOrder::converting(datums, check, |index, datum, (event, key)| {
         indices.push(index);
         sound.push(Arrival { datum, event, key });
@@ -50,9 +53,15 @@ pub(super) async fn answer(
     }
     let sound: Arc<[Arrival]> = sound.into();
     let admitted = admit(store, &sound, context).await.inspect(report);
+    let is_kept = |admission| !matches!(admission, &Admission::Late(Late::Fallback | Late::Drop));
+    if (admitted.iter()).any(|batch| batch.admissions.iter().any(is_kept)) {
+        diverter.stored();
+    }
     for (nth, (index, arrival)) in indices.into_iter().zip(&*sound).enumerate() {
         let outcome = match admitted.as_ref().map(|batch| batch.admissions[nth]) {
-            Ok(Admission::Late(Late::Fallback)) => Outcome::fallback_because(LATE),
+            Ok(Admission::Late(Late::Fallback)) => {
+                Outcome::fallback_because(LATE).with_kind("late")
+            }
             Ok(_) => Outcome::success(),
             Err(failure) => failure.clone(),
         };
@@ -83,12 +92,12 @@ async fn admit(
             Err(error @ Error::Full { .. }) => Some(error),
             Err(error) => return Err(failure(error)),
         };
-        let has_freed = store.run(|tx| tx.give_way()).await.map_err(failure)?;
+        let has_freed = store.run(|tx| tx.make_room()).await.map_err(failure)?;
         store.work.notify_one();
         if has_freed {
             continue;
         }
-        // Another program may free the volume, and nothing would tell of that.
+        // This batch cannot wait for room, because it would not hear when another program frees some.
         if let Some(error) = full_volume {
             return Err(failure(error));
         }

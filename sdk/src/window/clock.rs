@@ -53,6 +53,12 @@ impl FakeClock {
         let last = DateTime::<Utc>::MAX_UTC.timestamp_millis();
         (self.0).send_modify(|now| *now = now.saturating_add(millis(by)).min(last));
     }
+
+    /// Moves it back, as when a machine's clock is corrected.
+    pub fn set_back(&self, by: Duration) {
+        let first = DateTime::<Utc>::MIN_UTC.timestamp_millis();
+        (self.0).send_modify(|now| *now = now.saturating_sub(millis(by)).max(first));
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -69,7 +75,7 @@ impl Clock {
         }
     }
 
-    /// Sleeps until `time`, or less: the system's clock may be set meanwhile, so look again.
+    /// Sleeps until `time`, but may wake sooner, because the system's clock can be set meanwhile.
     pub(super) async fn nap_until(&self, time: Millis) {
         match self {
             Self::System => {
@@ -92,17 +98,11 @@ impl Clock {
     }
 }
 
-/// Waits that double.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Backoff {
-    pub(super) first: Duration,
-    pub(super) longest: Duration,
-}
-
-impl Backoff {
-    /// The wait after so many attempts, from 1.
-    pub(super) fn after(self, attempts: u32) -> Duration {
-        let factor = 2_u32.saturating_pow(attempts.saturating_sub(1));
-        self.first.saturating_mul(factor).min(self.longest)
+/// A [`Retry`](crate::Retry) turns a backoff of zero into 1 ms, and on a fake clock that would never
+/// pass.
+pub(super) fn backoff(wait: Duration) -> Duration {
+    match wait > Duration::from_millis(1) {
+        true => wait,
+        false => Duration::ZERO,
     }
 }

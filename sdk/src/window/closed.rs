@@ -1,15 +1,23 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, sync::Arc, vec};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
 use super::clock::{Clock, date};
+use super::recheck::{KIND, NO_LONGER_CONVERTS};
 use super::rule::Cause;
 use super::store::{Due, Store};
 use crate::convert::Boxed;
-use crate::{BoxError, Datum, Item, Poison};
+use crate::{BoxError, Datum, Item, Poison, Skip};
 
-/// A window that has closed. Everything but its [`attempt`](Self::attempt) is the same on each try.
+/// About how many bytes of a window are read at a time.
+const PAGE: usize = 1 << 20;
+
+/// A window that has closed.
+///
+/// Each try gets the same id, period and messages. The one exception is a message that no longer
+/// converts because the program has changed, which is taken out and kept in the store.
 ///
 /// Its messages stay on disk, and can be read any number of times until the handler has succeeded.
 /// It is cheap to clone.
@@ -30,28 +38,34 @@ use crate::{BoxError, Datum, Item, Poison};
 /// }
 /// ```
 ///
-/// A period can have several windows, so [`start`](Self::start) alone is no unique name.
+/// Name what you write after the window's [`id`](Self::id). Its [`start`](Self::start) is not unique,
+/// because a period has several windows whenever one closes early, as it does when the sink stops.
 pub struct Closed<T> {
     pub(super) due: Arc<Due>,
     pub(super) store: Arc<Store>,
     pub(super) convert: Arc<Boxed<T>>,
+    /// Set when a message fails to convert during this try.
+    pub(super) missed_a_message: Arc<AtomicBool>,
 }
 
 impl<T> Closed<T> {
-    /// A name that no other window has, in any store: use it as the idempotency key.
+    /// A name that no other window has: use it as the idempotency key.
     ///
-    /// It is made of lowercase letters, digits and `-`. A store's ids sort in the order of closing.
+    /// It stays the same over the window's retries. It is also unique across stores, even if one is
+    /// a copy or a restored backup of another. It is made of lowercase letters, digits and `-`, and
+    /// the ids of one store sort in the order in which the windows closed.
     pub fn id(&self) -> &str {
         &self.due.id
     }
 
-    /// The start of its aligned period, or else when its first message arrived.
+    /// The start of its period. If the rule has no aligned periods, this is when its first message
+    /// arrived.
     pub fn start(&self) -> DateTime<Utc> {
         date(self.due.start)
     }
 
     /// The end of its period, even if it closed sooner. Under [`Window::count`](super::Window::count),
-    /// when it closed.
+    /// this is when it closed.
     pub fn end(&self) -> DateTime<Utc> {
         date(self.due.end)
     }
@@ -66,7 +80,8 @@ impl<T> Closed<T> {
         self.due.len
     }
 
-    /// Whether it has none, which needs [`Window::emit_empty`](super::Window::emit_empty).
+    /// Whether it has no messages. That happens only with
+    /// [`Window::emit_empty`](super::Window::emit_empty).
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -97,6 +112,7 @@ impl<T> Clone for Closed<T> {
             due: self.due.clone(),
             store: self.store.clone(),
             convert: self.convert.clone(),
+            missed_a_message: self.missed_a_message.clone(),
         }
     }
 }
@@ -115,8 +131,9 @@ impl<T> fmt::Debug for Closed<T> {
 
 /// A window's messages, read from disk about 1 MiB at a time.
 ///
-/// An item's datum shares a buffer of up to 256 KiB with its neighbours. To keep a few of many,
-/// keep their values, or convert them to [`SinkRequest`](crate::SinkRequest).
+/// An item's datum shares a buffer of up to 256 KiB with the messages beside it, and keeps that
+/// buffer alive. To keep a few items out of many, keep only their values, or convert their datums
+/// to [`SinkRequest`](crate::SinkRequest).
 pub struct Items<T> {
     window: Closed<T>,
     page: vec::IntoIter<Bytes>,
@@ -128,29 +145,43 @@ pub struct Items<T> {
 impl<T> Items<T> {
     /// The next message, or `None` after the last. It is safe to cancel.
     ///
-    /// A message that no longer converts, because the program has changed, is a [`Poison`] error.
-    /// The call after that goes on with the next message.
+    /// Pass an error on with `?`. Messages that no longer convert have already been taken out of
+    /// the window. If one fails to convert here all the same, this try at the window fails, even if
+    /// the handler returns `Ok`, and the next try is without that message. One that the converter
+    /// now [skips](Skip) is passed over.
     pub async fn next(&mut self) -> Result<Option<Item<T>>, BoxError> {
-        if self.page.len() == 0 && self.unread > 0 {
-            self.read_page().await?;
+        loop {
+            if self.page.len() == 0 && self.unread > 0 {
+                self.read_page().await?;
+            }
+            let Some(encoded) = self.page.next() else {
+                return Ok(None);
+            };
+            let Ok(datum) = Datum::decode(encoded) else {
+                break;
+            };
+            match (self.window.convert)(&datum) {
+                Ok(value) => return Ok(Some(Item::new(value, datum))),
+                Err(error) if Skip::is_in(&*error) => {}
+                Err(_) => break,
+            }
         }
-        let Some(encoded) = self.page.next() else {
-            return Ok(None);
-        };
-        let datum = Datum::decode(encoded).map_err(Poison::new)?;
-        let value = (self.window.convert)(&datum).map_err(Poison::new)?;
-        Ok(Some(Item::new(value, datum)))
+        self.window.missed_a_message.store(true, Ordering::Relaxed);
+        Err(Poison::new(NO_LONGER_CONVERTS).kind(KIND).into())
     }
 
     async fn read_page(&mut self) -> Result<(), BoxError> {
         let (window, after) = (self.window.due.row, self.last_row);
-        let read = self.window.store.run(move |tx| tx.page(window, after));
+        let read = self
+            .window
+            .store
+            .run(move |tx| tx.page(window, after, PAGE));
         let (page, last_row) = read.await?;
         if page.is_empty() {
             let (id, unread) = (self.window.id(), self.unread);
             let reason = "it has been delivered and deleted, or the store is damaged";
             let error = format!("window {id} lacks {unread} of its messages: {reason}");
-            return Err(Poison::new(error).into());
+            return Err(Poison::new(error).kind("messages missing").into());
         }
         self.unread = self.unread.saturating_sub(page.len() as u64);
         (self.page, self.last_row) = (page.into_iter(), last_row);

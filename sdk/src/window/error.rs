@@ -38,9 +38,18 @@ pub enum Error {
         /// The file.
         path: PathBuf,
     },
-    /// [`Windowed::stop`](super::Windowed::stop) was called, or the runtime is shutting down.
+    /// [`Windowed::stop`](super::Windowed::stop) was called, the runtime is shutting down, or a
+    /// signal ended the wait for the lock.
     #[error("the store of windows has been stopped")]
     Stopped,
+    /// In a pod, the directory is on storage that is deleted with the pod. See
+    /// [`check_durable`](crate::connector::check_durable).
+    #[error("{source}")]
+    #[non_exhaustive]
+    Ephemeral {
+        /// Which storage it is on.
+        source: std::io::Error,
+    },
     /// The disk or SQLite failed.
     #[error("cannot use {path:?}: {source}")]
     #[non_exhaustive]
@@ -50,8 +59,11 @@ pub enum Error {
         /// What failed.
         source: BoxError,
     },
-    /// The volume has no room for a write. Deliveries go on, and make room.
-    #[error("the volume of {path:?} is full: enlarge it, or wait until a window is delivered")]
+    /// The volume refused a write, usually because it is full or a quota is used up. Deliveries go
+    /// on, and make room.
+    #[error(
+        "the volume of {path:?} is full, over its quota or failing: enlarge it, or wait until a window is delivered"
+    )]
     #[non_exhaustive]
     Full {
         /// The store.

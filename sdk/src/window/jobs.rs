@@ -4,9 +4,10 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
 
-use super::clock::{Backoff, Clock};
+use super::clock::{Clock, backoff};
+use super::report::REPEATED_FAILURE;
 use crate::connector::{catch_panic, describe, warn_throttled};
-use crate::{BoxError, Poison};
+use crate::{BoxError, Poison, Retry, Throttled};
 
 /// One try at one part of a window.
 #[derive(Debug, Clone)]
@@ -29,7 +30,7 @@ pub struct Jobs {
     pub(super) concurrency: usize,
     timeout: Duration,
     retries: u32,
-    backoff: Backoff,
+    retry: Retry,
 }
 
 impl Default for Jobs {
@@ -38,10 +39,7 @@ impl Default for Jobs {
             concurrency: thread::available_parallelism().map_or(1, NonZero::get),
             timeout: Duration::from_secs(600),
             retries: 3,
-            backoff: Backoff {
-                first: Duration::from_millis(100),
-                longest: Duration::from_secs(10),
-            },
+            retry: Retry::default().backoff(Duration::from_millis(100), Duration::from_secs(10)),
         }
     }
 }
@@ -65,10 +63,15 @@ impl Jobs {
         self
     }
 
-    /// Sets the wait after a job's first failure, which doubles up to `longest`: 100 ms and 10 s by
-    /// default.
-    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        self.backoff = Backoff { first, longest };
+    /// Sets how long a failed job waits before its next try. By default that starts at 100 ms, and
+    /// doubles up to 10 s.
+    ///
+    /// The [backoff](Retry::backoff) and a [`Throttled`] error's `retry_after` apply as they do to a
+    /// message. [`poison_after`](Retry::poison_after) takes the place of [`retries`](Self::retries):
+    /// a job gets that many tries, and then its window is set aside. The hold limit has no effect,
+    /// because no batch is held.
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.retry = retry;
         self
     }
 }
@@ -86,7 +89,8 @@ struct Failed {
 #[derive(Debug)]
 pub(super) struct Runner {
     pub(super) jobs: Jobs,
-    /// A job that computes past its time-out cannot be stopped. Half of these are for such jobs.
+    /// A job that computes past its time-out cannot be stopped, and keeps its thread. So there are
+    /// twice as many threads as the concurrency.
     threads: Arc<Semaphore>,
 }
 
@@ -115,7 +119,7 @@ impl Runner {
             let result = tokio::select! {
                 biased;
                 result = self.on_thread(move || work(copy)) => result,
-                () = timeout => Err(format!("it timed out after {limit:?}").into()),
+                () = timeout => Err(format!("it timed out after {limit:?}, which `Jobs::timeout` sets").into()),
             };
             let error = match result {
                 Ok(result) => return Ok((job.name, result)),
@@ -125,11 +129,18 @@ impl Runner {
                     source,
                 },
             };
-            if job.attempt > self.jobs.retries || Poison::is_in(&error) {
-                return Err(error.into());
+            let retry = &self.jobs.retry;
+            match retry.poison_threshold() {
+                _ if Poison::is_in(&error) => return Err(error.into()),
+                None if job.attempt > self.jobs.retries => return Err(error.into()),
+                Some(tries) if job.attempt >= tries && !Throttled::is_in(&error) => {
+                    return Err(Poison::new(error).kind(REPEATED_FAILURE).into());
+                }
+                _ => {}
             }
             warn_throttled!(error = describe(&error), "a job will be retried");
-            clock.sleep(self.jobs.backoff.after(job.attempt)).await;
+            let wait = backoff(retry.delay_after(&error, job.attempt, &job.key));
+            clock.sleep(wait).await;
             job.attempt = job.attempt.saturating_add(1);
         }
     }

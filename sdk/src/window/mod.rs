@@ -32,13 +32,14 @@
 //! | To | Use |
 //! |---|---|
 //! | say when windows close | [`Window`] |
-//! | limit the disk, recognise redeliveries, or survive a rolling update | [`Options`] |
+//! | limit the disk, change the retries, or say what a stop does | [`Options`] |
 //! | read a window | [`Closed`] |
 //! | spread a window over parallel jobs | [`split_reduce`] |
 //! | let a day pass in a test | [`FakeClock`] |
 //!
-//! The engine forgets what was acknowledged. So in a cluster the directory must be on a persistent
-//! volume, each replica needs one of its own, and the number of replicas must be fixed.
+//! The engine forgets a message once it is acknowledged. So in a cluster each replica needs a
+//! directory of its own on a persistent volume. In a pod, [`Windowed`] refuses to open on storage
+//! that [would be deleted with the pod](crate::connector::check_durable).
 
 mod admission;
 mod clock;
@@ -48,6 +49,8 @@ mod error;
 mod jobs;
 mod monitor;
 mod options;
+mod recheck;
+mod report;
 mod rule;
 mod split;
 mod status;

@@ -1,7 +1,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::clock::{Backoff, Clock, FakeClock};
-use crate::{Datum, OnPoison};
+use super::clock::{Clock, FakeClock};
+use crate::{Datum, OnPoison, Retry};
 
 /// The settings of a [`Windowed`](super::Windowed), from [`Windowed::options`](super::Windowed::options).
 ///
@@ -13,7 +13,7 @@ use crate::{Datum, OnPoison};
 /// # let dir = tempfile::tempdir()?;
 /// let sink = Windowed::options()
 ///     .disk_cap(900 << 20)
-///     .wait_for_lock(Duration::from_secs(60))
+///     .timeout(Duration::from_secs(600))
 ///     .open(&dir, Window::count(1000), udsink::convert::utf8, async |_| Ok(()))
 ///     .await?;
 /// # Ok(()) }
@@ -22,7 +22,8 @@ use crate::{Datum, OnPoison};
 #[must_use]
 pub struct Options {
     pub(super) disk_cap: u64,
-    pub(super) backoff: Backoff,
+    pub(super) retry: Retry,
+    pub(super) timeout: Option<Duration>,
     pub(super) on_poison: OnPoison,
     pub(super) clock: Clock,
     pub(super) wait_for_lock: Duration,
@@ -52,14 +53,12 @@ impl Options {
     pub(super) fn new() -> Self {
         Self {
             disk_cap: 4 << 30,
-            backoff: Backoff {
-                first: Duration::from_secs(1),
-                longest: Duration::from_secs(300),
-            },
+            retry: Retry::default().backoff(Duration::from_millis(800), Duration::from_secs(300)),
+            timeout: Some(Duration::from_secs(3600)),
             on_poison: OnPoison::default(),
             clock: Clock::System,
-            wait_for_lock: Duration::from_millis(500),
-            flush_on_stop: None,
+            wait_for_lock: Duration::from_secs(60),
+            flush_on_stop: Some(Duration::from_secs(15)),
             identity: None,
         }
     }
@@ -67,22 +66,50 @@ impl Options {
     /// Holds batches back while the store has this many bytes in use: 4 GiB by default, and at least
     /// 1 MiB.
     ///
-    /// A batch is held until a delivery has made room, which pushes back on the source, and fails
-    /// if the sink stops first. Windows that were set aside count toward the cap. A window that only
-    /// more messages could close is closed early: one with only a count, or the earliest of event
-    /// time.
+    /// At the cap, a batch is held until a delivery has made room, which pushes back on the source.
+    /// It fails if the sink stops first. If no window is waiting for the handler, an open one is
+    /// closed early. Windows that were set aside count toward the cap.
     ///
-    /// Set it above what a whole window takes, and below the volume's size by 16 MiB and three
-    /// times the largest batch. The file does not shrink, but its free pages are used again.
+    /// Set it above the size of a whole window. Leave the volume 16 MiB more than the cap, plus
+    /// three times the largest batch. The file does not shrink, but its free pages are used again.
     pub fn disk_cap(mut self, bytes: u64) -> Self {
         self.disk_cap = bytes;
         self
     }
 
-    /// Sets the wait after a window's first failure, which doubles up to `longest`: 1 s and 5 min
-    /// by default.
+    /// Sets how long a failed window waits before its next try. By default that starts at 800 ms,
+    /// and doubles up to 5 minutes.
+    ///
+    /// | Of the [`Retry`] | For a window |
+    /// |---|---|
+    /// | [`backoff`](Retry::backoff) | is the wait, which is kept over a crash |
+    /// | [`max_retry_after`](Retry::max_retry_after) | limits the wait that a [`Throttled`](crate::Throttled) error can ask for |
+    /// | [`poison_after`](Retry::poison_after) | sets it aside after that many tries, until the next start. Windows go one at a time, so this also happens in an outage |
+    /// | [`hold_limit`](Retry::hold_limit) | has no effect, because no batch is held |
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.retry = retry;
+        self
+    }
+
+    /// Changes only the [backoff](Retry::backoff) of the [`retry`](Self::retry).
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        self.backoff = Backoff { first, longest };
+        self.retry = self.retry.backoff(first, longest);
+        self
+    }
+
+    /// Cancels a try at a window after this long: an hour by default.
+    ///
+    /// The limit doubles after each time-out, so a window that is only slow gets through in the end.
+    /// After a success it falls to twice what that try took, but never below `limit`. It is measured
+    /// in real time, so that moving a [`FakeClock`] cancels no try.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = Some(limit);
+        self
+    }
+
+    /// Lets a try take any time. A handler that hangs then holds up every later window.
+    pub fn no_timeout(mut self) -> Self {
+        self.timeout = None;
         self
     }
 
@@ -94,9 +121,10 @@ impl Options {
 
     /// Recognises a redelivery by what `identity` takes from it, such as an order's number.
     ///
-    /// By default a message is recognised by its [fingerprint](Datum::fingerprint), which includes
-    /// its id. From a JetStream, Pulsar, SQS or HTTP source it can come again with another id, and
-    /// would be stored twice. For `None` or an empty identity, the fingerprint is used.
+    /// By default a message is recognised by [`Datum::identity`], which covers its id, keys, value,
+    /// event time, headers and user metadata. From a JetStream, Pulsar, SQS or HTTP source a message
+    /// can come again with another id, and would then be stored twice. If `identity` returns `None`
+    /// or an empty value, the default is used for that message.
     ///
     /// ```
     /// use udsink::testing::{request, send};
@@ -115,13 +143,12 @@ impl Options {
     /// # Ok(()) }
     /// ```
     ///
-    /// # Traps
+    /// Nothing else is compared, so a **different message with the same identity is lost**. Take
+    /// the identity of the event, and not of the thing that it updates.
     ///
-    /// - Nothing else is compared. A **different message with the same identity is lost**, so take
-    ///   the identity of the event, and not of the thing that it updates.
-    /// - Only this store is asked. A redelivery to another replica is stored there too.
-    /// - After the function has changed, a redelivery of an earlier message is stored again.
-    /// - Identities that rise, such as serial numbers or ULIDs, are stored faster than random ones.
+    /// Only this store is asked, so a redelivery to another replica is stored there too. After you
+    /// change the function, a redelivery of an earlier message is stored again. Identities that rise,
+    /// such as serial numbers or ULIDs, are stored faster than random ones.
     pub fn identity<I: Into<Vec<u8>>>(
         mut self,
         identity: impl Fn(&Datum) -> Option<I> + Send + Sync + 'static,
@@ -132,27 +159,37 @@ impl Options {
     }
 
     /// Waits this long for another sink to free the directory, and only then fails with
-    /// [`Error::InUse`](super::Error::InUse): half a second by default.
+    /// [`Error::InUse`](super::Error::InUse): 60 s by default.
     ///
-    /// In a rolling update the new pod starts while the old one stops. Wait longer than the pod's
-    /// grace period, which is 30 s by default, and the new pod takes over without a crash. Dropping
-    /// the future of [`open`](Self::open) ends the wait.
+    /// In a rolling update the new pod starts while the old one has 30 s to stop, and this wait lets
+    /// the new one take over. SIGTERM ends the wait, also in a container's process 1. A program that
+    /// handles the signal itself ends the wait by dropping the future of [`open`](Self::open).
     pub fn wait_for_lock(mut self, limit: Duration) -> Self {
         self.wait_for_lock = limit;
         self
     }
 
-    /// Makes the server's stop deliver all that is stored, for up to `limit`, and log what is left.
+    /// Sets how long the server's stop may spend on delivering what is stored: 15 s by default.
     ///
-    /// This is for a replica that may not come back. Every other stop then cuts the open windows
-    /// short too. Keep `limit` under the server's stop deadline, which is 25 s by default. See
-    /// [`flush_within`](super::Windowed::flush_within), which it calls.
+    /// A replica that stops may have been scaled away, and then nobody would deliver its windows. So
+    /// the stop closes the open windows, calls [`flush_within`](super::Windowed::flush_within), and
+    /// logs what is left. Keep `limit` under the server's stop deadline, which is 25 s by default.
     pub fn flush_on_stop(mut self, limit: Duration) -> Self {
         self.flush_on_stop = Some(limit);
         self
     }
 
-    /// Takes every time from `clock`: that of windows, of backoffs and of jobs' time-outs.
+    /// Makes a stop leave every window in the store for the next start, so that a restart cuts no
+    /// window short.
+    ///
+    /// Use it only with a fixed number of replicas. The messages of a replica that does not come back
+    /// are **never delivered**.
+    pub fn no_flush_on_stop(mut self) -> Self {
+        self.flush_on_stop = None;
+        self
+    }
+
+    /// Uses `clock` for the windows' timers, for every backoff, and for the time-outs of jobs.
     pub fn clock(mut self, clock: FakeClock) -> Self {
         self.clock = Clock::Fake(clock);
         self
@@ -161,8 +198,11 @@ impl Options {
     pub(super) fn mistake(&self) -> Option<&'static str> {
         if self.disk_cap < 1 << 20 {
             Some("the disk cap is in bytes, and must be at least 1 MiB")
-        } else if self.backoff.first > self.backoff.longest {
-            Some("the first backoff must not be longer than the longest")
+        } else if self
+            .timeout
+            .is_some_and(|limit| limit < Duration::from_millis(1))
+        {
+            Some("the time-out must be at least 1 ms: `no_timeout` turns it off")
         } else {
             None
         }

@@ -23,15 +23,19 @@ use super::clock::{Millis, millis};
 /// let by_watermark = Window::event_time(HOUR, Late::Keep).idle_timeout(2 * HOUR);
 /// ```
 ///
-/// Timers fire with no traffic, and what fell due while the sink was down closes when it starts.
-/// Times are whole milliseconds, from 1 ms to 100 years.
+/// Timers fire even when no message comes. A window that fell due while the sink was down closes
+/// when the sink starts. Lengths are whole milliseconds, from 1 ms to 100 years. An offset is fixed,
+/// so periods do not follow daylight saving time.
 ///
-/// # Traps
+/// # Windows that close early
 ///
-/// - A period that is cut by a size or by idling has several windows, with the same start and end.
-/// - Opening a store with another kind, length, offset, count or size closes its open windows at
-///   once. So does setting the clock back, for windows that then end over two lengths ahead.
-/// - An offset is fixed: there is no daylight saving.
+/// One period can have several windows, which all have the same start and end. Besides a count, a
+/// size and an idle time-out, these close a window early, with [`Cause::Flush`]:
+///
+/// - The sink stops, unless it has [`no_flush_on_stop`](super::Options::no_flush_on_stop).
+/// - The store reaches its disk cap or fills its volume, and no other window waits to be delivered.
+/// - The store is opened with another kind of rule, or another length, offset, count or size.
+/// - The clock is set back to before the start of a [`time`](Self::time) window.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Window {
@@ -77,9 +81,8 @@ pub enum Cause {
     Idle,
     /// It holds late messages, under [`Late::Keep`].
     Late,
-    /// [`flush`](super::Windowed::flush) closed it. That also happens when the [`Window`]
-    /// is changed, when the clock is set far back, and when a window with no timer fills the disk cap
-    /// or the volume.
+    /// [`flush`](super::Windowed::flush) closed it, or it
+    /// [had to close early](Window#windows-that-close-early).
     Flush,
     /// It had its size, from [`Window::or_bytes`].
     Bytes,
@@ -103,32 +106,32 @@ impl Window {
 
     /// Aligned periods of the messages' event times. One closes when a watermark reaches its end.
     ///
-    /// A batch is stored first, and then its highest watermark counts. So a message is late if an
+    /// A batch is stored before its highest watermark is applied. So a message is late only if an
     /// earlier batch has closed its period. The watermark is kept over restarts. A message with no
     /// event time is poison.
     ///
-    /// A source may fall silent, and most give a MonoVertex no watermark. So these windows always
-    /// have an [`idle_timeout`](Self::idle_timeout), which is `length` by default. Idling makes no
-    /// message late: the period's next message opens a new window.
+    /// A source may fall silent, and most sources give a MonoVertex no watermark at all. So these
+    /// windows always have an [`idle_timeout`](Self::idle_timeout), which is `length` by default. A
+    /// window that closes because it is idle makes no message late: the period's next message opens
+    /// a new window.
     ///
-    /// # Traps
+    /// The store keeps a single watermark. Choose [`Late::Keep`] where many messages will be behind
+    /// it:
     ///
-    /// The store has one watermark. Choose [`Late::Keep`] wherever that promises little:
-    ///
-    /// - If a replica reads several partitions, the fastest sets it.
-    /// - An SQS source gives each message its own event time as its watermark.
+    /// - when a replica reads several partitions, because the fastest one sets the watermark;
+    /// - with an SQS source, which gives each message its own event time as its watermark.
     pub fn event_time(length: Duration, late: Late) -> Self {
         Self::of(Kind::EventTime(late), length).idle_timeout(length)
     }
 
-    /// Also closes a window when it has this many messages. Its period may then have several.
+    /// Also closes a window when it has this many messages.
     pub fn or_count(mut self, messages: u64) -> Self {
         self.count = Some(messages);
         self
     }
 
     /// Also closes a window when its messages' values add up to this many bytes. The message that
-    /// reaches them is its last, so it can be larger by that one. Its period may then have several.
+    /// reaches the limit is still included, so a window can be somewhat larger.
     pub fn or_bytes(mut self, bytes: u64) -> Self {
         self.bytes = Some(bytes);
         self
@@ -138,14 +141,13 @@ impl Window {
     /// 5 minutes by default. Only [`event_time`](Self::event_time) reads watermarks.
     ///
     /// One wrong time would otherwise make every message late until the clock had caught up. A
-    /// store that has such a watermark forgets it.
+    /// watermark like that which is already in the store is forgotten.
     pub fn max_watermark_lead(mut self, lead: Duration) -> Self {
         self.max_watermark_lead = millis(lead);
         self
     }
 
-    /// Also closes a window that has had no message for this long, by the clock. Its period may
-    /// then have several.
+    /// Also closes a window that has had no message for this long, by the clock.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.idle = Some(millis(timeout));
         self
@@ -158,7 +160,7 @@ impl Window {
     }
 
     /// Delivers an empty window for each aligned period that has had no message. After a long gap,
-    /// that is done for the latest 1,000 periods.
+    /// only the latest 1,000 periods get one.
     pub fn emit_empty(mut self) -> Self {
         self.emit_empty = true;
         self
@@ -212,7 +214,8 @@ impl Window {
         }
     }
 
-    /// The latest time that is believed of a watermark, or else of a window's end.
+    /// The latest time up to which periods can really have closed. A later one comes from a wrong
+    /// watermark or a wrong clock.
     pub(super) fn horizon(&self, now: Millis) -> Millis {
         now.saturating_add(match self.kind {
             Kind::EventTime(_) => self.max_watermark_lead,

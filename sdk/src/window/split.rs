@@ -35,17 +35,17 @@ use crate::{BoxError, Poison};
 /// );
 /// ```
 ///
-/// # Traps
+/// # When a job fails
 ///
-/// A job that runs out of retries fails the window, and a [`Poison`] error sets it aside. The other
-/// jobs are then cancelled. Results are not stored: when the window is tried again, so is every job,
-/// with the same [`key`](Job::key).
+/// A job that runs out of retries fails the window, and a [`Poison`] error sets the window aside.
+/// Either way the other jobs are cancelled. Results are not stored, so when the window is tried
+/// again, every job runs again with the same [`key`](Job::key).
 ///
-/// A time-out or a cancellation takes effect at a job's next `await`. Until then the job runs on,
-/// perhaps beside its own retry, and its result is ignored. There are never more threads than twice
-/// the concurrency, and no job delays the program's exit.
+/// A time-out or a cancellation takes effect at a job's next `await`. Until then the job keeps
+/// running, perhaps at the same time as its own retry, and its result is ignored. There are never
+/// more threads than twice the concurrency, and no job delays the program's exit.
 ///
-/// Inputs and results are in memory, and all jobs run on this machine.
+/// Inputs and results are kept in memory, and all jobs run on this machine.
 pub fn split_reduce<T, J, R, I, Split, SplitFut, Work, WorkFut, Reduce, ReduceFut>(
     jobs: Jobs,
     split: Split,
@@ -99,9 +99,10 @@ fn distinct<J>(parts: impl IntoIterator<Item = (String, J)>) -> Result<Vec<(Stri
     let parts: Vec<_> = parts.into_iter().collect();
     let mut names = HashSet::new();
     match parts.iter().find(|(name, _)| !names.insert(name)) {
-        Some((name, _)) => Err(Poison::new(format!(
-            "the split has two jobs named {name:?}"
-        ))),
+        Some((name, _)) => Err(
+            Poison::new(format!("the split has two jobs named {name:?}"))
+                .kind("duplicate job name"),
+        ),
         None => Ok(parts),
     }
 }

@@ -8,7 +8,7 @@ pub struct Status {
     pub open: u64,
     /// Closed windows that are being delivered, or wait for that.
     pub waiting: u64,
-    /// Poison windows.
+    /// Poison windows, which are tried again at the next start.
     pub set_aside: u64,
     /// The messages in all of these.
     pub messages: u64,

@@ -7,8 +7,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::{self, Check};
 use super::{closed::Closed, error::Error, options::Options, rule::Window};
-use super::{delivery_task, monitor, status::Status, store::Store};
-use crate::connector::describe;
+use super::{delivery_task::DeliveryTask, monitor, status::Status, store::Store};
+use crate::connector::{Diverter, check_durable, describe};
 use crate::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert};
 
 /// A sinker that stores messages, acknowledges them, and delivers them later, a window at a time.
@@ -30,35 +30,39 @@ use crate::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, co
 /// # Ok(()) }
 /// ```
 ///
-/// **Success means committed,** with one sync for each batch. A message that comes again is
-/// acknowledged and not stored again, until an hour after its window was delivered or the process
-/// started, whichever is later. When room runs out, delivered windows are forgotten sooner.
+/// A batch is acknowledged once it is committed and synced to disk. A message that comes again is
+/// acknowledged without being stored again. It is recognised until an hour after its window was
+/// delivered or the process started, whichever is later, or for less time when room runs out. Some
+/// sources redeliver a message under another id: give those an [`Options::identity`].
 ///
-/// The handler gets one window at a time, in the order of closing, while batches go on being stored.
+/// The handler gets one window at a time, in the order in which they closed. Batches go on being
+/// stored meanwhile.
 ///
 /// | The handler | The window |
 /// |---|---|
 /// | returns `Ok(())` | is deleted, so flush the destination first |
-/// | returns an error, or panics | is tried again after a [backoff](Options::backoff), for ever. Later windows wait |
-/// | returns a [`Poison`](crate::Poison) error | is set aside and kept. Later windows go on |
-/// | is cut short by a stop or a crash | is tried again by the next process, after the same backoff |
+/// | returns an error, panics or [times out](Options::timeout) | is tried again after a [backoff](Options::retry), for ever. Later windows wait |
+/// | returns a [`Poison`](crate::Poison) error | is set aside, and is tried again at the next start. Later windows go on |
+/// | is cut short by a stop | is tried again at the next start |
+/// | is cut short by a crash | is tried again by the next process after a backoff, in case it caused the crash |
 ///
-/// Stopping takes no code: all that was acknowledged is in the store. An `Arc<Windowed>` is a sinker
-/// too, which keeps the methods at hand.
+/// So **a window can be delivered twice.** Use its [`id`](Closed::id) as the idempotency key. The
+/// engine hears of no failure of the handler, so watch the logs and the metrics.
 ///
-/// # Traps
+/// If the program changes, a stored message may no longer convert. Such messages move to a window of
+/// their own, which is set aside, and the handler gets the others.
 ///
-/// - **A window can be delivered twice,** with the same contents. Use its [`id`](Closed::id) as the
-///   idempotency key.
-/// - Some sources redeliver a message under another id. Give those an [`Options::identity`].
-/// - The handler has no time limit, so wrap it in `tokio::time::timeout` if it may hang. To give up
-///   after some tries, look at [`Closed::attempt`] and return `Poison`.
-/// - The handler runs on the async runtime. Leave long computing and blocking to
-///   [`split_reduce`](super::split_reduce).
-/// - The engine hears of no failure of the handler. Watch the logs and the metrics.
+/// When the server stops, the sink [delivers what it holds](Options::flush_on_stop). Whatever is left
+/// stays in the store for the next start. A sinker of your own that wraps this one must pass
+/// [`close_sink`](Sinker::close_sink) on for that.
+///
+/// The handler runs on the async runtime, so leave blocking and long computations to
+/// [`split_reduce`](super::split_reduce). An `Arc<Windowed>` is a sinker too, which lets a program
+/// call the methods below while it serves.
 pub struct Windowed {
     store: Arc<Store>,
     check: Check,
+    diverter: Diverter,
     tasks: [AbortOnDropHandle<()>; 2],
 }
 
@@ -80,14 +84,16 @@ impl Options {
         if let Some(mistake) = window.mistake().or(self.mistake()) {
             return Err(Error::Setting { mistake });
         }
+        check_durable(dir.as_ref()).map_err(|source| Error::Ephemeral { source })?;
         let store = Store::open(dir.as_ref(), window, self).await?;
         let convert = Arc::new(convert::boxed(convert));
         let tasks = [
-            tokio::spawn(delivery_task::run(store.clone(), convert.clone(), handler)),
+            tokio::spawn(DeliveryTask::new(store.clone(), convert.clone()).run(handler)),
             tokio::spawn(monitor::run(store.clone())),
         ];
         Ok(Windowed {
             check: admission::check(&store, convert),
+            diverter: Diverter::new("windowed", store.options.on_poison),
             store,
             tasks: tasks.map(AbortOnDropHandle::new),
         })
@@ -98,7 +104,8 @@ impl Windowed {
     /// Opens or creates the store in `dir`, and starts the timers and the deliveries.
     ///
     /// `convert` runs when a message arrives, so that a bad one goes to the fallback sink alone, and
-    /// again when the handler reads it. The handler is cloned for each call.
+    /// again when the handler reads it. It can return [`Skip`](crate::Skip) for a message that need
+    /// not be stored. The handler is cloned for each call.
     pub async fn open<T, E, F, Fut>(
         dir: impl AsRef<Path>,
         window: Window,
@@ -136,8 +143,8 @@ impl Windowed {
         }
     }
 
-    /// Closes the open windows now, and [drains](Self::drain). A restart needs no flush. It has no
-    /// time limit, unlike [`flush_within`](Self::flush_within).
+    /// Closes the open windows now, and [drains](Self::drain). It has no time limit, unlike
+    /// [`flush_within`](Self::flush_within).
     pub async fn flush(&self) -> Result<(), Error> {
         self.store.run(|tx| tx.close_all()).await?;
         self.drain().await
@@ -163,23 +170,24 @@ impl Windowed {
 
     /// Puts the windows that were set aside back in the queue, and returns how many there were.
     ///
-    /// Call it at the start of a release that corrects the cause. To discard a window, have the
-    /// handler return `Ok` for its id.
+    /// Every start does this too. To discard a window, have the handler return `Ok` for its id.
     pub async fn retry_set_aside(&self) -> Result<u64, Error> {
         let count = self.store.run(|tx| tx.retry_set_aside()).await?;
         self.store.work.notify_one();
         Ok(count)
     }
 
-    /// Cancels the handler, makes the store one file, and frees the directory. Batches then fail.
+    /// Cancels the handler, moves SQLite's log into the main file, and frees the directory. It
+    /// delivers nothing, and later batches fail.
+    ///
     /// Dropping the sink does the same, as soon as no transaction is under way.
     pub async fn stop(&self) {
         self.tasks.iter().for_each(AbortOnDropHandle::abort);
         self.store.close().await;
     }
 
-    /// Flushes if that was asked for, and says what is left.
-    async fn report_at_stop(&self) -> Result<(), Error> {
+    /// Flushes unless that was turned off, and logs what is left.
+    async fn deliver_at_stop(&self) -> Result<(), Error> {
         let limit = self.store.options.flush_on_stop;
         let left = match limit {
             Some(limit) => {
@@ -188,6 +196,8 @@ impl Windowed {
             }
             None => self.status().await?,
         };
+        // A restart often brings the remedy, so the next process need not wait out a backoff.
+        self.store.run(|tx| tx.skip_backoff()).await?;
         let (path, windows) = (&self.store.path, left.open + left.waiting);
         let (set_aside, messages) = (left.set_aside, left.messages);
         if messages == 0 {
@@ -224,13 +234,13 @@ impl Sinker for Windowed {
         let Ok(datums) = datums.collect().await else {
             return Outcomes::default();
         };
-        admission::answer(&self.store, &self.check, datums, &context).await
+        admission::answer(&self.store, &self.check, &self.diverter, datums, &context).await
     }
 
-    /// Makes the store one file, after the flush of [`Options::flush_on_stop`]. The sink keeps its
-    /// directory and goes on working, and its next write brings the log back.
+    /// Delivers what is stored, as [`Options::flush_on_stop`] describes, and then moves SQLite's log
+    /// into the main file. The sink keeps its directory, and can still be used.
     async fn close_sink(&self) {
-        match self.report_at_stop().await.and(self.store.fold().await) {
+        match self.deliver_at_stop().await.and(self.store.fold().await) {
             Ok(()) | Err(Error::Stopped) => {}
             Err(error) => tracing::warn!(error = describe(&error), "cannot close the store"),
         }

@@ -2,6 +2,8 @@
 #![cfg(feature = "window")]
 
 mod window_cap;
+mod window_clock;
+mod window_conversion;
 mod window_damage;
 mod window_delivery;
 mod window_event_time;
@@ -9,6 +11,7 @@ mod window_format;
 mod window_full;
 mod window_intake;
 mod window_jobs;
+mod window_permissions;
 mod window_rig;
 mod window_rules;
 mod window_stop;

@@ -24,28 +24,38 @@ fn large() -> [String; 1] {
 
 #[tokio::test]
 async fn at_the_cap_a_batch_waits_until_a_window_is_delivered() {
-    let rig = capped(Window::time(secs(100))).await;
+    let rig = capped(Window::count(1)).await;
+    rig.set(Mood::Fail);
     rig.send(large()).await;
+    rig.call().await;
+    rig.set(Mood::Succeed);
     let mut held = pin!(rig.send(["a"]));
     for _ in 0..5 {
         assert!(held.as_mut().now_or_never().is_none());
         tokio::select! {
             () = &mut held => panic!("a batch got past the cap"),
-            counts = rig.counts() => assert_eq!(counts, [1, 0, 0, 1]),
+            counts = rig.counts() => assert_eq!(counts, [0, 1, 0, 1]),
         }
     }
     rig.clock.advance(secs(100));
     held.await;
-    assert_eq!(rig.calls().await[0].values, large());
-    assert_eq!(rig.counts().await, [1, 0, 0, 1]);
+    assert_eq!(rig.flushed().await, [large()[0].as_str(), "a"]);
 }
 
 #[tokio::test]
-async fn a_count_that_cannot_fit_is_closed_early() {
-    let rig = capped(Window::count(100)).await;
-    rig.send(large()).await;
-    rig.send(["a"]).await;
-    assert_eq!(rig.call().await.window.cause(), Cause::Flush);
+async fn a_window_that_cannot_fit_is_closed_early() {
+    let day = secs(86_400);
+    for window in [
+        Window::count(100),
+        Window::time(day),
+        Window::after_first(day),
+    ] {
+        let rig = capped(window).await;
+        rig.send(large()).await;
+        rig.send(["a"]).await;
+        assert_eq!(rig.call().await.window.cause(), Cause::Flush);
+        assert_eq!(rig.counts().await, [1, 0, 0, 1]);
+    }
 }
 
 #[tokio::test]
@@ -63,7 +73,7 @@ async fn the_earliest_event_time_window_gives_way() {
 }
 
 #[tokio::test]
-async fn old_fingerprints_give_way_so_the_file_stays_near_the_cap() {
+async fn old_keys_give_way_so_the_file_stays_near_the_cap() {
     let rig = capped(Window::count(1000)).await;
     for _ in 0..30 {
         rig.send(["x"; 1000]).await;

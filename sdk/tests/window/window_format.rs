@@ -3,12 +3,11 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use rusqlite::{Connection, config::DbConfig};
-use udsink::testing::request;
 use udsink::window::Cause::{Count, Time};
 use udsink::window::{Error, Window, Windowed};
 use udsink::{Datum, convert};
 
-use crate::window_rig::{Rig, at, secs};
+use crate::window_rig::{Rig, eventually, secs};
 
 /// What a released sink has left on users' disks. It must never be changed.
 const VERSION_1: &str = include_str!("version-1.sql");
@@ -18,7 +17,8 @@ fn connect(dir: impl AsRef<Path>) -> Connection {
 }
 
 async fn open(dir: impl AsRef<Path>) -> Result<Windowed, Error> {
-    Windowed::open(dir, Window::count(9), convert::utf8, async |_| Ok(())).await
+    let options = Windowed::options().wait_for_lock(secs(0));
+    (options.open(dir, Window::count(9), convert::utf8, async |_| Ok(()))).await
 }
 
 fn files(dir: impl AsRef<Path>) -> BTreeMap<std::path::PathBuf, Vec<u8>> {
@@ -37,6 +37,9 @@ async fn a_version_1_store_goes_on_where_it_stopped() {
     let window = Window::time(secs(100)).or_count(3).emit_empty();
     let rig = Rig::with(window, Windowed::options(), dir).await;
 
+    let set_aside = rig.call().await;
+    assert_eq!(set_aside.window.id(), "0123456789abcdef-000000000007");
+    assert_eq!(set_aside.values, ["b"]);
     let waiting = rig.call().await;
     assert_eq!(waiting.window.id(), "0123456789abcdef-000000000008");
     assert_eq!(
@@ -46,14 +49,7 @@ async fn a_version_1_store_goes_on_where_it_stopped() {
     assert_eq!(waiting.values, ["c", "d", "e"]);
     // The period to 900 s was cut by its count, so it gets no empty window.
     rig.expect(&[(900, 1000, Time, "f")]).await;
-
-    let old = |value: &str| request(value).id(value).event_time(at(7));
-    rig.send(["z", "a", "b", "c", "f", "new"].map(old)).await;
-    assert_eq!(rig.counts().await, [1, 0, 1, 2]);
-    rig.sink.retry_set_aside().await.unwrap();
-    rig.clock.advance(secs(100));
-    rig.expect(&[(700, 800, Time, "b"), (1000, 1100, Time, "new")])
-        .await;
+    assert_eq!(rig.counts().await, [0; 4]);
 }
 
 #[tokio::test]
@@ -69,16 +65,15 @@ async fn a_new_store_and_an_upgraded_one_have_the_same_schema() {
     let (new, old) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     connect(&old).execute_batch(VERSION_1).unwrap();
     let new = schema(&new.path().join("not/yet/there")).await;
-    assert!(new.starts_with("21969517399CREATE"), "{new}");
+    assert!(new.starts_with("31969517399CREATE"), "{new}");
     assert_eq!(new, schema(old.path()).await);
 }
 
 /// A later release must find these bytes to mean the same.
 #[tokio::test]
-async fn version_2_has_these_records_and_keys() {
+async fn the_current_version_has_these_records_and_keys() {
     let options = Windowed::options().identity(|datum| (datum.value() == b"b").then_some("abc"));
     let rig = Rig::with(Window::count(9), options, tempfile::tempdir().unwrap()).await;
-    // The requests of version-1.sql, which also has the fingerprint of `a`.
     let encoded: [&[u8]; 2] = [
         b"\x12\x01a\x1a\x02\x08\x07\x2a\x01a",
         b"\x12\x01b\x1a\x02\x08\x07\x2a\x01b",
@@ -95,10 +90,11 @@ async fn version_2_has_these_records_and_keys() {
         text("SELECT hex(requests) || ' ' || hex(splits) FROM messages"),
         "1201611A0208072A01611201621A0208072A0162 0A000000"
     );
-    // The key of `b` has SHA-256's published digest of "abc". That of `a` shares six bytes of time.
+    // The key of `b` has SHA-256's published digest of "abc". That of `a` shares six bytes of time
+    // with it, and ends with its id and the start of its identity.
     assert_eq!(
         text("SELECT event_ms || ' ' || hex(key) || ' ' || hex(later_keys) FROM seen"),
-        "0 616263BA7816BF8F01CFEA414140DE5DAE2223 06131B586159F3BD15C2363B496C64854074EA7E7E"
+        "0 616263BA7816BF8F01CFEA414140DE5DAE2223 06131B58612DC4D6CF8FB88CDF3AA0C7B6243D3744"
     );
 }
 
@@ -110,12 +106,12 @@ async fn a_newer_store_is_refused_untouched() {
         newer
             .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves_log)
             .unwrap();
-        let sql = format!("PRAGMA journal_mode = {journal}; {VERSION_1} PRAGMA user_version = 3");
+        let sql = format!("PRAGMA journal_mode = {journal}; {VERSION_1} PRAGMA user_version = 4");
         newer.execute_batch(&sql).unwrap();
         drop(newer);
         let before = files(&dir);
         let error = open(&dir).await.unwrap_err();
-        assert!(matches!(error, Error::Newer { version: 3, .. }), "{error}");
+        assert!(matches!(error, Error::Newer { version: 4, .. }), "{error}");
         assert!(files(&dir) == before, "{journal}, {leaves_log}");
     }
 }
@@ -150,11 +146,8 @@ async fn a_directory_has_one_sink_at_a_time() {
         first.stop().await;
     }
     drop(open(&dir).await.unwrap());
-    // A drop frees the directory soon, and each refusal takes half a second.
-    for _ in 0..200 {
-        if open(&dir).await.is_ok() {
-            return;
-        }
-    }
-    panic!("a dropped sink keeps its directory");
+    eventually("a dropped sink to free its directory", async || {
+        open(&dir).await.ok()
+    })
+    .await;
 }

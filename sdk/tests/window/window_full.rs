@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 use udsink::testing;
 use udsink::window::{Window, Windowed};
 
-use crate::window_rig::{Mood, Rig, secs};
+use crate::window_rig::{Mood, Rig, eventually, secs};
 
 static VOLUME: Mutex<()> = Mutex::const_new(());
 
@@ -56,10 +56,11 @@ async fn fill(rig: &Rig, size: usize) -> Vec<String> {
 async fn recover(rig: &Rig) -> Vec<String> {
     rig.set(Mood::Succeed);
     // Only the clock moves: nobody calls the sink but to look.
-    while rig.counts().await[3] > 0 {
+    eventually("the deliveries", async || {
         rig.clock.advance(secs(300));
-        tokio::task::yield_now().await;
-    }
+        (rig.counts().await[3] == 0).then_some(())
+    })
+    .await;
     let mut calls = rig.calls().await;
     calls.dedup_by(|call, earlier| call.window.id() == earlier.window.id());
     calls.into_iter().flat_map(|call| call.values).collect()

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::ResponseType::{Failure, Success};
 use udsink::testing::{self, request};
 use udsink::window::Cause::{Bytes, Count, Time};
 use udsink::window::{Closed, Window, Windowed};
-use udsink::{Datum, OnPoison, SinkRequest, Sinker, convert};
+use udsink::{Datum, SinkRequest, Sinker, convert};
 
 use crate::window_rig::{Rig, at, secs};
 
@@ -22,15 +22,19 @@ async fn a_redelivery_is_stored_once_and_a_reused_id_is_kept() {
         message("b"),
         message("a").keys(["k"]),
         message("a").event_time(at(6)),
+        message("a").header("shop", "north"),
+        message("a").header("shop", "south"),
+        message("a").user_metadata("group", "key", "value"),
     ];
     rig.send([message("a").retry_count(3)]).await;
+    rig.send(others.clone()).await;
     rig.send(others).await;
     rig.clock.advance(secs(100));
-    rig.expect(&[(1000, 1100, Time, "a b a a")]).await;
+    rig.expect(&[(1000, 1100, Time, "a b a a a a a")]).await;
 }
 
 #[tokio::test]
-async fn fingerprints_outlive_their_window_and_a_restart_by_an_hour() {
+async fn a_message_is_recognised_after_its_window_and_a_restart_for_an_hour() {
     let mut rig = Rig::new(Window::count(1)).await;
     let message = request("a");
     rig.send([message.clone()]).await;
@@ -75,19 +79,6 @@ async fn the_whole_message_comes_back() {
     assert_eq!(got.fingerprint(), sent.fingerprint());
     assert_eq!((got.header("h"), got.watermark()), (Some("v"), Some(at(3))));
     assert_eq!(got.user_metadata().value("group", "key"), b"value");
-}
-
-#[tokio::test]
-async fn a_message_that_does_not_convert_is_never_stored() {
-    for (policy, answer) in [(OnPoison::Fallback, FallBack), (OnPoison::Retry, Failure)] {
-        let options = Windowed::options().on_poison(policy);
-        let rig = Rig::with(Window::count(2), options, tempfile::tempdir().unwrap()).await;
-        let outcomes = testing::send(&rig.sink, [&b"a"[..], b"\xff", b"b"]).await;
-        assert_eq!(outcomes.types(), [Success, answer, Success]);
-        let why = outcomes[1].reason().or(outcomes[1].error()).unwrap();
-        assert!(why.to_lowercase().contains("utf-8"), "{why}");
-        rig.expect(&[(1000, 1000, Count, "a b")]).await;
-    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -184,7 +175,7 @@ async fn messages_of_every_size_keep_their_order_across_records_and_pages() {
 }
 
 #[tokio::test]
-async fn forgetting_one_window_frees_its_room_and_keeps_the_others_fingerprints() {
+async fn forgetting_one_window_frees_its_room_and_keeps_the_others_keys() {
     let rig = Rig::new(Window::count(3000)).await;
     // The two windows' keys alternate in the index, which takes more than one step to purge.
     let batch =

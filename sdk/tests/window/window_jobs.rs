@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use udsink::window::{Closed, FakeClock, Job, Jobs, Window, Windowed, split_reduce};
-use udsink::{BoxError, Poison, convert, testing};
+use udsink::{BoxError, Poison, Retry, convert, testing};
 
-use crate::window_rig::{at, secs};
+use crate::window_rig::{at, eventually, secs, within};
 
 /// A window whose messages name its jobs.
 struct Plan {
@@ -51,8 +51,12 @@ async fn plan<Fut: Future<Output = Result<String, BoxError>>>(
     }
 }
 
+fn no_backoff() -> Retry {
+    Retry::default().backoff(Duration::ZERO, Duration::ZERO)
+}
+
 fn eager() -> Jobs {
-    Jobs::default().backoff(Duration::ZERO, Duration::ZERO)
+    Jobs::default().retry(no_backoff())
 }
 
 #[tokio::test]
@@ -104,7 +108,10 @@ async fn a_job_keeps_its_key_and_nothing_is_reduced_until_all_succeed() {
         .into_iter()
         .map(|pair| pair.1)
         .collect();
-    assert!(keys[0].ends_with("-000000000001/a"), "{keys:?}");
+    assert!(
+        keys[0].contains("-000000000001-") && keys[0].ends_with("/a"),
+        "{keys:?}"
+    );
     let a = |attempt| ("a".to_owned(), attempt, keys[0].clone());
     let b = |attempt| ("b".to_owned(), attempt, keys[1].clone());
     assert_eq!(*tries.lock().unwrap(), [a(1), b(1), b(2), a(1), b(1)]);
@@ -142,15 +149,34 @@ async fn a_retry_waits_for_its_backoff() {
         _ => Ok(String::new()),
     };
     let jobs = Jobs::default()
-        .backoff(secs(50), secs(50))
+        .retry(Retry::default().backoff(secs(40), secs(40)))
         .timeout(Duration::MAX);
     let (mut plan, mut waited) = (plan(jobs, &["a"], work).await, 0);
-    while plan.reduced.try_recv().is_err() {
+    eventually("the retry", async || {
         plan.clock.advance(secs(1));
         waited += 1;
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
-    assert!(waited >= 50, "{waited}");
+        plan.reduced.try_recv().ok()
+    })
+    .await;
+    assert!(waited >= 30, "{waited}");
+}
+
+#[tokio::test]
+async fn poison_after_gives_a_job_that_many_tries_and_then_sets_its_window_aside() {
+    let (started, starts) = unbounded_channel();
+    let work = async move |_| {
+        started.send(())?;
+        Err("down".into())
+    };
+    let plan = plan(
+        Jobs::default().retry(no_backoff().poison_after(6)),
+        &["a"],
+        work,
+    )
+    .await;
+    within("the drain", plan.sink.drain()).await.unwrap();
+    assert_eq!(plan.sink.status().await.unwrap().set_aside, 1);
+    assert_eq!(starts.len(), 6);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::sync::{Mutex as AsyncMutex, mpsc};
 use udsink::testing::{self, Request};
 use udsink::window::{Cause, Closed, FakeClock, Options, Window, Windowed};
-use udsink::{BoxError, Poison, ResponseType, convert};
+use udsink::{BoxError, Poison, ResponseType, Throttled, convert};
 
 pub(crate) const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -17,6 +17,36 @@ pub(crate) const fn secs(seconds: u64) -> Duration {
 
 pub(crate) fn at(seconds: i64) -> DateTime<Utc> {
     DateTime::from_timestamp(seconds, 0).unwrap()
+}
+
+/// Fails the test, and does not hang it, if `future` never ends.
+pub(crate) async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
+    let result = tokio::time::timeout(secs(120), future).await;
+    result.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// Polls until `probe` gives a value.
+pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let poll = async {
+        loop {
+            match probe().await {
+                Some(value) => break value,
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        }
+    };
+    within(what, poll).await
+}
+
+/// A new directory with a copy of the store in `dir`.
+pub(crate) fn copy_of(dir: impl AsRef<Path>) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for name in names(&dir) {
+        if name.starts_with("windows.sqlite") {
+            std::fs::copy(dir.as_ref().join(&name), copy.path().join(&name)).unwrap();
+        }
+    }
+    copy
 }
 
 /// The names in a directory, in order.
@@ -40,6 +70,8 @@ pub(crate) enum Mood {
     Succeed,
     Fail,
     Poison,
+    /// Asks for a wait of 50 s.
+    Throttle,
     Panic,
     Stall,
 }
@@ -71,6 +103,7 @@ impl Script {
             Mood::Succeed => Ok(()),
             Mood::Fail => Err("the mail server is down".into()),
             Mood::Poison => Err(Poison::new("no such template").into()),
+            Mood::Throttle => Err(Throttled::new("slow down").retry_after(secs(50)).into()),
             Mood::Panic => panic!("a bug"),
             Mood::Stall => std::future::pending().await,
         }
@@ -125,7 +158,7 @@ impl Rig {
 
     /// Sends a batch that must be acknowledged.
     pub(crate) async fn send(&self, batch: impl IntoIterator<Item = impl Into<Request>>) {
-        for outcome in testing::send(&self.sink, batch).await {
+        for outcome in within("an answer", testing::send(&self.sink, batch)).await {
             assert_eq!(
                 outcome.response_type(),
                 ResponseType::Success,
@@ -137,24 +170,31 @@ impl Rig {
     /// Waits for the handler's next call, without touching the sink.
     pub(crate) async fn call(&self) -> Call {
         let mut calls = self.calls.lock().await;
-        let call = tokio::time::timeout(secs(120), calls.recv()).await;
-        call.expect("the handler is called").unwrap()
+        within("the handler", calls.recv()).await.unwrap()
     }
 
     pub(crate) async fn is_quiet(&self) -> bool {
         self.calls.lock().await.is_empty()
     }
 
+    /// Asserts that the handler is not called while the store does a few rounds of work.
+    pub(crate) async fn assert_stays_quiet(&self) {
+        for _ in 0..5 {
+            self.counts().await;
+        }
+        assert!(self.is_quiet().await, "the handler was called too soon");
+    }
+
     /// Drains the sink, and returns the calls since the last look.
     pub(crate) async fn calls(&self) -> Vec<Call> {
-        self.sink.drain().await.unwrap();
+        within("the drain", self.sink.drain()).await.unwrap();
         let mut calls = self.calls.lock().await;
         std::iter::from_fn(|| calls.try_recv().ok()).collect()
     }
 
     /// Flushes the sink, and returns the values of the calls since the last look.
     pub(crate) async fn flushed(&self) -> Vec<String> {
-        self.sink.flush().await.unwrap();
+        within("the flush", self.sink.flush()).await.unwrap();
         let calls = self.calls().await;
         calls.into_iter().flat_map(|call| call.values).collect()
     }

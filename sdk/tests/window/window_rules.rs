@@ -143,18 +143,6 @@ async fn a_flush_or_a_new_rule_closes_what_is_open() {
 }
 
 #[tokio::test]
-async fn a_clock_that_is_set_far_back_strands_nothing() {
-    let window = Window::time(secs(10)).emit_empty();
-    let mut rig = Rig::new(window.clone()).await;
-    rig.send(["a"]).await;
-    rig.replace_clock(500);
-    rig.restart(window, secs(0)).await;
-    rig.clock.advance(secs(10));
-    rig.expect(&[(1000, 1010, Flush, "a"), (500, 510, Time, "")])
-        .await;
-}
-
-#[tokio::test]
 async fn senseless_settings_are_refused_before_anything_is_made() {
     let dir = tempfile::tempdir().unwrap();
     let state = dir.path().join("state");
@@ -172,7 +160,7 @@ async fn senseless_settings_are_refused_before_anything_is_made() {
         (usual(), minute().offset(secs(60)), "offset"),
         (usual(), minute().idle_timeout(secs(0)), "idle"),
         (usual().disk_cap(512), minute(), "1 MiB"),
-        (usual().backoff(secs(2), secs(1)), minute(), "backoff"),
+        (usual().timeout(secs(0)), minute(), "no_timeout"),
     ] {
         let opened = options
             .open(&state, window, convert::i64, async |_| Ok(()))

@@ -4,23 +4,26 @@ use std::{pin::pin, time::Duration};
 
 use tempfile::TempDir;
 use udsink::window::Cause::Flush;
-use udsink::window::{Error, Window, Windowed};
+use udsink::window::{Error, Options, Window, Windowed};
 use udsink::{Sinker, convert};
 
-use crate::window_rig::{Mood, Rig, names, secs};
+use crate::window_rig::{Mood, Rig, copy_of, eventually, names, secs, within};
 
 #[tokio::test]
 async fn a_second_sink_waits_for_the_directory_but_not_for_ever() {
     let old = Rig::new(Window::count(9)).await;
     old.send(["a"]).await;
-    let open = |limit| {
-        let options = Windowed::options().wait_for_lock(limit);
+    let open = |options: Options| {
         options.open(&old.dir, Window::count(9), convert::utf8, async |_| Ok(()))
     };
-    let mut patient = pin!(open(secs(120)));
+    let mut patient = pin!(open(Windowed::options()));
+    let impatient = within(
+        "the refusal",
+        open(Windowed::options().wait_for_lock(secs(1))),
+    );
     tokio::select! {
         opened = &mut patient => panic!("{opened:?}"),
-        refused = open(secs(1)) => assert!(matches!(refused, Err(Error::InUse { .. }))),
+        refused = impatient => assert!(matches!(refused, Err(Error::InUse { .. }))),
     }
     old.send(["b"]).await;
     old.sink.stop().await;
@@ -28,11 +31,10 @@ async fn a_second_sink_waits_for_the_directory_but_not_for_ever() {
 }
 
 #[tokio::test]
-async fn the_stop_flushes_only_if_asked_and_leaves_the_sink_usable() {
-    let asked = Windowed::options().flush_on_stop(secs(120));
+async fn the_stop_delivers_unless_told_not_to_and_leaves_the_sink_usable() {
     for (options, windows) in [
-        (Windowed::options(), &[][..]),
-        (asked, &[(1000, 1000, Flush, "a")]),
+        (Windowed::options().no_flush_on_stop(), &[][..]),
+        (Windowed::options(), &[(1000, 1000, Flush, "a")]),
     ] {
         let rig = Rig::with(Window::count(9), options, tempfile::tempdir().unwrap()).await;
         rig.send(["a"]).await;
@@ -41,9 +43,22 @@ async fn the_stop_flushes_only_if_asked_and_leaves_the_sink_usable() {
         rig.sink.close_sink().await;
         rig.expect(windows).await;
         rig.send(["b"]).await;
-        rig.sink.flush().await.unwrap();
-        assert_eq!(rig.call().await.values.last().unwrap(), "b");
+        assert_eq!(rig.flushed().await.last().unwrap(), "b");
     }
+}
+
+#[tokio::test]
+async fn a_stop_gives_up_on_a_hanging_handler_and_the_next_start_waits_out_no_backoff() {
+    let options = Windowed::options().flush_on_stop(Duration::from_millis(50));
+    let mut rig = Rig::with(Window::count(1), options, tempfile::tempdir().unwrap()).await;
+    rig.set(Mood::Stall);
+    rig.send(["a"]).await;
+    rig.call().await;
+    within("the stop", rig.sink.close_sink()).await;
+    rig.set(Mood::Succeed);
+    // The clock stands still, so a backoff would never end.
+    rig.restart(Window::count(1), secs(0)).await;
+    assert_eq!(rig.flushed().await, ["a"]);
 }
 
 #[tokio::test]
@@ -71,16 +86,14 @@ async fn a_bounded_flush_says_what_is_left_and_waits_out_no_backoff() {
 /// What a sink delivers from a copy of the store's main file.
 async fn in_a_copy(dir: &TempDir) -> Vec<String> {
     assert_eq!(names(dir), ["windows.sqlite"]);
-    let copy = tempfile::tempdir().unwrap();
-    let [from, to] = [dir, &copy].map(|dir| dir.path().join("windows.sqlite"));
-    std::fs::copy(from, to).unwrap();
-    let rig = Rig::with(Window::count(9), Windowed::options(), copy).await;
+    let rig = Rig::with(Window::count(9), Windowed::options(), copy_of(dir)).await;
     rig.flushed().await
 }
 
 #[tokio::test]
 async fn every_way_of_stopping_leaves_one_file_that_has_everything() {
-    let mut rig = Rig::new(Window::count(9)).await;
+    let options = Windowed::options().no_flush_on_stop();
+    let mut rig = Rig::with(Window::count(9), options, tempfile::tempdir().unwrap()).await;
     rig.send(["a"]).await;
     rig.sink.close_sink().await;
     assert_eq!(rig.counts().await, [1, 0, 0, 1]);
@@ -95,12 +108,12 @@ async fn every_way_of_stopping_leaves_one_file_that_has_everything() {
     rig.restart(Window::count(9), secs(0)).await;
     rig.send(["c"]).await;
     drop(rig.sink);
-    while names(&rig.dir).len() > 1 {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
+    eventually("the log to go", async || {
+        (names(&rig.dir).len() == 1).then_some(())
+    })
+    .await;
     // The file is finished once its lock is free.
-    let options = Windowed::options().wait_for_lock(secs(120));
-    let next = Rig::with(Window::count(9), options, rig.dir).await;
+    let next = Rig::with(Window::count(9), Windowed::options(), rig.dir).await;
     next.sink.stop().await;
     assert_eq!(in_a_copy(&next.dir).await, ["a", "b", "c"]);
 }
@@ -112,7 +125,10 @@ async fn a_sink_that_is_closed_keeps_its_directory() {
         rig.sink.close_sink().await;
         let options = Windowed::options().wait_for_lock(Duration::ZERO);
         let second = options.open(&rig.dir, Window::count(9), convert::utf8, async |_| Ok(()));
-        assert!(matches!(second.await, Err(Error::InUse { .. })));
+        assert!(matches!(
+            within("the refusal", second).await,
+            Err(Error::InUse { .. })
+        ));
         rig.send([value]).await;
     }
     assert_eq!(rig.flushed().await, ["a", "b"]);

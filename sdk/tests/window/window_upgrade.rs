@@ -1,60 +1,73 @@
-//! A store that release 0.1.0 wrote, with the program `version-1/write.rs`. It must never be changed.
+//! The stores that released versions wrote, each with the `write.rs` beside it. They must never be
+//! changed.
 
 use std::os::unix::process::ExitStatusExt;
-use std::{env, fs, path::Path, process::Command};
+use std::{env, path::Path, process::Command};
 
 use tempfile::TempDir;
 use udsink::convert;
 use udsink::testing::request;
-use udsink::window::Cause::Time;
 use udsink::window::{FakeClock, Window, Windowed};
 
-use crate::window_rig::{Rig, at, secs};
+use crate::window_rig::{Rig, at, copy_of, secs};
 
-fn version_1() -> TempDir {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/window/version-1");
-    let dir = tempfile::tempdir().unwrap();
-    for name in ["windows.sqlite", "windows.sqlite-wal"] {
-        fs::copy(source.join(name), dir.path().join(name)).unwrap();
+fn released(version: u8) -> TempDir {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/window");
+    copy_of(tests.join(format!("version-{version}")))
+}
+
+fn query(dir: &TempDir, sql: &str) -> String {
+    let connection = rusqlite::Connection::open(dir.path().join("windows.sqlite")).unwrap();
+    connection.query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+/// Every window that had not been delivered comes, and one that had closed has the id it had then.
+async fn assert_whole(version: u8, dir: TempDir) {
+    let options = Windowed::options().identity(|datum| datum.header("order").map(str::to_owned));
+    let rig = Rig::with(Window::time(secs(100)), options, dir).await;
+    let calls = rig.calls().await;
+    let found: Vec<_> = (calls.iter())
+        .map(|call| {
+            format!(
+                "{} {}",
+                call.window.start().timestamp(),
+                call.values.join(" ")
+            )
+        })
+        .collect();
+    let mut expected = vec!["600 aside", "800 closed-1 closed-2", "900 open"];
+    if version == 2 {
+        expected.insert(1, "700 tried-1 tried-2");
     }
-    dir
+    assert_eq!(found, expected);
+    let store = query(&released(version), "SELECT id FROM store");
+    assert_eq!(calls[0].window.id(), format!("{store}-000000000002"));
+    assert_eq!(rig.counts().await, [0; 4]);
+
+    if version == 2 {
+        rig.send([request("again").header("order", "swept")]).await;
+    }
+    rig.send(["new"]).await;
+    assert_eq!(rig.flushed().await, ["new"]);
 }
 
-/// It has a window in each state. The open one and the latest delivery are only in its log.
-async fn assert_whole(dir: TempDir) {
-    let rig = Rig::with(Window::time(secs(100)), Windowed::options(), dir).await;
-    rig.expect(&[
-        (800, 900, Time, "closed-1 closed-2"),
-        (900, 1000, Time, "open"),
-    ])
-    .await;
-    assert_eq!(rig.counts().await, [0, 0, 1, 1]);
-
-    let old = |value: &str| request(value).id(value).event_time(at(7));
-    let values = [
-        "swept", "aside", "0", "5000", "closed-2", "open", "new", "new",
-    ];
-    rig.send(values.map(old)).await;
-    rig.sink.retry_set_aside().await.unwrap();
-    rig.clock.advance(secs(100));
-    rig.expect(&[(600, 700, Time, "aside"), (1000, 1100, Time, "new")])
-        .await;
-}
-
+/// The open window of each is only in its log.
 #[tokio::test]
-async fn the_released_store_opens_whole() {
-    let dir = version_1();
+async fn each_released_store_opens_whole() {
     let sql = "SELECT user_version || ' ' || group_concat(state, ' ' ORDER BY id)
                FROM windows, pragma_user_version";
-    let connection = rusqlite::Connection::open(dir.path().join("windows.sqlite")).unwrap();
-    let states: String = connection.query_row(sql, [], |row| row.get(0)).unwrap();
-    assert_eq!(states, "1 swept set_aside delivered closed open");
-    assert_whole(version_1()).await;
+    for (version, states) in [
+        (1, "1 swept set_aside delivered closed open"),
+        (2, "2 swept set_aside closed closed open"),
+    ] {
+        assert_eq!(query(&released(version), sql), states);
+        assert_whole(version, released(version)).await;
+    }
 }
 
 #[tokio::test]
 async fn an_open_window_takes_new_records_after_its_old_ones() {
-    let (dir, clock) = (version_1(), FakeClock::new(at(950)));
+    let (dir, clock) = (released(1), FakeClock::new(at(950)));
     let options = Windowed::options().clock(clock);
     let sink = options.open(&dir, Window::time(secs(100)), convert::utf8, |_| {
         std::future::pending()
@@ -65,7 +78,7 @@ async fn an_open_window_takes_new_records_after_its_old_ones() {
     let rig = Rig::with(Window::time(secs(100)), Windowed::options(), dir).await;
     assert_eq!(
         rig.flushed().await,
-        ["closed-1", "closed-2", "open", "x", "y"]
+        ["aside", "closed-1", "closed-2", "open", "x", "y"]
     );
 }
 
@@ -82,10 +95,11 @@ async fn a_sigkill_at_any_write_of_the_upgrade_spoils_nothing() {
         });
         return sink.await.unwrap().stop().await;
     }
-    for call in ["pwrite64", "fsync", "ftruncate", "unlink"] {
+    let calls = ["pwrite64", "fsync", "ftruncate", "unlink"];
+    for (version, call) in calls.into_iter().flat_map(|call| [(1, call), (2, call)]) {
         let mut kills = 0;
         loop {
-            let dir = version_1();
+            let dir = released(version);
             // The calls are matched by their start, as some machines have only `unlinkat`.
             let inject = format!("inject=/^{call}:signal=KILL:when={}", kills + 1);
             let mut strace = Command::new("strace");
@@ -93,14 +107,14 @@ async fn a_sigkill_at_any_write_of_the_upgrade_spoils_nothing() {
             strace.arg(env::current_exe().unwrap());
             strace.args(["--ignored", "--exact", NAME]);
             let run = strace.env("STORE_TO_UPGRADE", dir.path()).output().unwrap();
-            assert_whole(dir).await;
+            assert_whole(version, dir).await;
             if run.status.success() {
                 break;
             }
             assert_eq!(run.status.signal(), Some(9), "{run:?}");
             kills += 1;
         }
-        println!("{kills} kills at {call}");
+        println!("version {version}: {kills} kills at {call}");
         assert!(kills > 0);
     }
 }

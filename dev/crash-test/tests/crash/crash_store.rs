@@ -2,8 +2,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, ExitStatus};
 
 use udsink_conformance::launch::{Launch, Process, Signal, Subject};
 use udsink_crash_test::{Sink, message, names};
@@ -65,21 +66,88 @@ fn assert_delivered(dir: &Path, messages: u64) {
     );
 }
 
+/// Starts `command` under `wrapper`, and returns once it waits for the store's lock.
+fn start_waiting(wrapper: &[&str], command: &[OsString], dir: &Path) -> Child {
+    let log = dir.join("waiting.log");
+    let mut words = wrapper.iter().map(OsString::from).chain(command.to_vec());
+    let mut second = Command::new(words.next().unwrap());
+    second.args(words).args(["--flush", "--log"]);
+    let second = second.stderr(fs::File::create(&log).unwrap()).spawn();
+    wait_for("the second process", || {
+        let said = fs::read_to_string(&log).unwrap();
+        said.contains("waiting for another sink").then_some(())
+    });
+    second.unwrap()
+}
+
+fn terminate(pid: u32) {
+    let pid = nix::unistd::Pid::from_raw(pid.try_into().unwrap());
+    nix::sys::signal::kill(pid, nix::sys::signal::SIGTERM).unwrap();
+}
+
+fn exit_of(mut process: Child) -> ExitStatus {
+    wait_for("the exit", || process.try_wait().unwrap())
+}
+
 #[tokio::test]
-async fn a_second_process_is_refused_until_the_first_is_dead() {
+async fn a_second_process_waits_until_it_is_stopped_or_the_first_is_dead() {
     let dir = tempfile::tempdir().unwrap();
     let command = command(Sink::Windowed, dir.path(), 100);
     let (mut first, mut stream) = start(&[], &command).await;
-    let second = flush(&command);
-    let said = String::from_utf8_lossy(&second.stderr);
-    assert!(
-        !second.status.success() && said.contains("in use by another sink"),
-        "{said}"
-    );
+    let second = start_waiting(&[], &command, dir.path());
+    terminate(second.id());
+    assert_eq!(exit_of(second).signal(), Some(15));
+
+    let third = start_waiting(&[], &command, dir.path());
     send(&mut stream, 0..10).await.unwrap();
     first.kill().await.unwrap();
-    assert!(flush(&command).status.success());
+    assert!(exit_of(third).success());
     assert_delivered(dir.path(), 10);
+}
+
+#[tokio::test]
+#[ignore = "needs a PID namespace"]
+async fn sigterm_ends_the_wait_for_the_lock_in_process_1() {
+    let dir = tempfile::tempdir().unwrap();
+    let command = command(Sink::Windowed, dir.path(), 100);
+    let _first = start(&[], &command).await;
+    let unshare = ["unshare", "--map-root-user", "--pid", "--kill-child"];
+    let second = start_waiting(&unshare, &command, dir.path());
+    let child = fs::read_to_string(format!("/proc/{0}/task/{0}/children", second.id()));
+    terminate(child.unwrap().trim().parse().unwrap());
+    exit_of(second);
+    let said = fs::read_to_string(dir.path().join("waiting.log")).unwrap();
+    assert!(said.contains("a signal ended the wait"), "{said}");
+}
+
+#[tokio::test]
+async fn sigterm_delivers_the_open_window() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut process, mut stream) = start(&[], &command(Sink::Windowed, dir.path(), 100)).await;
+    send(&mut stream, 0..10).await.unwrap();
+    process.signal(Signal::Terminate).await;
+    drop(stream);
+    assert!(process.wait().await.unwrap().success());
+    assert_delivered(dir.path(), 10);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn in_a_pod_a_store_in_memory_is_refused_unless_that_is_meant() {
+    let dir = tempfile::tempdir_in("/dev/shm").unwrap();
+    let command = command(Sink::Windowed, dir.path(), 100);
+    let mut pod = Command::new(&command[0]);
+    pod.args(&command[1..]).arg("--flush").env_clear();
+    pod.envs([
+        ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+        ("NUMAFLOW_POD", "sink-0"),
+    ]);
+    let refused = pod.output().unwrap();
+    let said = String::from_utf8_lossy(&refused.stderr);
+    assert!(said.contains("mount a persistent volume"), "{said}");
+    assert!(!refused.status.success() && !dir.path().join("state").exists());
+    let allowed = pod.env("UDSINK_ALLOW_EPHEMERAL_STORAGE", "true").status();
+    assert!(allowed.unwrap().success());
 }
 
 #[tokio::test]
@@ -101,7 +169,9 @@ async fn a_write_that_the_disk_refuses_is_a_failure_and_leaves_nothing() {
         }
         assert!(stored < 100_000, "the limit has no effect");
     };
-    assert!(stored > 0 && error.contains("windows.sqlite"), "{error}");
+    // SQLite reports this limit as it does a quota. Both get the recovery of a full volume, which
+    // closes the window and delivers it.
+    assert!(stored > 0 && error.contains("over its quota"), "{error}");
     process.kill().await.unwrap();
     assert!(flush(&command).status.success());
     assert_delivered(dir.path(), stored);

@@ -15,9 +15,8 @@ fn the_sample_reads_back_with_its_types_in_a_folder_by_date() {
     let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
     let (env, today) = (destination(out.path()), || chrono::Utc::now().date_naive());
     let first_day = today();
-    let mut sink = Sink::start(&env, state.path(), "1");
+    let mut sink = Sink::start(&env, state.path(), "86400");
     sink.send(include_str!("../../clicks.jsonl"));
-    sink.wait_for_log("written");
     assert_eq!(sink.finish().statuses(), ["success"; 5]);
 
     let rows = "SELECT user, url, referrer, epoch_ms(clicked_at) - 1740821400000 FROM clicks";
@@ -61,7 +60,6 @@ fn an_event_that_does_not_fit_is_poison_and_spoils_no_window() {
     sink.send(&clicks(0..2));
     let expected = [&["fallback"; 6][..], &["success"; 2]].concat();
     assert_eq!(sink.finish().statuses(), expected);
-    Sink::deliver(&env, state.path());
     assert_clicks(out.path(), 2);
 }
 
@@ -75,7 +73,7 @@ fn a_window_that_is_delivered_twice_replaces_its_object() {
     fs::write(&folder, "").unwrap();
     let sink = Sink::start(&env, state.path(), "1");
     sink.wait_for_log("will be retried");
-    sink.finish();
+    sink.kill();
     fs::remove_file(folder).unwrap();
 
     let copy = tempdir().unwrap();
@@ -107,19 +105,19 @@ fn a_large_window_streams_through_and_a_kill_shows_no_half_of_it() {
 }
 
 #[test]
-fn in_a_rolling_update_the_new_sink_waits_and_takes_the_window_over() {
+fn in_a_rolling_update_the_new_sink_waits_and_then_takes_over() {
     let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
     let env = destination(out.path());
     let mut old = Sink::start(&env, state.path(), NEVER);
     old.send(&clicks(0..3));
     old.wait_for_results(3);
-    let new = Sink::start(&env, state.path(), "1");
-    // Well past the default wait, after which the new sink would have exited.
-    std::thread::sleep(std::time::Duration::from_secs(3));
+    let mut new = Sink::start(&env, state.path(), NEVER);
+    new.wait_for_log("waiting for another sink");
     old.finish();
-    new.wait_for_log("written");
-    new.finish();
     assert_clicks(out.path(), 3);
+    new.send(&clicks(3..5));
+    new.finish();
+    assert_clicks(out.path(), 5);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod directory;
 mod gate;
 mod read;
+mod replies;
 mod s3;
 mod server;
 mod sink;

@@ -41,6 +41,19 @@ fn every_row_is_there_once_after_the_server_and_the_sink_die_in_an_upload() {
 
 #[test]
 #[ignore = "needs SeaweedFS"]
+fn a_bucket_with_object_lock_takes_small_and_large_windows() {
+    let (server, state) = (Server::new(), tempdir().unwrap());
+    server.lock_objects();
+    let env = destination(server.port());
+    for numbers in [0..10, 10..5000] {
+        Sink::collect(&env, state.path(), &clicks(numbers));
+        Sink::deliver(&env, state.path());
+    }
+    assert_clicks(&server.download(), 5000);
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
 fn a_window_outlasts_a_wrong_key() {
     let (server, state) = (Server::new(), tempdir().unwrap());
     let env = destination(server.port());
@@ -48,7 +61,7 @@ fn a_window_outlasts_a_wrong_key() {
     let wrong = [&env[..], &[("AWS_SECRET_ACCESS_KEY", "hunter2".into())]].concat();
     let sink = Sink::start(&wrong, state.path(), "1");
     sink.wait_for_log("SignatureDoesNotMatch");
-    assert!(!sink.finish().stdout.contains("hunter2"));
+    assert!(!sink.kill().stdout.contains("hunter2"));
     Sink::deliver(&env, state.path());
     assert_clicks(&server.download(), 10);
 }

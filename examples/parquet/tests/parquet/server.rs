@@ -81,6 +81,23 @@ impl Server {
         });
     }
 
+    /// Turns on Object Lock, with a default retention.
+    pub fn lock_objects(&self) {
+        let versioning =
+            "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
+        let lock = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule>\
+            <DefaultRetention><Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention>\
+            </Rule></ObjectLockConfiguration>";
+        for (setting, xml) in [("versioning", versioning), ("object-lock", lock)] {
+            let put = format!(
+                "{}?{setting}= -X PUT -H content-type:text/xml -d '{xml}'",
+                self.curl()
+            );
+            let output = shell(&put, self.dir.path());
+            assert!(output.status.success(), "{output:?}");
+        }
+    }
+
     pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.kill().unwrap();

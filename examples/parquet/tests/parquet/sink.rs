@@ -40,14 +40,13 @@ impl Sink {
         Self { udsink, dir }
     }
 
-    /// Leaves the records, all acknowledged, in one open window.
+    /// Leaves the records, all acknowledged, in one open window. A stop would deliver it.
     pub fn collect(destination: &Env, state: &Path, records: &str) {
         let mut sink = Self::start(destination, state, NEVER);
         sink.send(records);
-        assert_eq!(
-            sink.finish().statuses(),
-            vec!["success"; records.lines().count()]
-        );
+        let count = records.lines().count();
+        sink.wait_for_results(count);
+        assert_eq!(sink.kill().statuses(), vec!["success"; count]);
     }
 
     /// Delivers what [`collect`](Self::collect) left, and gives the sink's peak memory in MiB.
@@ -84,7 +83,7 @@ impl Sink {
         });
     }
 
-    pub fn kill(mut self) {
+    pub fn kill(mut self) -> Run {
         let kill = format!("kill -KILL {}", self.read("pid"));
         assert!(
             Command::new("sh")
@@ -94,11 +93,16 @@ impl Sink {
                 .success()
         );
         self.udsink.wait().unwrap();
+        self.run()
     }
 
     #[track_caller]
     pub fn finish(mut self) -> Run {
         assert!(self.udsink.wait().unwrap().success());
+        self.run()
+    }
+
+    fn run(&self) -> Run {
         let results = self.read("results");
         Run {
             results: results.lines().map(|line| line.parse().unwrap()).collect(),

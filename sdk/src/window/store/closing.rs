@@ -33,6 +33,30 @@ impl Tx<'_> {
         self.close_due()
     }
 
+    /// The latest time of the clock that the undelivered windows have recorded.
+    pub(super) fn latest_time(&self) -> Result<Option<Millis>> {
+        let sql = "SELECT max(max(touched_ms, coalesce(closed_ms, touched_ms))) FROM windows
+                   WHERE state IN ('open', 'closed', 'set_aside')";
+        self.value(sql, [])
+    }
+
+    /// The clock was set back `by` this much. Every timer moves with it, and so fires no later.
+    pub(super) fn follow_clock_back(&self, by: Millis) -> Result<()> {
+        let sql = "UPDATE windows SET touched_ms = touched_ms - ?1, closed_ms = closed_ms - ?1,
+                   retry_ms = retry_ms - ?1 WHERE state IN ('open', 'closed', 'set_aside')";
+        self.change(sql, [by])?;
+        match self.window.kind {
+            // Its period cannot move, and has not begun by the new time.
+            Kind::Time => self.close_each("start_ms > ?", [self.now], Cause::Flush),
+            Kind::AfterFirst => {
+                let sql = "UPDATE windows SET start_ms = start_ms - ?1, end_ms = end_ms - ?1
+                           WHERE state = 'open'";
+                self.change(sql, [by]).map(drop)
+            }
+            Kind::Count | Kind::EventTime(_) => Ok(()),
+        }
+    }
+
     pub(in crate::window) fn close_all(&self) -> Result<()> {
         self.close_each("TRUE", [], Cause::Flush)
     }
@@ -44,12 +68,9 @@ impl Tx<'_> {
 
     /// Closes what the clock closes.
     pub(super) fn close_due(&self) -> Result<()> {
-        // After the clock was set far back, or a wild watermark was believed, windows would wait or
-        // messages be late until the clock had caught up.
+        // After the clock was set far back, or a wrong watermark was believed, messages would be late
+        // until the clock had caught up.
         let horizon = self.window.horizon(self.now);
-        if matches!(self.window.kind, Kind::Time | Kind::AfterFirst) {
-            self.close_each("end_ms > ?", [horizon], Cause::Flush)?;
-        }
         if let Some(until) = self.closed_until()?.filter(|&until| until > horizon) {
             let until = date(until);
             warn_throttled!(%until, "periods were closed far ahead of the clock, and are reopened");
@@ -132,20 +153,35 @@ impl Tx<'_> {
         Ok(self.sql.last_insert_rowid())
     }
 
-    /// Gives a window its number, which orders the queue and is part of its id.
+    /// Puts a window at the end of the queue.
     pub(super) fn close(&self, row: i64, cause: Cause) -> Result<()> {
         if self.window.emit_empty && !matches!(cause, Cause::Time | Cause::Late) {
             let sql = "INSERT OR IGNORE INTO cut_periods
                        SELECT end_ms FROM windows WHERE id = ? AND end_ms NOT NULL";
             self.change(sql, [row])?;
         }
-        self.change("UPDATE store SET last_number = last_number + 1", [])?;
         let cause = CAUSES.iter().find(|known| known.0 == cause);
-        let sql = "UPDATE windows SET state = 'closed', number = (SELECT last_number FROM store),
-                   cause = ?1, closed_ms = ?2, end_ms = coalesce(end_ms, max(start_ms, ?2))
-                   WHERE id = ?3";
+        let sql = "UPDATE windows SET state = 'closed', cause = ?1, closed_ms = ?2,
+                   end_ms = coalesce(end_ms, max(start_ms, ?2)) WHERE id = ?3";
         self.change(sql, (cause.map(|known| known.1), self.now, row))?;
-        Ok(())
+        self.give_id(row)
+    }
+
+    /// Gives a window the next number, which orders the queue, and the random end of its id.
+    ///
+    /// A copy of the store hands out the same numbers again, so a number alone is no unique name.
+    pub(super) fn give_id(&self, row: i64) -> Result<()> {
+        self.change("UPDATE store SET last_number = last_number + 1", [])?;
+        let sql = "UPDATE windows SET number = (SELECT last_number FROM store),
+                   id_suffix = '-' || lower(hex(randomblob(8))) WHERE id = ?";
+        self.change(sql, [row]).map(drop)
+    }
+
+    /// The id that the handler sees.
+    pub(in crate::window) fn window_id(&self, row: i64) -> Result<String> {
+        let sql = "SELECT format('%s-%012d%s', store.id, number, id_suffix) FROM windows, store
+                   WHERE windows.id = ?";
+        Ok(self.value(sql, [row])?.unwrap_or_default())
     }
 }
 

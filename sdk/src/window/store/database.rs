@@ -1,8 +1,8 @@
 //! The two files, and what keeps them sound: a check around each transaction, and reserved room.
 //!
-//! Only a delivery frees room on a full volume, and it has to commit too. So the main file's room
-//! is claimed before each commit. A checkpoint then always fits, and after one the log is written
-//! over from its start, and needs no new room either.
+//! On a full volume only a delivery frees room, and a delivery has to commit too. So before each
+//! commit, the room that the main file will need is reserved. A checkpoint then always fits. After a
+//! checkpoint the log is written over from its start, so it needs no new room either.
 
 use std::path::{Path, PathBuf};
 
@@ -130,7 +130,7 @@ impl Database {
         self.log.as_ref().map_or(Ok(()), Watched::check)
     }
 
-    /// A log that has only lost its name can still be read.
+    /// A log that was deleted or renamed can still be read through the open file.
     fn salvage(&mut self) -> bool {
         let is_nameless = |log: &Watched| log.check_contents().is_ok() && log.check().is_err();
         self.main.check().is_ok()

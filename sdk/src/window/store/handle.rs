@@ -1,18 +1,18 @@
 //! The store as async code sees it.
 
 use std::path::{Path, PathBuf};
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tokio::sync::{Mutex, Notify, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
-use tokio::time::{Instant, sleep};
 
 use super::database::{Database, Purpose};
-use super::tx::Tx;
+use super::{lock::open_when_free, tx::Tx};
 use crate::window::{clock::Millis, error::Error, options::Options, rule::Window};
 
-/// How often a directory that is in use is tried.
-const LOCK_POLL: Duration = Duration::from_millis(50);
+/// A clock that goes back by less than this delays nothing that matters.
+const CLOCK_TOLERANCE: Millis = 1000;
 
 pub(in crate::window) struct Store {
     pub(in crate::window) path: PathBuf,
@@ -23,6 +23,9 @@ pub(in crate::window) struct Store {
     /// Wakes those who wait for the delivery task.
     pub(in crate::window) progress: Notify,
     opened: Millis,
+    /// The time of the latest transaction, which shows when the clock is set back.
+    latest: AtomicI64,
+    last_row_at_start: AtomicI64,
     /// `None` once stopped. The lock is fair, so batches and the handler's reads alternate.
     database: Arc<Mutex<Option<Database>>>,
 }
@@ -38,13 +41,29 @@ impl Store {
             path: database.path().to_owned(),
             window,
             opened: options.clock.now(),
+            latest: Millis::MIN.into(),
+            last_row_at_start: 0.into(),
             options,
             work: Notify::new(),
             progress: Notify::new(),
             database: Arc::new(Mutex::new(Some(database))),
         });
-        store.run(|tx| tx.adopt_rule()).await?;
+        if let Some(latest) = store.run(|tx| tx.latest_time()).await? {
+            store.latest.store(latest, Relaxed);
+        }
+        let start = |tx: &Tx<'_>| {
+            tx.adopt_rule()?;
+            tx.restart_queue()?;
+            tx.value("SELECT max(id) FROM windows", [])
+        };
+        let last_row = store.run(start).await?.unwrap_or(0);
+        store.last_row_at_start.store(last_row, Relaxed);
         Ok(store)
+    }
+
+    /// The windows up to this row were begun by an earlier process.
+    pub(in crate::window) fn last_row_at_start(&self) -> i64 {
+        self.last_row_at_start.load(Relaxed)
     }
 
     /// Runs `work` off the async threads, and commits it. Once begun, it cannot be cancelled.
@@ -74,15 +93,7 @@ impl Store {
             let Some(database) = database.as_mut() else {
                 return;
             };
-            let result = database.transact(purpose, |sql| {
-                work(&Tx {
-                    sql,
-                    window: &store.window,
-                    options: &store.options,
-                    opened: store.opened,
-                    now: store.options.clock.now(),
-                })
-            });
+            let result = store.commit(database, purpose, &work);
             // The answer goes first, so that the checkpoint overlaps the engine's next read.
             drop((work, reply.send(result)));
             database.checkpoint_if_due();
@@ -90,6 +101,33 @@ impl Store {
         match result.await {
             Ok(result) => result,
             Err(_) => joined(task.await).and(Err(Error::Stopped)),
+        }
+    }
+
+    fn commit<T>(
+        &self,
+        database: &mut Database,
+        purpose: Purpose,
+        work: impl Fn(&Tx<'_>) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        let now = self.options.clock.now();
+        let set_back = self.latest.load(Relaxed).saturating_sub(now);
+        if set_back > CLOCK_TOLERANCE {
+            let follow = |sql: &_| self.tx(sql, now).follow_clock_back(set_back);
+            database.transact(Purpose::Upkeep, follow)?;
+            self.work.notify_one();
+        }
+        self.latest.store(now, Relaxed);
+        database.transact(purpose, |sql| work(&self.tx(sql, now)))
+    }
+
+    fn tx<'a>(&'a self, sql: &'a rusqlite::Connection, now: Millis) -> Tx<'a> {
+        Tx {
+            sql,
+            window: &self.window,
+            options: &self.options,
+            opened: self.opened,
+            now,
         }
     }
 
@@ -115,23 +153,7 @@ impl Store {
     }
 }
 
-async fn open_when_free(dir: &Path, limit: Duration) -> Result<Database, Error> {
-    let (start, mut is_first) = (Instant::now(), true);
-    loop {
-        let dir = dir.to_owned();
-        match joined(spawn_blocking(move || Database::open(&dir)).await)? {
-            Err(Error::InUse { path }) if start.elapsed() < limit => {
-                if std::mem::take(&mut is_first) {
-                    tracing::info!(?path, ?limit, "waiting for another sink to free the store");
-                }
-                sleep(LOCK_POLL).await;
-            }
-            opened => return opened,
-        }
-    }
-}
-
-fn joined<T>(result: Result<T, JoinError>) -> Result<T, Error> {
+pub(super) fn joined<T>(result: Result<T, JoinError>) -> Result<T, Error> {
     result.map_err(|error| match error.try_into_panic() {
         Ok(panic) => std::panic::resume_unwind(panic),
         Err(_) => Error::Stopped,

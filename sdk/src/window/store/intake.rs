@@ -52,7 +52,7 @@ impl Tx<'_> {
     }
 
     fn fill_windows(&self, batch: &[Arrival]) -> Result<Vec<Admission>> {
-        let (mut seen, closed_until) = (self.seen()?, self.closed_until()?);
+        let (mut seen, closed_until) = (self.seen(), self.closed_until()?);
         let late_policy = |start| match self.window.kind {
             Kind::EventTime(late) if closed_until.is_some_and(|until| start < until) => Some(late),
             _ => None,
@@ -66,7 +66,7 @@ impl Tx<'_> {
             key,
         } in batch
         {
-            if seen.contains(&key)? || seen.contains_bare(datum, event)? {
+            if seen.contains(&key)? {
                 admissions.push(Admission::Duplicate);
                 continue;
             }

@@ -27,17 +27,12 @@ impl Key {
     pub(in crate::window) fn of_datum(datum: &Datum, event: Millis) -> Self {
         let id = datum.id().as_bytes();
         let id_end = &id[id.len().saturating_sub(ID_END)..];
-        Self::join(event, id_end, datum.fingerprint().as_bytes())
+        Self::join(event, id_end, datum.identity().as_bytes())
     }
 
     pub(in crate::window) fn of_identity(identity: &[u8]) -> Self {
         let start = &identity[..identity.len().min(IDENTITY_START)];
         Self::join(0, start, &Sha256::digest(identity))
-    }
-
-    /// The key that version 1 gave a message.
-    pub(super) fn bare(datum: &Datum, event: Millis) -> Self {
-        Self::join(event, &[], datum.fingerprint().as_bytes())
     }
 
     fn join(event: Millis, start: &[u8], digest: &[u8]) -> Self {
@@ -73,8 +68,8 @@ fn sortable(time: Millis) -> [u8; TIME] {
     (time ^ Millis::MIN).to_be_bytes()
 }
 
-/// Each key but the first, as how many bytes it shares with the one before, how many follow, and
-/// those.
+/// Encodes every key but the first: a byte for how many bytes it shares with the key before it, a
+/// byte for how many more it has, and then those.
 pub(super) fn pack(keys: &[Key]) -> Vec<u8> {
     let mut packed = Vec::with_capacity(keys.len() * LONGEST);
     for pair in keys.windows(2) {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use rusqlite::{OptionalExtension, Result, Row};
 
 use super::{closing::StoredCause, tx::Tx};
-use crate::window::clock::{Millis, millis};
+use crate::window::clock::{Millis, backoff, millis};
 use crate::window::{rule::Cause, status::Status};
 
 /// A closed window, at one try.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(in crate::window) struct Due {
     pub(in crate::window) row: i64,
     pub(in crate::window) id: String,
@@ -18,6 +18,8 @@ pub(in crate::window) struct Due {
     pub(in crate::window) cause: Cause,
     pub(in crate::window) len: u64,
     pub(in crate::window) attempt: u32,
+    /// Whether an earlier try ended with an error.
+    pub(in crate::window) has_failed: bool,
 }
 
 pub(in crate::window) enum Step {
@@ -28,7 +30,7 @@ pub(in crate::window) enum Step {
 
 pub(in crate::window) enum Verdict {
     Delivered,
-    Failed(String),
+    Failed { error: String, wait: Duration },
     SetAside(String),
 }
 
@@ -38,20 +40,18 @@ impl Tx<'_> {
         if self.tidy()? {
             return Ok(Step::Tidied);
         }
-        let sql =
-            "SELECT windows.id, format('%s-%012d', store.id, number), start_ms, end_ms, cause,
-                   len, attempts, retry_ms FROM windows, store
-                   WHERE state = 'closed' ORDER BY number LIMIT 1";
-        let first = self.sql.prepare_cached(sql)?.query_row([], read_due);
+        let sql = "SELECT id, start_ms, end_ms, cause, len, attempts, error NOT NULL, retry_ms
+                   FROM windows WHERE state = 'closed' ORDER BY number LIMIT 1";
+        let first = (self.sql.prepare_cached(sql)?).query_row([], |row| self.read_due(row));
         let mut retry = None;
         if let Some((due, time)) = first.optional()? {
-            // A wait beyond the longest comes from other settings, or a clock that was set back.
-            let longest = millis(self.options.backoff.longest);
-            retry = time.filter(|time| (1..=longest).contains(&time.saturating_sub(self.now)));
+            retry = time.filter(|&time| time > self.now);
             if retry.is_none() {
-                // Beforehand, so that a window that kills the process is backed off too.
+                // This is written before the try, so that a window that kills the process is backed
+                // off too.
+                let wait = backoff(self.options.retry.delay(due.attempt, &due.id));
                 let sql = "UPDATE windows SET attempts = ?, retry_ms = ? WHERE id = ?";
-                self.change(sql, (due.attempt, self.retry_time(&due), due.row))?;
+                self.change(sql, (due.attempt, self.after(wait), due.row))?;
                 return Ok(Step::Deliver(due));
             }
         }
@@ -63,19 +63,26 @@ impl Tx<'_> {
     pub(in crate::window) fn settle(&self, due: &Due, verdict: &Verdict) -> Result<()> {
         let (state, retry, error) = match verdict {
             Verdict::Delivered => ("delivered", None, None),
-            Verdict::Failed(error) => ("closed", Some(self.retry_time(due)), Some(error)),
+            Verdict::Failed { error, wait } => ("closed", Some(self.after(*wait)), Some(error)),
             Verdict::SetAside(error) => ("set_aside", None, Some(error)),
         };
         let sql =
             "UPDATE windows SET state = ?, retry_ms = ?, error = ?, touched_ms = ? WHERE id = ?";
         self.change(sql, (state, retry, error, self.now, due.row))?;
-        // A small window then needs no commit of its own for that.
+        // A small window is deleted in this same commit.
         self.sweep().map(drop)
     }
 
-    fn retry_time(&self, due: &Due) -> Millis {
-        let wait = self.options.backoff.after(due.attempt);
+    fn after(&self, wait: Duration) -> Millis {
         self.now.saturating_add(millis(wait))
+    }
+
+    /// Prepares the queue for a new process, which may have another program and other settings.
+    pub(super) fn restart_queue(&self) -> Result<()> {
+        let latest = self.after(backoff(self.options.retry.delay(u32::MAX, 0)));
+        let sql = "UPDATE windows SET retry_ms = ?1 WHERE state = 'closed' AND retry_ms > ?1";
+        self.change(sql, [latest])?;
+        self.retry_set_aside().map(drop)
     }
 
     /// Lets the first window be tried at once.
@@ -108,18 +115,19 @@ impl Tx<'_> {
             oldest_waiting: Option::map(age, Duration::from_millis),
         })
     }
-}
 
-/// A window at its next try, and the time of that.
-fn read_due(row: &Row<'_>) -> Result<(Due, Option<Millis>)> {
-    let due = Due {
-        row: row.get(0)?,
-        id: row.get(1)?,
-        start: row.get(2)?,
-        end: row.get(3)?,
-        cause: row.get::<_, StoredCause>(4)?.0,
-        len: row.get(5)?,
-        attempt: row.get::<_, u32>(6)?.saturating_add(1),
-    };
-    Ok((due, row.get(7)?))
+    /// A window at its next try, and the time of that try.
+    fn read_due(&self, row: &Row<'_>) -> Result<(Due, Option<Millis>)> {
+        let due = Due {
+            row: row.get(0)?,
+            id: self.window_id(row.get(0)?)?,
+            start: row.get(1)?,
+            end: row.get(2)?,
+            cause: row.get::<_, StoredCause>(3)?.0,
+            len: row.get(4)?,
+            attempt: row.get::<_, u32>(5)?.saturating_add(1),
+            has_failed: row.get(6)?,
+        };
+        Ok((due, row.get(7)?))
+    }
 }

@@ -1,4 +1,4 @@
-//! A row of `messages`: a run of one window's requests, end to end, and where to split them.
+//! A record is a row of `messages`: some requests of one window, end to end, and where to split them.
 
 use bytes::Bytes;
 use rusqlite::{Error, Result, types::Type};
@@ -7,39 +7,58 @@ use super::tx::Tx;
 
 /// The most bytes in a record of several messages. Reading one of them holds them all in memory.
 const LIMIT: usize = 256 << 10;
-/// About how many bytes of a window are read at a time.
-const PAGE: usize = 1 << 20;
 
 impl Tx<'_> {
     /// Appends requests to a window.
     pub(super) fn append(&self, window: i64, mut requests: &[&[u8]]) -> Result<()> {
-        let sql = "INSERT INTO messages (window_id, requests, splits) VALUES (?, ?, ?)";
         while let [first, later @ ..] = requests {
-            let (mut len, mut count, mut splits) = (first.len(), 1, Vec::new());
-            for request in later {
-                if len + request.len() > LIMIT {
-                    break;
-                }
-                splits.extend((len as u32).to_le_bytes());
-                (len, count) = (len + request.len(), count + 1);
-            }
-            match count {
-                1 => self.change(sql, (window, first, splits))?,
-                _ => self.change(sql, (window, requests[..count].concat(), splits))?,
+            let mut len = first.len();
+            let fits = |request: &&&[u8]| {
+                len += request.len();
+                len <= LIMIT
             };
-            requests = &requests[count..];
+            let record;
+            (record, requests) = requests.split_at(1 + later.iter().take_while(fits).count());
+            self.write_record(None, window, record)?;
         }
         Ok(())
     }
 
-    /// The next requests of a window after the row `after`, and the last row that they came from.
-    pub(in crate::window) fn page(&self, window: i64, after: i64) -> Result<(Vec<Bytes>, i64)> {
+    /// Writes requests as one record, unless there are none. With no `row`, it becomes the last.
+    pub(super) fn write_record(
+        &self,
+        row: Option<i64>,
+        window: i64,
+        requests: &[&[u8]],
+    ) -> Result<()> {
+        let sql = "INSERT INTO messages (id, window_id, requests, splits) VALUES (?, ?, ?, ?)";
+        let (mut end, mut splits) = (0, Vec::new());
+        for pair in requests.windows(2) {
+            end += pair[0].len() as u32;
+            splits.extend(end.to_le_bytes());
+        }
+        match requests {
+            [] => 0,
+            [only] => self.change(sql, (row, window, only, splits))?,
+            _ => self.change(sql, (row, window, requests.concat(), splits))?,
+        };
+        Ok(())
+    }
+
+    /// About `size` bytes of a window's requests, from whole records after the row `after`. It also
+    /// returns the row of the last of those records.
+    pub(in crate::window) fn page(
+        &self,
+        window: i64,
+        after: i64,
+        size: usize,
+    ) -> Result<(Vec<Bytes>, i64)> {
         let sql = "SELECT id, requests, splits FROM messages WHERE window_id = ?1 AND id > ?2
                    AND (SELECT state FROM windows WHERE id = ?1) != 'delivered' ORDER BY id";
         let mut query = self.sql.prepare_cached(sql)?;
         let mut rows = query.query((window, after))?;
         let (mut page, mut last, mut bytes) = (Vec::new(), after, 0);
-        while bytes + size_of_val(&*page) < PAGE
+        while bytes + size_of_val(&*page) < size
             && let Some(row) = rows.next()?
         {
             let (requests, splits): (Vec<u8>, Vec<u8>);
@@ -51,7 +70,7 @@ impl Tx<'_> {
     }
 }
 
-fn split(requests: Bytes, splits: &[u8], page: &mut Vec<Bytes>) -> Result<()> {
+pub(super) fn split(requests: Bytes, splits: &[u8], page: &mut Vec<Bytes>) -> Result<()> {
     let mut start = 0;
     for &split in splits.as_chunks().0 {
         let end = u32::from_le_bytes(split) as usize;

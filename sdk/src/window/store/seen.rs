@@ -1,7 +1,8 @@
 //! The index that recognises a redelivery.
 //!
 //! A statement for each message would be a batch's largest cost. So a row holds a run: neighbouring
-//! keys of one window, in order. Runs never overlap, and one counts while its window has a row.
+//! keys of one window, in order. Runs never overlap. A run counts only while its window still has a
+//! row in `windows`, so deleting that row forgets all of the window's keys at once.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,6 @@ use rusqlite::{Error, OptionalExtension, Result, Row, types::Type};
 
 use super::key::{Key, pack, unpack};
 use super::tx::Tx;
-use crate::{Datum, window::clock::Millis};
 
 /// The most keys in a run. A longer one might not fit in its page.
 const RUN: usize = 16;
@@ -17,11 +17,10 @@ const RUN: usize = 16;
 /// The index, and the keys that a batch adds to it.
 pub(super) struct Seen<'a> {
     tx: &'a Tx<'a>,
-    /// With their windows.
+    /// The new keys, each with the row of its window.
     added: BTreeMap<Key, i64>,
     /// Keys that rise all fall in one span, which is then read once.
     latest: Option<Span>,
-    bare_keys_until: Option<Millis>,
 }
 
 /// A run and the gap after it, or else the gap before the first run.
@@ -47,12 +46,6 @@ impl Seen<'_> {
             _ => self.latest.insert(self.tx.span_at(key)?),
         };
         Ok((span.counts && span.keys.binary_search(key).is_ok()) || self.added.contains_key(key))
-    }
-
-    /// Whether version 1 stored this message.
-    pub(super) fn contains_bare(&mut self, datum: &Datum, event: Millis) -> Result<bool> {
-        Ok(self.bare_keys_until.is_some_and(|until| event <= until)
-            && self.contains(&Key::bare(datum, event))?)
     }
 
     pub(super) fn add(&mut self, key: Key, window: i64) {
@@ -89,13 +82,12 @@ impl Seen<'_> {
 }
 
 impl Tx<'_> {
-    pub(super) fn seen(&self) -> Result<Seen<'_>> {
-        Ok(Seen {
+    pub(super) fn seen(&self) -> Seen<'_> {
+        Seen {
             tx: self,
             added: BTreeMap::new(),
             latest: None,
-            bare_keys_until: self.value("SELECT bare_keys_until_ms FROM store", [])?,
-        })
+        }
     }
 
     fn span_at(&self, key: &Key) -> Result<Span> {

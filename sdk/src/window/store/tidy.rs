@@ -14,14 +14,15 @@ const WRITTEN_AT_ONCE: u64 = 256 << 10;
 const DATABASE_PAGE: u64 = 4096;
 /// About what a row takes besides its blobs.
 const ROW: u64 = 32;
-/// A purge reads every key, so it waits until there is a dead one for so many live ones.
+/// A purge reads every key, so it starts only when there is a forgotten key for this many others.
 const LIVE_PER_DEAD: u64 = 8;
 
 /// A row of `seen`, by its primary key.
 type Position = (Millis, Vec<u8>);
 
 impl Tx<'_> {
-    /// Does a piece of the deleting that is due, unless there is none.
+    /// Does one piece of the deleting that is due. Like the steps below, it returns whether there
+    /// was anything to do.
     pub(super) fn tidy(&self) -> Result<bool> {
         let is_due = |time| time <= self.now;
         Ok(self.sweep()?
@@ -29,7 +30,7 @@ impl Tx<'_> {
             || (self.next_forgetting()?.is_some_and(is_due) && self.forget()?))
     }
 
-    /// Deletes some messages of a delivered window, unless there is none.
+    /// Deletes some messages of a delivered window.
     pub(super) fn sweep(&self) -> Result<bool> {
         let sql = "SELECT id FROM windows WHERE state = 'delivered'";
         let Some(window) = self.value::<i64>(sql, [])? else {
@@ -44,7 +45,7 @@ impl Tx<'_> {
         Ok(true)
     }
 
-    /// The first record of a window that one piece leaves.
+    /// The first record of a window that is beyond what one piece may delete.
     fn first_kept(&self, window: i64) -> Result<Option<i64>> {
         let sql = "SELECT id, length(requests) FROM messages WHERE window_id = ? ORDER BY id";
         let mut query = self.sql.prepare_cached(sql)?;
@@ -59,14 +60,15 @@ impl Tx<'_> {
         Ok(None)
     }
 
-    /// When the oldest window may be forgotten. Redeliveries follow a restart, so that counts anew.
+    /// When the keys of the oldest delivered window may be forgotten. A restart brings redeliveries,
+    /// so the time starts again then.
     pub(super) fn next_forgetting(&self) -> Result<Option<Millis>> {
         let sql = "SELECT min(touched_ms) FROM windows WHERE state = 'swept'";
         let delivered: Option<Millis> = self.value(sql, [])?;
         Ok(delivered.map(|time| time.max(self.opened).saturating_add(MEMORY)))
     }
 
-    /// Forgets the window that was delivered first, unless there is none. No purge may be under way.
+    /// Forgets the window that was delivered first. No purge may be under way.
     fn forget(&self) -> Result<bool> {
         let sql = "SELECT id FROM windows WHERE state = 'swept' ORDER BY touched_ms LIMIT 1";
         let Some(row) = self.value::<i64>(sql, [])? else {
@@ -103,7 +105,7 @@ impl Tx<'_> {
         Ok(true)
     }
 
-    /// The first run of keys that one piece from `start` leaves.
+    /// The first run of keys that is beyond what one piece from `start` may delete.
     fn first_unpurged(&self, start: &Position) -> Result<Option<Position>> {
         let sql = "SELECT event_ms, key, length(key) + length(later_keys) FROM seen
                    WHERE (event_ms, key) >= (?, ?) ORDER BY event_ms, key";
@@ -118,17 +120,18 @@ impl Tx<'_> {
         Ok(None)
     }
 
-    /// For a batch that does not fit: gives up something that the store can do without, and says
-    /// whether there was anything. If not, it sees to it that a delivery will come.
-    pub(in crate::window) fn give_way(&self) -> Result<bool> {
+    /// Makes room for a batch that does not fit, and returns whether it deleted anything.
+    ///
+    /// If there is nothing to delete and no window waits for the handler, it closes one early.
+    /// Otherwise the source would be held up until that window's end, with the handler idle.
+    pub(in crate::window) fn make_room(&self) -> Result<bool> {
         if self.sweep()? || self.purge()? || self.forget()? {
             return Ok(true);
         }
-        // Only more messages would close these.
         match self.window.kind {
-            Kind::Count if self.window.idle.is_none() && !self.is_busy()? => self.close_all()?,
-            Kind::EventTime(_) if !self.is_busy()? => self.close_earliest()?,
-            _ => {}
+            _ if self.is_busy()? => {}
+            Kind::EventTime(_) => self.close_earliest()?,
+            Kind::Time | Kind::AfterFirst | Kind::Count => self.close_all()?,
         }
         Ok(false)
     }

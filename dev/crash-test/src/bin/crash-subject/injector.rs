@@ -86,4 +86,8 @@ impl<S: Sinker + Send + Sync> Sinker for Top<S> {
         assert!(!datums.iter().any(is_due), "an injected crash");
         self.0.sink_datums(context.datums(datums)).await
     }
+
+    async fn close_sink(&self) {
+        self.0.close_sink().await;
+    }
 }

@@ -29,6 +29,9 @@ struct Arguments {
     /// Prints the marks that are stored and exits, instead of serving.
     #[arg(long)]
     print: bool,
+    /// Logs to standard error.
+    #[arg(long)]
+    log: bool,
     /// The faults to inject, in turn.
     #[arg(long)]
     inject: Vec<Fault>,
@@ -55,9 +58,17 @@ async fn windowed(arguments: &Arguments) -> Result<Windowed, BoxError> {
     let window = arguments.count.map_or(short, Window::count);
     let acks_early = arguments.sink == Sink::HandlerAcksEarly && !arguments.flush;
     let handler = windows::Handler::new(&arguments.dir, arguments.injector(), acks_early)?;
-    let options = Windowed::options()
+    let mut options = Windowed::options()
         .backoff(Duration::from_millis(1), Duration::from_millis(10))
         .on_poison(OnPoison::Retry);
+    if arguments.inject.contains(&Fault::FlushTerminate) {
+        // That fault makes the handler hang, which would hold each stop up for 15 s.
+        options = options.flush_on_stop(Duration::from_millis(200));
+    }
+    if arguments.sink == Sink::HandlerAcksEarly && arguments.flush {
+        // `udsink verify` also tries to read while the sink still has the store.
+        options = options.wait_for_lock(Duration::from_millis(500));
+    }
     let (state, convert) = (
         arguments.dir.join("state"),
         arguments.injector().converter(Site::Converter),
@@ -75,6 +86,7 @@ async fn serve(
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let arguments = &Arguments::parse();
+    let _telemetry = arguments.log.then(udsink::telemetry::init).transpose()?;
     match arguments.sink {
         sink if arguments.print => Ok(audit::print(sink, &arguments.dir)?),
         _ if arguments.flush => Ok(windowed(arguments).await?.flush().await?),

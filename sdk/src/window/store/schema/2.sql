@@ -1,5 +1,5 @@
 -- Version 2. Every row of version 1 is valid as it stands, so the upgrade copies no message, and
--- needs next to no room. docs/window-store.md says what the columns mean.
+-- needs next to no room. README.md says what the columns mean.
 PRAGMA user_version = 2;
 
 ALTER TABLE messages RENAME COLUMN request TO requests;
