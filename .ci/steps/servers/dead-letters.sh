@@ -23,8 +23,9 @@ mkdir claim mounted empty kubernetes.io~empty-dir{,/scratch}
 in_pod() {
   # shellcheck disable=SC2016
   as_root unshare --mount sh -c 'mount --bind claim mounted && mount --bind kubernetes.io~empty-dir/scratch empty &&
-    exec "$@"' sh target/debug/udsink run --input examples/dead-letters/messages.jsonl -- \
-    env KUBERNETES_SERVICE_HOST=unused NUMAFLOW_POD=pod OUT_DIR="$1" target/debug/example-dead-letters
+    exec "$@"' sh target/debug/udsink run --input examples/dead-letters/messages.jsonl --format records -- \
+    env -u UDSINK_ALLOW_EPHEMERAL_STORAGE KUBERNETES_SERVICE_HOST=unused NUMAFLOW_POD=pod OUT_DIR="$1" \
+    target/debug/example-dead-letters
 }
 refuses "is on an emptyDir" in_pod empty/letters
 if [ "$(stat -fc %T .)" = tmpfs ]; then

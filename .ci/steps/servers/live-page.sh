@@ -43,7 +43,8 @@ start_sink() {
   await test -e "$scratch/sinker-server-info"
 }
 send() {
-  "$bin/udsink" run --format records --socket-dir "$scratch" >"$scratch/run.log" 2>&1 || { cat "$scratch/run.log" && exit 1; }
+  "$bin/udsink" run --format records --socket-dir "$scratch" \
+    --fallback "OUT_DIR=$scratch/dead $bin/example-dead-letters" >"$scratch/run.log" 2>&1 || { cat "$scratch/run.log" && exit 1; }
 }
 
 start_sink 127.0.0.1:0

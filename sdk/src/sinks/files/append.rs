@@ -54,7 +54,7 @@ fn append_to(
     };
 
     let mut appender = Appender::new(file, start);
-    let filled = fill(progress, layout, &mut appender, start, max_len);
+    let filled = fill(job, progress, layout, &mut appender, start, max_len);
     // If the roll-back fails too, the next append finds any torn end.
     let end =
         (filled.and_then(|()| appender.commit())).inspect_err(|_| drop(appender.roll_back()))?;
@@ -94,6 +94,7 @@ fn prepare(
 }
 
 fn fill(
+    job: &Job,
     progress: &mut Progress,
     layout: &mut Layout,
     appender: &mut Appender,
@@ -104,7 +105,16 @@ fn fill(
     let mut write_all = || {
         while let Some(rendered) = progress.render_next(layout, end == 0) {
             let is_too_long = rendered.len() > 0 && end.saturating_add(rendered.len()) > max_len;
-            if end > 0 && (is_too_long || rendered.needs_new_file()) {
+            if end > 0 && rendered.needs_new_file() {
+                // Without the field's name, which may be data.
+                warn_throttled!(
+                    path = ?job.path,
+                    "a field has no column in this file's first row, so the file is rotated and the \
+                     next one gets a wider header: `Csv::columns` keeps all rows in one file"
+                );
+                break;
+            }
+            if end > 0 && is_too_long {
                 break;
             }
             rendered.write_to(&mut writer)?;
