@@ -45,7 +45,7 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         flags::write(file, &report.to_json())?;
     }
     if let Some(file) = &args.junit {
-        flags::write(file, &report.to_junit())?;
+        flags::write(file, &report.to_junit()?)?;
     }
     terminal::print(report.to_string()).context("cannot print the report")?;
     Ok(ExitCode::from(u8::from(!report.passed)))

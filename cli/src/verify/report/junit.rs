@@ -2,52 +2,74 @@
 
 use std::time::Duration;
 
-use udsink_conformance::junit::{self, TestCase, TestResult};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::summary::{Report, total};
 use crate::verify::losses::Kind;
 
+const NAME: &str = "udsink verify";
+
 impl Report {
-    pub(in crate::verify) fn to_junit(&self) -> String {
-        let result = |count: u64, kind: &str| match count {
-            0 if self.unproved.is_some() => TestResult::Skipped("nothing was proved".to_owned()),
-            0 => TestResult::Passed(String::new()),
-            _ => TestResult::Failed {
-                kind: kind.to_owned(),
-                message: format!("{count} of {} messages were {kind}", self.acknowledged),
-                details: self.to_string(),
-            },
-        };
-        let run = match &self.unproved {
-            Some(why) => TestResult::Error(format!("{why} (--seed {})", self.seed)),
-            None => TestResult::Passed(self.to_string()),
-        };
-        let repeats = match self.exactly_once {
-            true => result(self.repeated, "repeated"),
-            false => TestResult::Skipped("it needs --exactly-once".to_owned()),
-        };
+    pub(in crate::verify) fn to_junit(&self) -> anyhow::Result<String> {
         let stale = match self.keys {
-            0 => TestResult::Skipped("it needs {{key}} in a template".to_owned()),
-            _ => result(self.stale + self.came_back, "stale"),
+            0 => skipped("it needs {{key}} in a template"),
+            _ => self.status(self.stale + self.came_back, "stale"),
+        };
+        let diverted = self.status(total(&self.losses, Kind::Diverted), "diverted");
+        let repeated = match self.exactly_once {
+            true => self.status(self.repeated, "repeated"),
+            false => skipped("it needs --exactly-once"),
         };
         let time = Duration::from_secs_f64(self.seconds);
-        let cases = [
-            ("run", Some(time), run),
-            ("nothing-lost", None, result(self.lost, "lost")),
-            ("nothing-stale", None, stale),
-            (
-                "nothing-diverted",
-                None,
-                result(total(&self.losses, Kind::Diverted), "diverted"),
-            ),
-            ("nothing-repeated", None, repeats),
-        ];
-        let cases = cases.map(|(name, time, result)| TestCase {
-            class: "verify",
-            name,
-            time,
-            result,
-        });
-        junit::document("udsink verify", time, &cases)
+        let mut run = case("run", self.status_of_the_run());
+        run.set_time(time).set_system_out(self.to_string());
+
+        let mut suite = TestSuite::new(NAME);
+        suite.set_time(time).add_test_cases([
+            run,
+            case("nothing-lost", self.status(self.lost, "lost")),
+            case("nothing-stale", stale),
+            case("nothing-diverted", diverted),
+            case("nothing-repeated", repeated),
+        ]);
+        let mut report = quick_junit::Report::new(NAME);
+        Ok(report.set_time(time).add_test_suite(suite).to_string()?)
     }
+
+    fn status_of_the_run(&self) -> TestCaseStatus {
+        let Some(why) = &self.unproved else {
+            return TestCaseStatus::success();
+        };
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(format!("{why} (--seed {})", self.seed));
+        status
+    }
+
+    /// The status of a case that `count` messages have failed.
+    fn status(&self, count: u64, kind: &str) -> TestCaseStatus {
+        match count {
+            0 if self.unproved.is_some() => skipped("nothing was proved"),
+            0 => TestCaseStatus::success(),
+            _ => {
+                let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+                status
+                    .set_type(kind)
+                    .set_message(format!("{count} of {} messages were {kind}", self.sent))
+                    .set_description(self.to_string());
+                status
+            }
+        }
+    }
+}
+
+fn case(name: &str, status: TestCaseStatus) -> TestCase {
+    let mut case = TestCase::new(name, status);
+    case.set_classname("verify");
+    case
+}
+
+fn skipped(why: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(why);
+    status
 }
