@@ -1,9 +1,9 @@
-//! The table, under `testing::Engine` and `udsink run`.
+//! The table, under `testing::Engine`, `udsink run` and `udsink verify`.
 
 use std::{fs, time::UNIX_EPOCH};
 
-use serde_json::json;
-use udsink::testing::{Engine, Fate, request};
+use serde_json::{Value, json};
+use udsink::testing::{Engine, Fate, OnFailure, request};
 use udsink_engine_test::scripted;
 use udsink_proto::Role;
 
@@ -70,5 +70,43 @@ fn udsink_run_follows_the_table() {
             .unwrap();
         assert_eq!(output.status.code(), Some(row.stops.into()), "{output:?}");
         row.check(dir.path());
+    }
+}
+
+/// It has no other sinks, so it is held to the primary's batches and to what it counts as diverted.
+#[test]
+fn udsink_verify_follows_the_table() {
+    for row in rows() {
+        let dir = tempfile::tempdir().unwrap();
+        let templates = row.scripts.iter().zip(NAMES).map(|(script, name)| {
+            // It retries for ever, so the sink itself diverts a message that is out of retries.
+            let mut steps: Vec<_> = script.split('|').next().unwrap().split(',').collect();
+            steps.resize(RETRIES as usize + 1, steps[steps.len() - 1]);
+            let template = json!({
+                "value": steps.join(",") + ",fallback", "keys": ["eu", name], "watermark": 0,
+                "headers": {"name": name, "mark": "{{mark}}"},
+                "user_metadata": {"audit": {"user": "ann"}},
+                "system_metadata": {"tracing_udf": {"traceparent": TRACE_PARENT}},
+            });
+            format!("{template}\n")
+        });
+        fs::write(dir.path().join("input"), String::from_iter(templates)).unwrap();
+        // The first batch is a full one, with each template once. The rest has each once more.
+        let size = row.scripts.len();
+        let output = udsink_testkit::udsink()
+            .args("verify --input input --format records --faults 0 --json report".split(' '))
+            .args(["--batch-size", &size.to_string()])
+            .args(["--messages", &(2 * size).to_string()])
+            .args(["--read", "cat journal", "--", SUBJECT, "."])
+            .current_dir(&dir)
+            .output()
+            .unwrap();
+        row.check_primary(dir.path());
+        let report = fs::read_to_string(dir.path().join("report")).unwrap();
+        let report: Value = report.parse().unwrap();
+        if row.on_failure == OnFailure::Fallback {
+            assert_eq!(report["diverted"], 2 * row.diverted(), "{output:?}");
+            assert_eq!(report["found"], 2 * (size - row.diverted()), "{output:?}");
+        }
     }
 }

@@ -130,17 +130,43 @@ impl Row {
 
     /// Compares the journal in `dir` with this row.
     pub(crate) fn check(&self, dir: &Path) {
-        let (journal, scripts) = (journal(dir), self.scripts);
+        self.compare(&journal(dir), self.batches);
+    }
+
+    /// The same for an engine that has only a primary sink, and never runs out of retries. What
+    /// it sends after this row's messages is left out.
+    pub(crate) fn check_primary(&self, dir: &Path) {
+        let is_primary = |batch: &&str| batch.starts_with("primary");
+        let retries: Vec<_> = self.batches.iter().copied().filter(is_primary).collect();
+        let mut journal = journal(dir);
+        let ids: Vec<_> = messages(&journal[0]).iter().map(id).collect();
+        journal.retain(|batch| {
+            let is_of_this_row = |message: &Value| {
+                ids.contains(&id(message))
+                    && message["retry_count"].as_u64() <= Some(RETRIES.into())
+            };
+            messages(batch).iter().any(is_of_this_row)
+        });
+        self.compare(&journal, &retries);
+    }
+
+    /// How many messages go to the fallback sink.
+    pub(crate) fn diverted(&self) -> usize {
+        let first = self
+            .batches
+            .iter()
+            .find(|batch| batch.starts_with("fallback"));
+        first.map_or(0, |batch| batch.matches('/').count())
+    }
+
+    fn compare(&self, journal: &[Value], batches: &[&str]) {
+        let scripts = self.scripts;
         let sent = NAMES[..scripts.len()]
             .iter()
             .map(|name| format!(" {name}/0"));
         let first = format!("primary{}", sent.collect::<String>());
         let got: Vec<_> = journal.iter().map(outline).collect();
-        assert_eq!(
-            got,
-            [&[first.as_str()], self.batches].concat(),
-            "{scripts:?}"
-        );
+        assert_eq!(got, [&[first.as_str()], batches].concat(), "{scripts:?}");
 
         for batch in &journal[1..] {
             for message in messages(batch) {
@@ -178,6 +204,10 @@ pub(crate) fn outline(batch: &Value) -> String {
 
 fn messages(batch: &Value) -> &[Value] {
     batch["messages"].as_array().unwrap()
+}
+
+fn id(message: &Value) -> Value {
+    message["content"]["id"].clone()
 }
 
 fn name(message: &Value) -> &str {
