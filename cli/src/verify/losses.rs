@@ -23,6 +23,8 @@ const KEEPS_OLD_ROWS: &str = "these keys show an earlier write beside their last
     adds a row where it should replace one, or --read prints old versions too";
 const FORGETS_DELETES: &str = "the sink forgets a key's version when it deletes the row, so an \
     older message creates the row again. Keep the version of a deleted key (a tombstone)";
+const DELETE_MAY_BE_LOST: &str = "the sink loses writes, so it may have lost these deletes too, \
+    or it forgets the version of a deleted key. Fix the losses first";
 const OUT_OF_ORDER: &str = "each of these keys had several messages in one batch, and its last \
     one did not win. The sink writes a key's messages side by side, or drops some. Write them in \
     order, or have the destination compare versions in the write itself";
@@ -66,24 +68,26 @@ pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Lo
     let mut add = |kind, blame: Blame, index| losses.entry((kind, blame)).or_default().push(index);
 
     let is_none_found = evidence.counts().iter().all(|&count| count == 0);
-    let stale = |write: &Write| stale(evidence, write).filter(|_| !is_none_found);
-    let shares_a_batch = |write: &Write| {
-        let previous = (messages.schedule.as_ref()).and_then(|all| all.previous(write.index));
-        previous.is_some_and(|index| history.round_of(index) == history.round_of(write.index))
-    };
-    // A write that lost a race looks like one that was dropped. But a sink that drops writes
-    // also drops some that have no other write of their key to race with.
+    let surely_stale = |write: &Write| surely_stale(evidence, write).filter(|_| !is_none_found);
+    let maybe_stale = |write: &Write| maybe_stale(history, messages, write);
+    // A write that was undone within its own batch looks like one that was dropped. So the other
+    // writes decide: a sink that drops writes also drops some that nothing could have undone.
+    let unexplained = |write: &Write| !write.is_right && surely_stale(write).is_none();
     let drops_writes = is_none_found
-        || (writes.iter()).any(|one| !one.is_right && stale(one).is_none() && !shares_a_batch(one));
+        || (writes.iter()).all(|write| unexplained(write) == write.is_delete)
+        || (writes.iter()).any(|write| unexplained(write) && maybe_stale(write).is_none());
 
     let mut others = Vec::new();
     for write in writes {
-        let raced = || (!drops_writes).then(|| (nearest(&history.events, write.ack), OUT_OF_ORDER));
+        let stale = || surely_stale(write).or(maybe_stale(write).filter(|_| !drops_writes));
         match (write.is_right, write.is_delete) {
             // That a row is absent says little about when the sink lost writes.
             (true, true) => {}
             (true, false) => others.push(write),
-            (false, is_delete) => match stale(write).or_else(raced) {
+            (false, is_delete) => match stale() {
+                Some((event, _)) if is_delete && drops_writes => {
+                    add(Kind::CameBack, (event, DELETE_MAY_BE_LOST), write.index);
+                }
                 Some(blame) if is_delete => add(Kind::CameBack, blame, write.index),
                 Some(blame) => add(Kind::Stale, blame, write.index),
                 None => others.push(write),
@@ -123,25 +127,43 @@ pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Lo
     losses.into_iter().map(loss).collect()
 }
 
-/// Explains a wrong write, if it is known that an older message is the cause.
-fn stale(evidence: &Evidence, write: &Write) -> Option<Blame> {
+/// Explains a wrong write, if only an older message can be the cause.
+fn surely_stale(evidence: &Evidence, write: &Write) -> Option<Blame> {
     let events = &evidence.history.events;
     if write.shows_its_mark {
         return Some((nearest(events, write.ack), KEEPS_OLD_ROWS));
     }
+    let last = evidence.last_redelivery.as_ref()?;
+    let was_right =
+        write.ack < events[last.event].during.start && !last.wrong_before.contains(&write.index);
+    was_right.then(|| blame_redelivery(events, last.event, write))
+}
+
+/// Explains a wrong write, if an older message in its own batch could have undone it.
+fn maybe_stale(history: &History, messages: &Messages, write: &Write) -> Option<Blame> {
+    let (events, schedule) = (&history.events, messages.schedule.as_ref()?);
     let next = events.partition_point(|event| event.during.end <= write.ack);
-    let is_during_a_redelivery = (events.get(next)).is_some_and(|event| {
+    if (events.get(next)).is_some_and(|event| {
         event.fault == Some(Fault::Redeliver) && event.during.contains(&write.ack)
-    });
-    let redelivery = match &evidence.last_redelivery {
-        Some(last) if next <= last.event && !last.wrong_before.contains(&write.index) => last.event,
-        _ if is_during_a_redelivery => next,
-        _ => return None,
+    }) {
+        return Some(blame_redelivery(events, next, write));
+    }
+    let round = history.round_of(write.index);
+    let has_won = |index: u32| match write.shows_older {
+        Some(shown) => index == shown,
+        None => messages.template(index).is_delete(),
     };
-    Some(match write.is_delete {
-        true => (Some(redelivery), FORGETS_DELETES),
-        false => blame(events, redelivery),
-    })
+    (schedule.earlier(write.index))
+        .take_while(|&index| history.round_of(index) == round)
+        .any(has_won)
+        .then(|| (nearest(events, write.ack), OUT_OF_ORDER))
+}
+
+fn blame_redelivery(events: &[Event], event: usize, write: &Write) -> Blame {
+    match write.is_delete {
+        true => (Some(event), FORGETS_DELETES),
+        false => blame(events, event),
+    }
 }
 
 /// Explains each of `writes` that is not right as one that never reached the destination.
@@ -230,6 +252,7 @@ mod tests {
                 ack: index as usize,
                 is_delete: false,
                 shows_its_mark: !lost.contains(&index),
+                shows_older: None,
                 is_right: !lost.contains(&index),
             };
             let writes: Vec<_> = (0..60).map(write).collect();

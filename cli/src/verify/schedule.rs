@@ -74,8 +74,10 @@ impl Schedule {
         self.slots[index as usize].template as usize
     }
 
-    pub(super) fn previous(&self, index: u32) -> Option<u32> {
-        self.slots[index as usize].previous
+    /// The messages of the same key before this one, newest first.
+    pub(super) fn earlier(&self, index: u32) -> impl Iterator<Item = u32> {
+        let previous = |&index: &u32| self.slots[index as usize].previous;
+        successors(previous(&index), previous)
     }
 
     /// Picks what to send again: for each key in `among`, one message from before its newest there.
@@ -91,8 +93,7 @@ impl Schedule {
         newest.extend(among.filter_map(|index| Some((self.key(index)?, index))));
         let is_delete = |index: u32| self.slots[index as usize].is_delete;
         let pick = |newest: u32| {
-            let earlier = successors(self.previous(newest), |&index| self.previous(index));
-            let candidates = (earlier.filter(|&index| is_acknowledged(index)))
+            let candidates = (self.earlier(newest).filter(|&index| is_acknowledged(index)))
                 // A second delete of a deleted row would show nothing.
                 .filter(|&index| !(is_delete(index) && is_delete(newest)));
             random.choice(Vec::from_iter(candidates.take(REDELIVERY_DEPTH)))

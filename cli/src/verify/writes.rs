@@ -9,6 +9,8 @@ pub(super) struct Write {
     pub(super) ack: usize,
     pub(super) is_delete: bool,
     pub(super) shows_its_mark: bool,
+    /// The index of the newest earlier message of its key whose mark is there.
+    pub(super) shows_older: Option<u32>,
     /// Whether the destination is as this write should have left it.
     pub(super) is_right: bool,
 }
@@ -16,7 +18,7 @@ pub(super) struct Write {
 #[derive(Clone, Default)]
 struct Row {
     last_acknowledged: Option<u32>,
-    shows_an_older_mark: bool,
+    shows_older: Option<u32>,
     /// A later message was sent and not acknowledged, and the sink may have applied it even so.
     may_be_replaced: bool,
 }
@@ -38,7 +40,7 @@ pub(super) fn check(messages: &Messages, history: &History, counts: &[u32]) -> V
     for (index, key) in (0..history.end()).filter_map(with_key) {
         let row = &mut rows[key];
         if Some(index) < row.last_acknowledged {
-            row.shows_an_older_mark |= is_shown(index);
+            row.shows_older = is_shown(index).then_some(index).or(row.shows_older);
         } else if Some(index) > row.last_acknowledged {
             row.may_be_replaced |= is_shown(index) || is_delete(index);
         }
@@ -53,7 +55,8 @@ pub(super) fn check(messages: &Messages, history: &History, counts: &[u32]) -> V
             ack,
             is_delete: is_delete(index),
             shows_its_mark: is_shown(index),
-            is_right: is_there && !row.shows_an_older_mark,
+            shows_older: row.shows_older,
+            is_right: is_there && row.shows_older.is_none(),
         })
     };
     (history.acknowledged.iter().enumerate().filter_map(write)).collect()

@@ -6,7 +6,7 @@ use std::{env, net::TcpStream, time::Duration};
 use crate::destination::{chunk, read_body, read_head};
 
 /// It keeps its connection, waits for `100 Continue`, and sends the body in chunks: all that makes
-/// it hard for a proxy to tell where a request starts.
+/// it hard for a proxy to tell where a request starts. It has no time-out unless `TIME_OUT_MS` is set.
 #[derive(Default)]
 pub(crate) struct Client(Option<BufReader<TcpStream>>);
 
@@ -30,6 +30,8 @@ impl Client {
 fn connect() -> io::Result<BufReader<TcpStream>> {
     let socket = TcpStream::connect(env::var("DESTINATION").unwrap())?;
     socket.set_nodelay(true)?;
+    let time_out = env::var("TIME_OUT_MS").ok();
+    socket.set_read_timeout(time_out.map(|ms| Duration::from_millis(ms.parse().unwrap())))?;
     Ok(BufReader::new(socket))
 }
 

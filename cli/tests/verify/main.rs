@@ -10,5 +10,7 @@ mod scratch;
 mod seeds;
 mod signals;
 mod sinks;
+mod table;
+mod updates;
 mod usage;
 mod verdicts;

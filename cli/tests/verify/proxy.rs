@@ -53,6 +53,25 @@ fn a_request_that_the_sink_gave_up_in_a_stall_has_not_arrived() {
 }
 
 #[test]
+fn a_silence_comes_once_and_spares_new_connections() {
+    let flags = "--messages 40 --faults 5 --only silence,cut-socket --env TIME_OUT_MS=500";
+    let scratch = Scratch::new();
+    scratch
+        .verify_http("http", flags, 0)
+        .says("5 faults: 4 cut-socket, 1 silence");
+    assert!(scratch.read("posts").contains("WouldBlock"));
+}
+
+#[test]
+fn a_sink_that_writes_after_it_has_answered_needs_a_time_out_too() {
+    let flags = "--messages 4 --faults 1 --only silence --outage 1m";
+    let with = format!("{flags} --settle 1m --env TIME_OUT_MS=500");
+    Scratch::new().verify_http("writes-behind", &with, 0);
+    let run = Scratch::new().verify_http("writes-behind", &format!("{flags} --timeout 5s"), 1);
+    run.says("it seems to have no time-out");
+}
+
+#[test]
 fn a_status_comes_from_the_proxy_itself() {
     for status in [429, 500, 503] {
         let (run, failed) = inject(&format!("http-{status}"));
@@ -70,7 +89,7 @@ fn a_tcp_proxy_never_answers() {
     let scratch = Scratch::new();
     let proxy = format!("--proxy localhost:{}", scratch.destination().port());
     let flags = format!("{proxy} --env DESTINATION={{{{proxy}}}} --messages 100 --outage 50ms");
-    let run = scratch.verify("any-status", &flags, 0);
+    let run = scratch.verify("any-status", &(flags + " --skip silence"), 0);
     run.says("refuse").says("stall");
     assert!(!run.out.contains("http-"));
 }

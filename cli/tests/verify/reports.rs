@@ -16,6 +16,7 @@ fn a_loss_is_told_in_each_form() {
     let cause = "the sink takes an HTTP error status for success. Acknowledge only on 2xx";
     let text = format!(
         "  4  sent, with 0 redeliveries
+  1  in the largest batch
   4  acknowledged
   3  found
   1  lost
@@ -35,16 +36,19 @@ FAILED: 1 of 4 acknowledged messages were lost (--seed 5, "
     let expected = json!({
         "passed": false, "verdict": "lost", "seed": 5, "seconds": null, "exactly_once": false,
         "first_mark": mark - 2, "sent": 4, "redelivered": 0, "acknowledged": 4, "found": 3,
+        "largest_batch": 1, "keys": 0, "deleted": 0, "stale": 0, "came_back": 0,
         "lost": 1, "repeated": 0, "diverted": 0, "repeated_marks": [], "faults": [fault],
-        "losses": [{"lost": 1, "fault": fault, "cause": cause, "marks": [mark]}],
+        "losses": [
+            {"kind": "lost", "lost": 1, "fault": fault, "cause": cause, "marks": [mark], "keys": []},
+        ],
         "exit": 0, "unproved": null, "notes": [], "stderr": "",
     });
     assert_eq!(run.report, expected);
 
     let junit = scratch.read("junit");
     for part in [
-        r#"name="udsink verify" tests="3" failures="1" errors="0" skipped="1""#,
-        r#"name="nothing-lost"><failure type="lost" message="1 of 4 messages were lost">"#,
+        r#"name="udsink verify" tests="5" skipped="2" failures="1" errors="0""#,
+        r#"<failure message="1 of 4 messages were lost" type="lost">"#,
         cause,
     ] {
         assert!(junit.contains(part), "{junit}");
@@ -56,12 +60,12 @@ fn junit_tells_a_pass_from_a_run_that_proved_nothing() {
     let scratch = Scratch::new();
     let flags = "--messages 1 --exactly-once --junit junit";
     scratch.verify("files", flags, 0);
-    assert!((scratch.read("junit")).contains(r#"failures="0" errors="0" skipped="0""#));
+    assert!((scratch.read("junit")).contains(r#"skipped="1" failures="0" errors="0""#));
 
     let flags = format!(r#"{flags} -- sh -c 'printf "<\033&>" >&2'"#);
     scratch.ended(scratch.command(&flags).output().unwrap(), 1);
     let junit = scratch.read("junit");
-    assert!(junit.contains(r#"failures="0" errors="1" skipped="2""#));
+    assert!(junit.contains(r#"skipped="4" failures="0" errors="1""#));
     assert!(
         junit.contains("&amp;&gt;") && !junit.contains('\x1b'),
         "{junit}"
@@ -69,10 +73,12 @@ fn junit_tells_a_pass_from_a_run_that_proved_nothing() {
 }
 
 #[test]
-fn a_terminal_gets_a_progress_line() {
+fn a_terminal_gets_a_progress_line_that_says_what_is_awaited() {
     let scratch = Scratch::new();
     let terminal = nix::pty::openpty(None, None).unwrap();
-    let mut command = scratch.command_for("files", "--messages 100");
+    let proxy = format!("--proxy {} --only silence", scratch.destination());
+    let flags = "--messages 100 --env DESTINATION={{proxy}} --env TIME_OUT_MS=5000";
+    let mut command = scratch.command_for("http", &format!("{proxy} {flags}"));
     command.env("TERM", "xterm").stderr(terminal.slave);
     let child = command.spawn().unwrap();
     drop(command);
@@ -82,4 +88,6 @@ fn a_terminal_gets_a_progress_line() {
     scratch.ended(child.wait_with_output().unwrap(), 0);
     let shown = String::from_utf8_lossy(&shown);
     assert!(shown.contains(" of 100 messages"), "{shown}");
+    let waiting = "waiting up to 1m 30s for the sink to time out on a silent connection";
+    assert!(shown.contains(waiting), "{shown}");
 }

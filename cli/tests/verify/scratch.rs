@@ -100,6 +100,8 @@ impl Scratch {
                 (!dir.is_ok_and(|dir| dir == self.0.path())).then_some(())
             });
         }
+        // For `--show-output`: the verdict, with the seed and the time.
+        println!("{}", out.lines().last().unwrap_or_default());
         let report = self.read("json").parse().unwrap_or_default();
         Run { out, err, report }
     }

@@ -21,6 +21,9 @@ async fn serve() {
         return;
     };
     append("pids", format!("{}\n", std::process::id()).as_bytes());
+    if let Some(kind) = kind.strip_prefix("table:") {
+        return crate::table::serve(kind.to_owned().leak()).await;
+    }
     match kind.as_str() {
         "files" => {
             let files = Files::single("out", Format::JsonLines).unwrap();
@@ -64,7 +67,7 @@ impl Sinker for Sink {
         let stored = self.store(&batch);
         let respond = |request: SinkRequest| match (self.kind.as_str(), &stored) {
             ("diverts", _) if request.value.starts_with(b"bad") => Response::fallback(request.id),
-            ("gives-up", Err(_)) => Response::fallback(request.id),
+            ("gives-up" | "diverts-errors", Err(_)) => Response::fallback(request.id),
             ("nacks", Err(_)) => Response::nack(request.id, None),
             (_, Ok(())) => Response::ok(request.id),
             (_, Err(error)) => Response::failure(request.id, error.to_string()),
@@ -87,11 +90,31 @@ impl Sink {
                     append("out", &std::mem::take(&mut *buffer));
                 }
             }
-            "http" | "any-status" | "swallows-errors" => match (self.post(&lines), &*self.kind) {
-                (Ok(200), _) | (Ok(_), "any-status") | (Err(_), "swallows-errors") => {}
-                (Ok(status), _) => return refuse(&status.to_string()),
-                (Err(error), _) => return Err(error),
-            },
+            "http" | "any-status" | "swallows-errors" | "diverts-errors" => {
+                match (self.post(&lines), &*self.kind) {
+                    (Ok(200), _) | (Ok(_), "any-status") | (Err(_), "swallows-errors") => {}
+                    (Ok(status), _) => return refuse(&status.to_string()),
+                    (Err(error), _) => return Err(error),
+                }
+            }
+            "writes-behind" => {
+                std::thread::spawn(move || {
+                    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+                    let _turn = ONE_AT_A_TIME.lock();
+                    while Client::default().post(&lines).is_err() {}
+                });
+            }
+            "first-128" => append(
+                "out",
+                &Vec::from_iter(batch.iter().take(128).flat_map(line)),
+            ),
+            "lists-keys" => {
+                for request in batch {
+                    let (keys, time) = (request.keys.concat(), request.event_time);
+                    let head = format!("{keys} {} ", time.timestamp_millis());
+                    append("out", &[head.as_bytes(), &line(request)].concat());
+                }
+            }
             "hopes" => post_and_hope(&lines)?,
             "gives-up" if fs::read_to_string("pids")?.lines().count() > 1 => return refuse("no"),
             "repeats-at-its-stop" => {
@@ -143,7 +166,7 @@ impl Sink {
     }
 }
 
-fn append(name: &str, bytes: &[u8]) {
+pub(crate) fn append(name: &str, bytes: &[u8]) {
     let file = fs::File::options().create(true).append(true).open(name);
     file.unwrap().write_all(bytes).unwrap();
 }

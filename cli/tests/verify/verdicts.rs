@@ -45,9 +45,23 @@ fn reused_ids_catch_a_sink_that_knows_messages_by_their_ids() {
 fn a_sink_that_diverts_everything_after_a_fault_has_not_recovered() {
     let flags = "--messages 40 --faults 1 --only kill-after-ack";
     let run = Scratch::new().verify("gives-up", flags, 1);
-    assert_eq!((run.count("found"), run.count("diverted")), (21, 19));
-    run.says("after the kill-after-ack at message 21, it diverted every message")
-        .says("19 messages were diverted although");
+    assert_eq!((run.count("found"), run.count("diverted")), (11, 29));
+    run.says("after the kill-after-ack at message 11, it diverted every message")
+        .says("29 good messages were diverted");
+    Scratch::new().verify("gives-up", &format!("{flags} --allow-diverted"), 1);
+}
+
+#[test]
+fn good_messages_may_be_diverted_on_request() {
+    let flags = "--messages 40 --faults 1 --only http-503 --outage 10ms --allow-diverted";
+    let run = Scratch::new().verify_http("diverts-errors", &format!("{flags} --batch-size 1"), 0);
+    run.says("were diverted although the sink stored their template at other times");
+}
+
+#[test]
+fn a_mark_is_found_in_base64_as_tools_wrap_it() {
+    let flags = format!("{CALM} --exactly-once --read 'base64 out'");
+    assert_eq!(Scratch::new().verify("plain", &flags, 0).count("found"), 40);
 }
 
 #[test]
@@ -99,6 +113,7 @@ fn diverted_messages_are_not_looked_for_and_alone_prove_nothing() {
     scratch.write("input", "good {{mark}}\nbad {{mark}}");
     let run = scratch.verify("diverts", &format!("{CALM} --read 'grep good out'"), 0);
     assert_eq!((run.count("found"), run.count("diverted")), (20, 20));
+    run.says("the sink diverted every message of the template on line 2");
 
     scratch.write("input", "bad {{mark}}");
     let run = scratch.verify("diverts", &format!("{CALM} --read false"), 1);
@@ -108,7 +123,7 @@ fn diverted_messages_are_not_looked_for_and_alone_prove_nothing() {
 
 #[test]
 fn a_nack_is_redelivered_with_a_warning() {
-    let run = Scratch::new().verify("nacks", CALM, 0);
+    let run = Scratch::new().verify("nacks", &format!("{CALM} --env UDSINK_ALLOW_NACK=true"), 0);
     assert_eq!(run.count("found"), 40);
     run.says("would have lost them");
 }
@@ -172,7 +187,7 @@ fn what_a_sink_writes_as_it_stops_is_not_lost() {
     let scratch = Scratch::new();
     scratch.write("out", "");
     let run = scratch.verify("acks-early", "--messages 5 --faults 0", 0);
-    run.says("5 marks showed only after the sink had stopped");
+    run.says("5 of the writes showed only after the sink had stopped");
 }
 
 #[test]

@@ -71,8 +71,8 @@ pub(super) fn of_the_reading(
     let mut notes = Vec::new();
     if evidence.late > 0 {
         notes.push(format!(
-            "{} writes showed only after the sink had stopped. Unless the destination is slow, \
-             they were in the sink's memory, where a crash would lose them",
+            "{} of the writes showed only after the sink had stopped. Unless the destination is \
+             slow, they were in the sink's memory, where a crash would lose them",
             evidence.late
         ));
     }

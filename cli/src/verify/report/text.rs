@@ -40,7 +40,7 @@ impl Report {
                 let some: Vec<_> = some
                     .map(|(count, what)| format!("{count} {what}"))
                     .collect();
-                format!("of the last writes to {keys} keys, {}", some.join(", "))
+                format!("the destination ended wrong: {}", some.join(", "))
             }
             Verdict::Diverted => {
                 let diverted = HumanCount(total(&self.losses, Kind::Diverted));
