@@ -20,8 +20,6 @@
 mod case;
 mod cases;
 mod check;
-#[doc(hidden)]
-pub mod junit;
 pub mod launch;
 mod plain;
 mod probe;
