@@ -7,7 +7,8 @@ use std::{collections::BTreeMap, iter::successors, ops::Range};
 
 use fastrand::Rng;
 
-use super::{plan::Plan, templates::Template};
+use super::plan::{Plan, Round};
+use super::templates::Template;
 
 /// How many of a key's messages a redelivery may go back.
 const REDELIVERY_DEPTH: usize = 8;
@@ -47,6 +48,21 @@ impl Schedule {
                 key = random.u32(..in_use);
             }
             drawn[index as usize] = (key, last.unwrap_or_else(|| random.u32(..count)));
+        }
+
+        // The full batch ends with the only message of its key there. If that one is missing, it
+        // was dropped, and did not lose a race.
+        if let Some(full) = plan.clone().find(|round| round.is_full)
+            && last_messages.contains_key(&(full.messages.end - 1))
+        {
+            let Range { start, end } = full.messages;
+            let (alone, _) = drawn[end as usize - 1];
+            for index in start.max(opening)..end - 1 {
+                let (key, _) = &mut drawn[index as usize];
+                if *key == alone && alone > 0 {
+                    *key = random.u32(..alone);
+                }
+            }
         }
 
         let mut newest = vec![None; plan.keys as usize];
@@ -113,21 +129,17 @@ fn last_messages(
 ) -> BTreeMap<u32, u32> {
     let keyed = (0..).zip(templates).filter(|(_, one)| one.has_key);
     let (deletes, upserts): (Vec<_>, Vec<_>) = keyed.partition(|(_, one)| one.is_delete());
-    let mut at_risk: Vec<_> = (plan.clone())
-        .flat_map(|round| {
-            let Range { start, end } = round.messages;
-            match round.fault {
-                Some(_) => vec![start - 1, start, end - 1],
-                None if round.is_full => vec![end - 1],
-                None => Vec::new(),
-            }
-        })
-        .filter(|&index| index >= opening)
+    let mut at_faults: Vec<_> = (plan.clone().filter(|round| round.fault.is_some()))
+        .flat_map(|Round { messages, .. }| [messages.start - 1, messages.start, messages.end - 1])
         .collect();
-    random.shuffle(&mut at_risk);
+    random.shuffle(&mut at_faults);
+    let full = plan.clone().find(|round| round.is_full);
 
     // Up to half of the keys end where a loss is likeliest, with a write whose loss always shows.
-    let at_risk = [plan.messages - 1].into_iter().chain(at_risk);
+    let at_risk = ([plan.messages - 1].into_iter())
+        .chain(full.map(|round| round.messages.end - 1))
+        .chain(at_faults)
+        .filter(|&index| index >= opening);
     let mut last: BTreeMap<_, _> = (at_risk.take(1.max(plan.keys as usize / 2)))
         .zip(upserts.iter().cycle().map(|&(template, _)| template))
         .collect();
@@ -137,4 +149,66 @@ fn last_messages(
         (last.entry(random.u32(opening..plan.messages))).or_insert_with(template);
     }
     last
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use clap::Parser;
+
+    use super::*;
+    use crate::verify::{Args, templates};
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    #[test]
+    fn any_flags_give_a_whole_plan_in_which_every_key_meets_every_template() {
+        let lines = [
+            "{{key}} {{mark}}",
+            "{{key}}",
+            "{{mark}}",
+            "{{key}} x {{mark}}",
+        ];
+        let mut planned = 0;
+        for seed in 0..500 {
+            let mut random = Rng::with_seed(seed);
+            let mut small = |most: u32| random.u32(1..=most).min(random.u32(1..=most));
+            let flags = format!(
+                "verify --input - --read - --seed {seed} --messages {} --keys {} --faults {} \
+                 --batch-size {} --streams {} --settle {} -- sink",
+                small(300),
+                small(20),
+                small(15) - 1,
+                small(100),
+                small(4),
+                small(2) - 1,
+            );
+            let Command { args } = Command::parse_from(flags.split(' '));
+            let text = lines[..small(4) as usize].join("\n").into_bytes();
+            let templates = templates::parse(text, None, usize::MAX).unwrap();
+            let Ok(plan) = Plan::new(&args, &templates) else {
+                continue;
+            };
+            planned += 1;
+
+            let rounds: Vec<_> = plan.clone().chain(plan.last_round()).collect();
+            let sent = rounds.iter().flat_map(|round| round.messages.clone());
+            assert!(sent.eq(0..plan.messages), "{flags}");
+            let faults = rounds.iter().filter(|round| round.fault.is_some());
+            assert_eq!(faults.count(), plan.faults as usize, "{flags}");
+
+            let schedule = Schedule::draw(&templates, &plan);
+            let met: HashSet<_> = (0..plan.messages)
+                .filter_map(|index| Some((schedule.key(index)?, schedule.template(index))))
+                .collect();
+            let keyed = templates.iter().filter(|template| template.has_key);
+            assert_eq!(met.len(), plan.keys as usize * keyed.count(), "{flags}");
+        }
+        assert!(planned > 250, "{planned}");
+    }
 }

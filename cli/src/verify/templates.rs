@@ -90,7 +90,7 @@ fn read(input: impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-fn parse(
+pub(super) fn parse(
     mut text: Vec<u8>,
     format: Option<Format>,
     wanted: usize,
