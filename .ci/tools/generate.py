@@ -142,7 +142,7 @@ def connector(folder: Path, today: Checkout) -> None:
     dependencies = today.dependencies([sdk], {None})
     dependencies["udsink"] = today.dependency("udsink", [*sdk["features"]])
     manifest = {
-        "package": {"name": "udsink-connector", "version": sdk["version"], "edition": sdk["edition"]},
+        "package": {"name": "connector", "version": sdk["version"], "edition": sdk["edition"]},
         "lib": {"path": "lib.rs"},
         "features": {feature: [] for feature in sdk["features"]},
         "dependencies": dependencies,

@@ -37,7 +37,7 @@ upgrade 's/\(outcome, (Outcome::fallback\(\))\)/(outcome.response_type(), \1.res
 
 python3 "$checkout/.ci/tools/generate.py" release . "$checkout"
 # With the release's own crates gone, nothing can be built against them.
-rm -r sdk proto conformance-tests/src cli/src
+rm -r {sdk,proto,conformance-tests,cli}/src
 
 echo "The manual, the rustdoc and the template's test"
 cargo build -q --workspace --all-features --bins
