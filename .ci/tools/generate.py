@@ -17,6 +17,12 @@ from typing import Any
 Table = dict[str, Any]
 
 DOC_COMMENT = re.compile(r"(?:^ *//[/!].*\n)+", re.MULTILINE)
+RUST_BLOCK = re.compile(r"^```rust.*?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Pages that have the reader write a crate: its name, and the file that each Rust block goes in.
+GUIDES = {
+    "tutorial.md": ("shop-sink", ["src/lib.rs", "src/main.rs"]),
+    "connectors.md": ("udsink-lines", ["src/lib.rs", "tests/lines.rs", "src/main.rs"]),
+}
 ON_THE_PUBLIC_API = ["compose", "sinks", "window"]
 
 
@@ -113,7 +119,7 @@ def doctests(folder: Path, crates: list[Table]) -> Iterator[str]:
 
 
 def release(folder: Path, today: Checkout) -> None:
-    """Each example and `template` become a crate, and the documentation's examples another."""
+    """Each example, each guide and `template` become a crate, and the doctests another."""
     old = packages(folder)
     programs = [p for p in old.values() if folder_of(p).parent.name == "examples"]
     programs += packages(folder / "template").values()
@@ -134,6 +140,14 @@ def release(folder: Path, today: Checkout) -> None:
     (folder / "documentation/lib.rs").write_text("\n".join(doctests(folder, crates)))
 
     members = [str(folder_of(program).relative_to(folder)) for program in programs]
+    for page, (name, files) in GUIDES.items():
+        blocks = RUST_BLOCK.findall((folder / "docs" / page).read_text())
+        for file, block in zip(files, blocks, strict=True):
+            (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name / file).write_text(block)
+        package = manifest["package"] | {"name": name}
+        write_manifest(folder / name, manifest | {"package": package, "lib": {"test": False}})
+        members.append(name)
     today.write_workspace(folder, [*members, "documentation"])
 
 

@@ -4,8 +4,8 @@
 set -euo pipefail
 source .ci/outside.sh
 release=5226ac4
-# Its doctests, and the template's test.
-programs=0
+# Its doctests, and the tests of the template and of the guide to connectors.
+programs=106
 apt_install jq postgresql
 
 git cat-file -e "$release^{commit}" || fail "this needs the history: git fetch --unshallow"
@@ -34,6 +34,8 @@ rm -r conformance-tests/src/input
 rm -r proto/src/reasons
 # Two outcomes are equal only if their reasons are.
 upgrade 's/\(outcome, (Outcome::fallback\(\))\)/(outcome.response_type(), \1.response_type())/' sdk/src/outcome/outcome.rs
+upgrade 's/\("seven"\), Err\((Outcome::fallback\(\))\)/("seven").unwrap_err().response_type(), \1.response_type()/' \
+  sdk/src/error/on_poison.rs
 
 python3 "$checkout/.ci/tools/generate.py" release . "$checkout"
 # With the release's own crates gone, nothing can be built against them.
@@ -63,6 +65,9 @@ http=(python3 "$checkout/.ci/tools/http_destination.py")
 
 sends template template/sample.jsonl "$ok $ok $bad"
 holds 'stored order 2: "coffee"' printed
+mkdir -p out/shop-sink
+sends shop-sink template/sample.jsonl "$ok $ok $bad"
+holds 'order 2: "coffee"' out/shop-sink
 cd examples
 sends example-blackhole log/messages.jsonl "$ok $ok $ok"
 sends example-log log/messages.jsonl "$ok $ok $ok"
