@@ -4,23 +4,24 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tower::{Layer, Service};
 
-use super::builder::{driver_methods, service_of};
-use super::close_signal::CloseSignal;
+use super::builder::{handler_methods, service_of};
 use super::input::{Batch, Item};
+use super::intake::{Intake, Plan};
 use super::reply::IntoOutcomes;
-use crate::convert::{self, Boxed};
-use crate::delivery::{Calls, Concurrency, Driver, KeyOrder, Messages, Subset};
+use crate::delivery::{Calls, Driver, Messages, Options, Subset};
 use crate::sinker::OnClose;
-use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, convert};
+use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker for a destination that takes many messages in one call.
 ///
-/// The handler gets the batch once all of it has arrived. It says what happened, and the
-/// [builder's methods](BatchSink) say what to do about that.
+/// The handler writes the messages and says what happened. The sink does the rest: it gives each
+/// call 60 s, tries again what failed, and keeps the messages of one key in order. The methods of
+/// [`BatchSink`] change how.
 ///
 /// ```
 /// use udsink::ResponseType::{FallBack, Success};
-/// use udsink::{Batch, Poison, Retry, convert, testing};
+/// use udsink::{Batch, Poison, convert, testing};
 ///
 /// # async fn insert(_: Vec<i64>) -> std::io::Result<()> { Ok(()) }
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -30,36 +31,29 @@ use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, Response, SinkR
 ///     }
 ///     insert(prices.values().copied().collect()).await?;
 ///     Ok(())
-/// })
-/// .chunks(1000, 5 << 20)
-/// .retry(Retry::default());
+/// });
 ///
 /// let outcomes = testing::send(&sink, ["12", "-1", "30"]).await;
 /// assert_eq!(outcomes.types(), [Success, FallBack, Success]);
 /// # }
 /// ```
 ///
-/// `Ok` holds any [`IntoOutcomes`], such as a result for each message. An error concerns the whole
-/// call. On [`Poison`](crate::Poison) or a panic, the handler is called again with each half, and so
-/// on, until the messages to blame stand alone: one of 500 costs at most 19 calls. Any other error
-/// ends that search. So do 16 messages in a row that panic, after which each remaining half is
-/// called just once.
+/// An error concerns the whole call. After [`Poison`](crate::Poison) or a panic, the handler is
+/// called again with each half of the messages, and so on, until the one to blame is alone. For one
+/// of 500, that takes about 19 calls. If the destination judges each message, return
+/// [a result for each](IntoOutcomes) instead.
 ///
-/// # Traps
+/// A call that failed is made again, although it may have been written. So the handler should be
+/// atomic, or writing a message twice should be harmless.
 ///
-/// - **The handler must be atomic or idempotent:** a call that fails must write nothing, or writing
-///   twice must be harmless.
-/// - **The closure is cloned for each call.** What it captures should be cheap to clone, and what it
-///   changes in its own copy is lost.
-/// - **Poison should be about a message.** An error that any message would get, marked as poison,
-///   sends them all to the fallback sink.
-/// - **Chunks go one at a time,** for each of the engine's streams, until a concurrency is set.
+/// The closure is cloned for each call. Write `async move` to capture a client, and put one that
+/// is not cheap to clone in an `Arc`.
 pub fn batch<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
 ) -> BatchSink<T, impl Service<Batch<T>, Response = R, Error = BoxError, Future = Fut> + Clone + Send>
 where
-    E: Into<BoxError>,
+    E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
     F: FnOnce(Batch<T>) -> Fut + Clone + Send,
     Fut: Future<Output = Result<R, BoxError>> + Send,
     R: IntoOutcomes,
@@ -68,49 +62,46 @@ where
 }
 
 /// Like [`batch`], from a tower service, whose error may be of any type.
-pub fn batch_service<T, E: Into<BoxError>, S: Service<Batch<T>>>(
+pub fn batch_service<T, E, S>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     service: S,
-) -> BatchSink<T, S> {
+) -> BatchSink<T, S>
+where
+    E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
+    S: Service<Batch<T>>,
+{
     BatchSink {
-        convert: convert::boxed(convert),
-        driver: Driver::new(service, usize::MAX, Concurrency::PerBatch),
+        intake: Intake::new(convert::boxed(convert)),
+        driver: Driver::new(service, Options::new(usize::MAX)),
         on_close: OnClose::default(),
-        inner_sinker: None,
     }
 }
 
 /// The sinker that [`batch`] makes.
 #[must_use]
 pub struct BatchSink<T, S> {
-    convert: Boxed<T>,
-    driver: Driver<S>,
+    intake: Intake<T>,
+    pub(super) driver: Driver<S>,
     on_close: OnClose,
-    /// Reaches the sinker inside a [`layered`](crate::layered()).
-    pub(super) inner_sinker: Option<CloseSignal>,
 }
 
 impl<T, S> BatchSink<T, S> {
     /// Splits a batch into calls of at most `count` messages and `bytes` bytes of values. A message
     /// that is larger by itself goes alone, for the handler to judge.
-    ///
-    /// A call that fails costs only its own messages, and holds back the later ones with the same
-    /// keys, so that the retry cannot reorder them.
     pub fn chunks(mut self, count: usize, bytes: usize) -> Self {
-        self.driver.options_mut().chunks = (count, bytes);
+        self.options_mut().chunks = (count, bytes);
         self
     }
 
-    driver_methods!();
+    handler_methods!();
 
     /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
-    /// and retries go around them all.
+    /// and the time-out and the retries go around them all.
     pub fn layer<L: Layer<S>>(self, layer: L) -> BatchSink<T, L::Service> {
         BatchSink {
-            convert: self.convert,
+            intake: self.intake,
             driver: self.driver.layer(layer),
             on_close: self.on_close,
-            inner_sinker: self.inner_sinker,
         }
     }
 }
@@ -126,37 +117,21 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
-        let (options, len) = (self.driver.options(), datums.len());
-        let (mut items, mut indices) = (Vec::with_capacity(len), Vec::with_capacity(len));
-        let convert = |datum: &_| options.on_poison.convert(&self.convert, datum);
-        let order = KeyOrder::new(len).ordered(options.is_ordered);
-        let mut order = order.convert(datums, convert, |index, datum, value| {
-            items.push(Item::within(context.clone(), value, datum));
-            indices.push(index);
-        });
-
+        let context = &datums.context().clone();
+        let (items, plan) = (self.intake).prepare(datums.into_vec(), context, &self.driver);
         let converted = Converted {
             items: Arc::new(items),
-            context: &context,
+            plan: &plan,
+            intake: &self.intake,
+            context,
         };
-        let outcomes = self.driver.deliver(&converted, &context).await;
-        if indices.len() == len {
-            return outcomes;
-        }
-        for ((index, item), outcome) in indices.into_iter().zip(&*converted.items).zip(outcomes) {
-            order.settle(index, &item.datum, outcome);
-        }
-        order.finish()
+        let delivery = self.driver.deliver(&converted, &plan.partitions, context);
+        let outcomes = delivery.await;
+        drop(converted);
+        plan.finish(outcomes, &self.driver, context).await
     }
 
     async fn close_sink(&self) {
-        if let Some(signal) = &self.inner_sinker {
-            signal.send(&mut *self.driver.service().await).await;
-        }
         self.on_close.run().await;
     }
 }
@@ -164,16 +139,18 @@ where
 /// The messages of a batch that converted.
 struct Converted<'a, T> {
     items: Arc<Vec<Item<T>>>,
+    plan: &'a Plan,
+    intake: &'a Intake<T>,
     context: &'a Context,
 }
 
 impl<T> Messages for Converted<'_, T> {
-    fn len(&self) -> usize {
-        self.items.len()
-    }
-
     fn datum(&self, index: usize) -> &Datum {
         &self.items[index].datum
+    }
+
+    fn order_key(&self, index: usize) -> Option<u64> {
+        self.plan.order_key(index, self.datum(index))
     }
 }
 
@@ -181,8 +158,13 @@ impl<T, R: IntoOutcomes> Calls<R> for Converted<'_, T> {
     type Request = Batch<T>;
     type Results = Vec<Result<Outcome, BoxError>>;
 
-    fn request(&self, part: &Subset) -> Result<Batch<T>, Outcome> {
+    fn request(&self, part: &Subset) -> Result<Batch<T>, BoxError> {
         Ok(Batch::part_of(&self.items, part.clone()))
+    }
+
+    fn request_of(&self, datum: &Datum) -> Result<Batch<T>, BoxError> {
+        let item = self.intake.convert_again(datum, self.context)?;
+        Ok(Batch::part_of(&Arc::new(vec![item]), Subset::range(0..1)))
     }
 
     fn results(&self, reply: R, len: usize) -> Self::Results {

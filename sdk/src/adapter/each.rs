@@ -1,24 +1,27 @@
 use std::fmt;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tower::{Layer, Service};
 
-use super::builder::{driver_methods, service_of};
+use super::builder::{handler_methods, service_of};
 use super::input::Item;
-use crate::convert::{self, Boxed};
-use crate::delivery::{Calls, Concurrency, Driver, Messages, Subset};
+use super::intake::{Intake, Plan};
+use crate::delivery::{Calls, Driver, Messages, Options, Subset};
 use crate::sinker::OnClose;
-use crate::{BoxError, Context, Datum, Datums, OnPoison, Outcome, Outcomes};
+use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, convert};
 use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker for a destination that takes one message in a call.
 ///
-/// The handler says what happened, and the [builder's methods](EachSink) say what to do about that.
+/// The handler writes the message and says what happened. The sink does the rest: it gives each
+/// call 60 s, tries again what failed, and keeps the messages of one key in order. It makes one
+/// call at a time for each stream, until you set a concurrency with a method of [`EachSink`].
 ///
 /// ```
 /// use udsink::ResponseType::Success;
-/// use udsink::{Item, Retry, Throttled, convert, testing};
+/// use udsink::{Item, Throttled, convert, testing};
 ///
 /// # async fn post(_: &str) -> std::io::Result<u16> { Ok(200) }
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -29,31 +32,26 @@ use crate::{Response, SinkRequest, Sinker};
 ///         status => Err(format!("the service answered {status}").into()),
 ///     }
 /// })
-/// .adaptive_concurrency(64)
-/// .retry(Retry::default());
+/// .adaptive_concurrency(64);
 ///
 /// assert_eq!(testing::send(&sink, ["a", "b"]).await.types(), [Success; 2]);
 /// # }
 /// ```
 ///
-/// `Ok(())` is success, `Ok` of a [`Message`](crate::Message) is on-success, and an [`Outcome`]
-/// covers the rest. A [`Poison`](crate::Poison) error sends the message to the fallback sink. Any
-/// other error, or a panic, fails it, and holds back the later messages with the same keys, so that
-/// the retry cannot reorder them.
+/// `Ok(())` is success. `Ok` of a [`Message`](crate::Message) also sends that to the on-success
+/// sink, and an [`Outcome`] covers the other cases. A [`Poison`](crate::Poison) error sends the
+/// message to the fallback sink. After any other error, or a panic, the message is tried again, and
+/// the later messages with the same keys wait for it.
 ///
-/// # Traps
-///
-/// - **One message goes at a time,** over all streams, until a concurrency is set. Messages with the
-///   same keys go one by one even then, unless the sink is [`unordered`](EachSink::unordered).
-/// - **The closure is cloned for each call.** What it captures should be cheap to clone, and what it
-///   changes in its own copy is lost.
-/// - **The converter runs for each try,** because the handler takes the value away.
+/// The closure is cloned for each call. Write `async move` to capture a client, and put one that
+/// is not cheap to clone in an `Arc`. The converter runs again for each retry, because the handler
+/// takes the value away.
 pub fn each<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
 ) -> EachSink<T, impl Service<Item<T>, Response = R, Error = BoxError, Future = Fut> + Clone + Send>
 where
-    E: Into<BoxError>,
+    E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
     F: FnOnce(Item<T>) -> Fut + Clone + Send,
     Fut: Future<Output = Result<R, BoxError>> + Send,
     R: Into<Outcome>,
@@ -62,13 +60,17 @@ where
 }
 
 /// Like [`each`], from a tower service, whose error may be of any type.
-pub fn each_service<T, E: Into<BoxError>, S: Service<Item<T>>>(
+pub fn each_service<T, E, S>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     service: S,
-) -> EachSink<T, S> {
+) -> EachSink<T, S>
+where
+    E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
+    S: Service<Item<T>>,
+{
     EachSink {
-        convert: convert::boxed(convert),
-        driver: Driver::new(service, 1, Concurrency::Fixed(1)),
+        intake: Intake::new(convert::boxed(convert)),
+        driver: Driver::new(service, Options::new(1)),
         on_close: OnClose::default(),
     }
 }
@@ -76,19 +78,19 @@ pub fn each_service<T, E: Into<BoxError>, S: Service<Item<T>>>(
 /// The sinker that [`each`] makes.
 #[must_use]
 pub struct EachSink<T, S> {
-    convert: Boxed<T>,
+    intake: Intake<T>,
     driver: Driver<S>,
     on_close: OnClose,
 }
 
 impl<T, S> EachSink<T, S> {
-    driver_methods!();
+    handler_methods!();
 
     /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
-    /// and retries go around them all.
+    /// and the time-out and the retries go around them all.
     pub fn layer<L: Layer<S>>(self, layer: L) -> EachSink<T, L::Service> {
         EachSink {
-            convert: self.convert,
+            intake: self.intake,
             driver: self.driver.layer(layer),
             on_close: self.on_close,
         }
@@ -106,17 +108,19 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
+        let context = &datums.context().clone();
+        let (items, plan) = (self.intake).prepare(datums.into_vec(), context, &self.driver);
+        let converted = Converted {
+            datums: items.iter().map(|item| item.datum.clone()).collect(),
+            unsent: Mutex::new(items.into_iter().map(Some).collect()),
+            plan: &plan,
+            intake: &self.intake,
+            context,
         };
-        let unconverted = Unconverted {
-            datums,
-            convert: &self.convert,
-            on_poison: self.driver.options().on_poison,
-            context: &context,
-        };
-        self.driver.deliver(&unconverted, &context).await
+        let delivery = self.driver.deliver(&converted, &plan.partitions, context);
+        let outcomes = delivery.await;
+        drop(converted);
+        plan.finish(outcomes, &self.driver, context).await
     }
 
     async fn close_sink(&self) {
@@ -124,32 +128,38 @@ where
     }
 }
 
-/// A batch whose messages are converted one by one, as they are sent.
-struct Unconverted<'a, T> {
+/// The messages of a batch that converted.
+struct Converted<'a, T> {
     datums: Vec<Datum>,
-    convert: &'a Boxed<T>,
-    on_poison: OnPoison,
+    /// Each item, until the handler takes it.
+    unsent: Mutex<Vec<Option<Item<T>>>>,
+    plan: &'a Plan,
+    intake: &'a Intake<T>,
     context: &'a Context,
 }
 
-impl<T> Messages for Unconverted<'_, T> {
-    fn len(&self) -> usize {
-        self.datums.len()
-    }
-
+impl<T> Messages for Converted<'_, T> {
     fn datum(&self, index: usize) -> &Datum {
         &self.datums[index]
     }
+
+    fn order_key(&self, index: usize) -> Option<u64> {
+        self.plan.order_key(index, self.datum(index))
+    }
 }
 
-impl<T, R: Into<Outcome>> Calls<R> for Unconverted<'_, T> {
+impl<T, R: Into<Outcome>> Calls<R> for Converted<'_, T> {
     type Request = Item<T>;
     type Results = [Result<Outcome, BoxError>; 1];
 
-    fn request(&self, part: &Subset) -> Result<Item<T>, Outcome> {
-        let datum = &self.datums[part.first()];
-        let value = self.on_poison.convert(self.convert, datum)?;
-        Ok(Item::within(self.context.clone(), value, datum.clone()))
+    fn request(&self, part: &Subset) -> Result<Item<T>, BoxError> {
+        let unsent = self.unsent.lock()[part.first()].take();
+        let again = || (self.intake).convert_again(self.datum(part.first()), self.context);
+        unsent.map_or_else(again, Ok)
+    }
+
+    fn request_of(&self, datum: &Datum) -> Result<Item<T>, BoxError> {
+        self.intake.convert_again(datum, self.context)
     }
 
     fn results(&self, reply: R, _: usize) -> Self::Results {

@@ -88,6 +88,12 @@ impl<T> Batch<T> {
         self.part.iter().map(|index| &self.items[index])
     }
 
+    /// The first message. With [partitions](crate::BatchSink::partition_by), it tells which
+    /// partition the whole call is for.
+    pub fn first(&self) -> &Item<T> {
+        &self.items[self.part.first()]
+    }
+
     /// The values alone.
     pub fn values(&self) -> impl ExactSizeIterator<Item = &T> + DoubleEndedIterator + Clone {
         self.iter().map(|item| &item.value)
@@ -106,7 +112,7 @@ impl<T> Batch<T> {
 
     /// What surrounds the batch.
     pub fn context(&self) -> &Context {
-        self.items[self.part.first()].context()
+        self.first().context()
     }
 }
 

@@ -2,19 +2,21 @@
 
 mod batch;
 mod builder;
-mod close_signal;
 mod each;
 mod input;
+mod intake;
 mod layered;
 mod pool;
 mod reply;
 mod worker;
 mod worker_slot;
+mod workers;
 
 pub use batch::{BatchSink, batch, batch_service};
 pub use each::{EachSink, each, each_service};
 pub use input::{Batch, Item};
 pub use layered::layered;
-pub use pool::{Grouping, Pool, pool};
+pub use pool::{Pool, pool};
 pub use reply::IntoOutcomes;
 pub use worker::Worker;
+pub use workers::Grouping;

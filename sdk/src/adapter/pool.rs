@@ -1,18 +1,17 @@
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::convert::Infallible;
+use std::time::Duration;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use futures_util::future::join_all;
-use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
 
+use super::batch::{BatchSink, batch_service};
+use super::builder::retry_methods;
 use super::worker::Worker;
-use super::worker_slot::{Factory, WorkerSlot};
-use crate::delivery::KeyOrder;
-use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker};
+use super::worker_slot::Factory;
+use super::workers::{Grouping, Workers};
+use crate::delivery::Options;
+use crate::{BoxError, Datums, Outcomes, Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
 ///
@@ -40,19 +39,14 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, Sink
 /// });
 /// ```
 ///
-/// Pick it over [`each`](crate::each()) when a writer needs `&mut self`, or buffers. Its messages
-/// are acknowledged after its flush, and a key's order is kept.
+/// Pick it over [`each`](crate::each()) when a writer needs `&mut self`, or buffers. A worker's
+/// messages are acknowledged after its flush. As with `each`, what fails is tried again, and the
+/// messages of one key stay in order. A worker has 60 s to write and flush its share of a batch.
 ///
 /// `factory` gets the worker's number, from 0. It is called when the worker is first needed, and
-/// again after the worker has panicked or failed to flush. Its error fails that worker's messages.
-/// If it keeps failing, it is called after a backoff of 50 ms to 2 s: round-robin passes that worker
-/// over meanwhile, and messages that must go to it wait.
-///
-/// # Traps
-///
-/// - **A message may be written twice.** After a panic, the new worker is given what the old one
-///   had not flushed, so that only the message to blame fails.
-/// - **It does not retry.** [`layered`](crate::layered()) adds that, and a time-out.
+/// again after the worker has panicked, timed out or failed to flush. The new worker is then given
+/// what the old one had not flushed, so a message may be written twice. While the factory keeps
+/// failing for one worker, messages that any worker may take go to the others.
 pub fn pool<W, F, Fut>(size: usize, grouping: Grouping, factory: F) -> Pool<W>
 where
     W: Worker,
@@ -60,120 +54,55 @@ where
     Fut: Future<Output = Result<W, BoxError>> + Send + 'static,
 {
     let factory: Factory<W> = Arc::new(move |number| Box::pin(factory.clone()(number)));
-    let slot = |number| Arc::new(WorkerSlot::new(number, factory.clone()));
-    Pool {
-        slots: (0..size.max(1)).map(slot).collect(),
-        grouping,
-        on_poison: OnPoison::default(),
-        dealt: AtomicUsize::new(0),
-    }
-}
-
-/// Which of a [`pool`]'s workers gets a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Grouping {
-    /// The same keys always go to the same worker, in every process with a pool of that size.
-    /// Messages with no keys go round-robin.
-    Key,
-    /// Each worker in turn. Within a batch the same keys stay together, to keep their order.
-    RoundRobin,
-    /// Every worker. If one fails, the retry goes to all.
-    All,
+    let workers = Workers::new(size.max(1), grouping, factory);
+    let to_close = workers.clone();
+    // Each worker has a time-out of its own, so that one that hangs does not fail the others.
+    let sink = batch_service(|_| Ok::<(), Infallible>(()), workers).no_timeout();
+    Pool(sink.on_close(move || async move { to_close.close().await }))
 }
 
 /// The sinker that [`pool`] makes.
 #[must_use]
-pub struct Pool<W> {
-    slots: Vec<Arc<WorkerSlot<W>>>,
-    grouping: Grouping,
-    on_poison: OnPoison,
-    dealt: AtomicUsize,
-}
+pub struct Pool<W>(BatchSink<(), Workers<W>>);
 
 impl<W> Pool<W> {
-    /// Chooses what becomes of poison.
-    pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.on_poison = policy;
+    fn options_mut(&mut self) -> &mut Options {
+        self.0.driver.options_mut()
+    }
+
+    retry_methods!();
+
+    /// Sets how long a worker may take to write and flush its share of a batch: 60 s by default.
+    /// One that takes longer is replaced, and its messages are tried again in smaller shares.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.driver.service_mut().timeout = Some(timeout);
         self
     }
 
-    /// The indices of each worker's messages.
-    fn deal(&self, datums: &[Datum]) -> Vec<Vec<usize>> {
-        let size = self.slots.len();
-        if self.grouping == Grouping::All {
-            return vec![(0..datums.len()).collect(); size];
-        }
-        let mut usable: Vec<_> = (0..size)
-            .filter(|&number| !self.slots[number].is_backing_off())
-            .collect();
-        if usable.is_empty() {
-            usable.extend(0..size);
-        }
-        let next = || usable[self.dealt.fetch_add(1, Ordering::Relaxed) % usable.len()];
-        let mut homes = HashMap::new();
-        let mut shares = vec![Vec::new(); size];
-        for (index, datum) in datums.iter().enumerate() {
-            let number = match datum.ordering_key() {
-                None => next(),
-                Some(key) if self.grouping == Grouping::Key => home(&key, size),
-                Some(key) => *homes.entry(key).or_insert_with(next),
-            };
-            shares[number].push(index);
-        }
-        shares
+    /// Lets a worker take any time. One that hangs then holds the stream for ever.
+    pub fn no_timeout(mut self) -> Self {
+        self.0.driver.service_mut().timeout = None;
+        self
     }
-}
-
-/// Workers may keep state on disk, so this must never change.
-fn home(key: &[u8], size: usize) -> usize {
-    let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(key).into();
-    u32::from_be_bytes([a, b, c, d]) as usize % size
 }
 
 #[async_trait]
 impl<W: Worker> Sinker for Pool<W> {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        crate::via_datums(self, input).await
+        self.0.sink(input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
-        let mut tasks = Vec::new();
-        for (slot, indices) in self.slots.iter().zip(self.deal(&datums)) {
-            if !indices.is_empty() {
-                let share: Vec<_> = indices.iter().map(|&index| datums[index].clone()).collect();
-                let (slot, context, policy) = (slot.clone(), context.clone(), self.on_poison);
-                let task =
-                    async move { slot.serve(&share, &context, policy).await }.in_current_span();
-                tasks.push((indices, AbortOnDropHandle::new(tokio::spawn(task))));
-            }
-        }
-        let mut outcomes = vec![Outcome::success(); datums.len()];
-        for (indices, task) in tasks {
-            let failed = |error| vec![Outcome::failure(error); indices.len()].into();
-            let answers = task.await.unwrap_or_else(failed);
-            for (index, outcome) in indices.into_iter().zip(answers) {
-                outcomes[index].merge(outcome);
-            }
-        }
-        KeyOrder::apply(&datums, outcomes)
+        self.0.sink_datums(datums).await
     }
 
     async fn close_sink(&self) {
-        join_all(self.slots.iter().map(|slot| slot.close())).await;
+        self.0.close_sink().await;
     }
 }
 
 impl<W> fmt::Debug for Pool<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool")
-            .field("size", &self.slots.len())
-            .field("grouping", &self.grouping)
-            .field("on_poison", &self.on_poison)
-            .finish_non_exhaustive()
+        f.debug_tuple("Pool").field(&self.0).finish()
     }
 }

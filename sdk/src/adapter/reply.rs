@@ -1,5 +1,4 @@
-use crate::error::describe;
-use crate::{BoxError, Outcome, Outcomes, Poison};
+use crate::{BoxError, Outcome, Outcomes};
 
 /// What a [`batch`](crate::batch()) handler can return inside `Ok`.
 ///
@@ -7,13 +6,13 @@ use crate::{BoxError, Outcome, Outcomes, Poison};
 /// [`Outcomes`], as from [`Batch::reply`](crate::Batch::reply), holds one for each.
 ///
 /// A `Vec` of results is for a destination that judges each message, as a bulk API does. An error
-/// in it is classified like the handler's own, but concerns its message alone, so nothing is halved.
+/// in it is classified like the handler's own, but concerns that message alone.
 ///
 /// ```
 /// use udsink::ResponseType::{Failure, FallBack, Success};
 /// use udsink::{Batch, BoxError, Poison, Throttled, convert, testing};
 ///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
 /// let sink = udsink::batch(convert::i64, async |statuses: Batch<i64>| {
 ///     let judge = |status: &i64| -> Result<(), BoxError> {
 ///         match status {
@@ -34,30 +33,11 @@ use crate::{BoxError, Outcome, Outcomes, Poison};
     note = "return `Ok(())`, `Ok(an Outcome)`, `Ok(batch.reply(..))`, or `Ok` of a `Vec` with a `Result` for each message"
 )]
 pub trait IntoOutcomes {
-    /// The outcomes of a batch of `len` messages.
-    fn into_outcomes(self, len: usize) -> Outcomes;
-
-    /// The same, with errors left for the sink to classify. This is the method that it calls.
-    fn into_results(self, len: usize) -> Vec<Result<Outcome, BoxError>>
-    where
-        Self: Sized,
-    {
-        self.into_outcomes(len).into_iter().map(Ok).collect()
-    }
+    /// A result for each of the call's `len` messages.
+    fn into_results(self, len: usize) -> Vec<Result<Outcome, BoxError>>;
 }
 
 impl<R: Into<Outcome>, E: Into<BoxError>> IntoOutcomes for Vec<Result<R, E>> {
-    fn into_outcomes(self, len: usize) -> Outcomes {
-        let classify = |error: BoxError| match Poison::is_in(&*error) {
-            true => Outcome::fallback_because(describe(&*error)),
-            false => Outcome::failure(describe(&*error)),
-        };
-        let results = self.into_results(len).into_iter();
-        results
-            .map(|result| result.unwrap_or_else(classify))
-            .collect()
-    }
-
     fn into_results(self, _: usize) -> Vec<Result<Outcome, BoxError>> {
         let widen = |result: Result<R, E>| result.map(Into::into).map_err(Into::into);
         self.into_iter().map(widen).collect()
@@ -65,19 +45,19 @@ impl<R: Into<Outcome>, E: Into<BoxError>> IntoOutcomes for Vec<Result<R, E>> {
 }
 
 impl IntoOutcomes for () {
-    fn into_outcomes(self, len: usize) -> Outcomes {
-        std::iter::repeat_n((), len).collect()
+    fn into_results(self, len: usize) -> Vec<Result<Outcome, BoxError>> {
+        (0..len).map(|_| Ok(Outcome::success())).collect()
     }
 }
 
 impl IntoOutcomes for Outcome {
-    fn into_outcomes(self, len: usize) -> Outcomes {
-        vec![self; len].into()
+    fn into_results(self, len: usize) -> Vec<Result<Outcome, BoxError>> {
+        std::iter::repeat_n(self, len).map(Ok).collect()
     }
 }
 
 impl IntoOutcomes for Outcomes {
-    fn into_outcomes(self, _: usize) -> Outcomes {
-        self
+    fn into_results(self, _: usize) -> Vec<Result<Outcome, BoxError>> {
+        self.into_iter().map(Ok).collect()
     }
 }

@@ -5,12 +5,15 @@ pub trait Worker: Send + 'static {
     /// Takes one message, which it may buffer.
     ///
     /// An error must leave nothing of the message behind. A [`Poison`](crate::Poison) error, which
-    /// is what a converter's `?` gives, sends it to the fallback sink, and any other fails it.
+    /// is what a converter's `?` gives, sends it to the fallback sink. After any other, the
+    /// message is tried again.
     fn write(&mut self, datum: &Datum) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// Stores all that was written, which is only then acknowledged.
     ///
-    /// An error fails all of that, and the worker is replaced, because its buffer is in doubt.
+    /// After an error, all of that is tried again with a new worker, because nobody knows what
+    /// is left in this one's buffer. The error may be [`Throttled`](crate::Throttled), but it
+    /// never counts as poison.
     fn flush(&mut self) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// Gets the [`Context`] of the messages that follow, for a worker that waits and must hear of

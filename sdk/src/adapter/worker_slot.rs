@@ -1,57 +1,75 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+//! One worker's place in its pool, which outlives the worker.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, timeout_at};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::worker::Worker;
-use crate::delivery::KeyOrder;
-use crate::error::{describe, panic};
-use crate::{BoxError, Context, Datum, OnPoison, Outcome, Outcomes, Retry};
+use crate::delivery::within;
+use crate::error::{describe, is_refusal, panic, throttling};
+use crate::{BoxError, Context, Datum, Throttled, TimedOut};
+
+/// How long a worker that could not be built gets no messages that another can take.
+const PASSED_OVER: Duration = Duration::from_secs(2);
 
 pub(super) type Factory<W> =
     Arc<dyn Fn(usize) -> BoxFuture<'static, Result<W, BoxError>> + Send + Sync>;
 
-/// A worker's slot in its pool, which outlives the worker.
+pub(super) type Results = Vec<Result<(), BoxError>>;
+
 pub(super) struct WorkerSlot<W> {
     number: usize,
     factory: Factory<W>,
     worker: tokio::sync::Mutex<Option<W>>,
-    backoff: Mutex<Backoff>,
+    /// When the factory last failed, unless it has worked since.
+    failed_at: Mutex<Option<Instant>>,
 }
 
-/// How the factory has been doing since it last worked.
-#[derive(Default)]
-struct Backoff {
-    failures: u32,
-    /// When it may be called again, and its last failure.
-    until: Option<(Instant, Outcome)>,
-}
-
-/// One worker's part of a batch.
+/// One worker's part of a call.
 struct Share<'a> {
     datums: &'a [Datum],
     context: &'a Context,
-    on_poison: OnPoison,
-    order: KeyOrder,
+    results: Vec<Option<Result<(), BoxError>>>,
+    /// The keys whose later messages must not be written, because one has failed.
+    failed_keys: HashSet<Vec<u8>>,
 }
 
 impl Share<'_> {
-    fn settle(&mut self, indices: impl IntoIterator<Item = usize>, outcome: &Outcome) {
+    fn fail(&mut self, index: usize, error: BoxError) {
+        if !is_refusal(&*error) {
+            self.failed_keys.extend(self.datums[index].ordering_key());
+        }
+        self.results[index] = Some(Err(error));
+    }
+
+    /// Fails messages for an error that is no single one's, and so is never poison.
+    fn fail_all(
+        &mut self,
+        indices: impl IntoIterator<Item = usize>,
+        error: &(dyn Error + 'static),
+    ) {
+        let text = describe(error);
+        let copy = || -> BoxError {
+            match throttling(error) {
+                Some(Some(wait)) => Throttled::new(&*text).retry_after(wait).into(),
+                Some(None) => Throttled::new(&*text).into(),
+                None if TimedOut::is_in(error) => TimedOut::new(&*text).into(),
+                None => text.as_str().into(),
+            }
+        };
         for index in indices {
-            self.order
-                .settle(index, &self.datums[index], outcome.clone());
+            self.fail(index, copy());
         }
     }
-}
 
-impl<W> WorkerSlot<W> {
-    /// Whether the factory keeps failing, and is not to be called yet.
-    pub(super) fn is_backing_off(&self) -> bool {
-        (self.backoff().until.as_ref()).is_some_and(|until| Instant::now() < until.0)
-    }
-
-    fn backoff(&self) -> MutexGuard<'_, Backoff> {
-        self.backoff.lock().unwrap_or_else(PoisonError::into_inner)
+    fn holds_back(&self, index: usize) -> bool {
+        let has_failed = |key| self.failed_keys.contains(&key);
+        !self.failed_keys.is_empty() && self.datums[index].ordering_key().is_some_and(has_failed)
     }
 }
 
@@ -61,39 +79,44 @@ impl<W: Worker> WorkerSlot<W> {
             number,
             factory,
             worker: tokio::sync::Mutex::new(None),
-            backoff: Mutex::default(),
+            failed_at: Mutex::default(),
         }
     }
 
-    /// Writes and flushes a share of a batch.
+    pub(super) fn is_passed_over(&self) -> bool {
+        (self.failed_at.lock()).is_some_and(|time| time.elapsed() < PASSED_OVER)
+    }
+
+    /// Writes and flushes a share of a call.
     pub(super) async fn serve(
         &self,
         datums: &[Datum],
         context: &Context,
-        on_poison: OnPoison,
-    ) -> Outcomes {
-        let mut worker = self.worker.lock().await;
+        timeout: Option<Duration>,
+    ) -> Results {
         let mut share = Share {
             datums,
             context,
-            on_poison,
-            order: KeyOrder::new(datums.len()),
+            results: datums.iter().map(|_| None).collect(),
+            failed_keys: HashSet::new(),
         };
-        let mut rest = 0..datums.len();
-        while !rest.is_empty() && !context.is_lost() {
-            // The messages that a panic took with it are written once more, by themselves. Otherwise
-            // they would fail on every retry too, and be diverted with the one that is to blame.
-            let mut again = self
-                .write(&mut worker, &mut rest, &mut share)
-                .await
-                .into_iter();
-            if again.len() > 0 {
-                let lost = self.write(&mut worker, &mut again, &mut share).await;
-                let failure = Outcome::failure("the worker panicked before it had flushed this");
-                share.settle(lost.into_iter().chain(again), &failure);
-            }
+        // Another stream may have the worker. Waiting for it is no part of the time-out.
+        let worker = tokio::select! {
+            biased;
+            worker = self.worker.lock() => Some(worker),
+            () = context.stopping() => None,
+        };
+        if let Some(mut worker) = worker
+            && let Err(error) = within(timeout, self.write_all(&mut worker, &mut share)).await
+        {
+            let open = Vec::from_iter((0..datums.len()).filter(|&at| share.results[at].is_none()));
+            share.fail_all(open, &*error);
         }
-        share.order.finish()
+        let unsent = || Err("the worker was not given this message".into());
+        let results = share.results.into_iter();
+        results
+            .map(|result| result.unwrap_or_else(unsent))
+            .collect()
     }
 
     pub(super) async fn close(&self) {
@@ -107,77 +130,76 @@ impl<W: Worker> WorkerSlot<W> {
         }
     }
 
-    /// Writes `indices` and flushes. If a write panics it stops there, and returns what was
-    /// written and not flushed.
+    async fn write_all(&self, slot: &mut Option<W>, share: &mut Share<'_>) {
+        let mut rest = 0..share.datums.len();
+        while !rest.is_empty() && !share.context.is_lost() {
+            let Some((unflushed, index, panic)) = self.write(slot, &mut rest, share).await else {
+                continue;
+            };
+            // The messages that a panic took with it are written once more, by themselves, so that
+            // only the one that is to blame fails.
+            let mut again = unflushed.into_iter();
+            if again.len() > 0
+                && let Some((lost, index, panic)) = self.write(slot, &mut again, share).await
+            {
+                share.fail_all(lost.into_iter().chain([index]).chain(again), &panic);
+            }
+            share.fail(index, panic.into());
+        }
+    }
+
+    /// Writes `indices` and flushes. If a write panics it stops there, and returns what was written
+    /// and not flushed, and the message that panicked.
     async fn write(
         &self,
         slot: &mut Option<W>,
         indices: &mut impl Iterator<Item = usize>,
         share: &mut Share<'_>,
-    ) -> Vec<usize> {
-        // Out of its slot, so that a panic or a cancellation leaves no half-used worker there.
+    ) -> Option<(Vec<usize>, usize, panic::Panic)> {
+        // Out of its slot, so that a panic or a time-out leaves no half-used worker there.
         let worker = match slot.take() {
             Some(worker) => Ok(worker),
-            None => self.build(share.context).await,
+            None => self.build().await,
         };
         let told = worker.and_then(|mut worker| {
-            panic::catch_fn(|| worker.set_context(share.context)).map_err(Outcome::failure)?;
+            panic::catch_fn(|| worker.set_context(share.context))?;
             Ok(worker)
         });
-        let mut worker = match told {
-            Ok(worker) => worker,
-            Err(failure) => {
-                share.settle(indices, &failure);
-                return Vec::new();
-            }
-        };
+        let mut worker = (told.map_err(|error| share.fail_all(&mut *indices, &*error))).ok()?;
         let mut written = Vec::new();
-        for index in indices {
-            let datum = &share.datums[index];
-            if share.order.holds_back(index, datum) || share.context.is_lost() {
+        while let Some(index) = indices.next() {
+            if share.holds_back(index) || share.context.is_lost() {
                 continue;
             }
-            match panic::catch(async { worker.write(datum).await }).await {
+            match panic::catch(async { worker.write(&share.datums[index]).await }).await {
                 Ok(Ok(())) => written.push(index),
-                Ok(Err(error)) => share.settle([index], &share.on_poison.classify(datum, &*error)),
-                Err(panic) => {
-                    share.settle([index], &Outcome::failure(panic));
-                    return written;
+                // The rest of the share would only add to the load.
+                Ok(Err(error)) if Throttled::is_in(&*error) && !is_refusal(&*error) => {
+                    share.fail_all([index].into_iter().chain(&mut *indices), &*error);
                 }
+                Ok(Err(error)) => share.fail(index, error),
+                Err(panic) => return Some((written, index, panic)),
             }
         }
-        let flushed = attempt(async { worker.flush().await }).await;
-        *slot = flushed.is_ok().then_some(worker);
-        share.settle(written, &flushed.err().unwrap_or_default());
-        Vec::new()
+        match attempt(async { worker.flush().await }).await {
+            Ok(()) => {
+                *slot = Some(worker);
+                written
+                    .into_iter()
+                    .for_each(|index| share.results[index] = Some(Ok(())));
+            }
+            Err(error) => share.fail_all(written, &*error),
+        }
+        None
     }
 
-    /// Waits out the backoff, since failing at once would only use up the engine's retries.
-    async fn build(&self, context: &Context) -> Result<W, Outcome> {
-        let until = self.backoff().until.clone();
-        if let Some((time, failure)) = until
-            && timeout_at(time, context.stopping()).await.is_ok()
-        {
-            return Err(failure);
-        }
+    async fn build(&self) -> Result<W, BoxError> {
         let built = attempt(async { (self.factory)(self.number).await }).await;
-        let mut backoff = self.backoff();
-        match &built {
-            Ok(_) => *backoff = Backoff::default(),
-            Err(failure) => {
-                // One failure may be chance, so the backoff starts at the second.
-                let wait = Retry::default().delay(backoff.failures, self.number);
-                backoff.until =
-                    (backoff.failures > 0).then(|| (Instant::now() + wait, failure.clone()));
-                backoff.failures = backoff.failures.saturating_add(1);
-            }
-        }
+        *self.failed_at.lock() = built.is_err().then(Instant::now);
         built
     }
 }
 
-/// An error that is no single message's is never poison.
-async fn attempt<T>(work: impl Future<Output = Result<T, BoxError>>) -> Result<T, Outcome> {
-    let result = panic::catch(work).await.map_err(Outcome::failure)?;
-    result.map_err(|error| Outcome::failure(describe(&*error)))
+async fn attempt<T>(work: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
+    panic::catch(work).await?
 }

@@ -245,7 +245,7 @@ fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
 }
 
 #[inline]
-pub(crate) fn key_bytes(encoded: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+fn key_bytes(encoded: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     all(encoded, KEYS)
 }
 

@@ -13,7 +13,6 @@ mod time;
 pub(crate) mod wire;
 
 pub use datum::Datum;
-pub(crate) use datum::key_bytes;
 pub(crate) use edit::Draft;
 pub use fingerprint::Fingerprint;
 pub use identity::Identity;

@@ -1,4 +1,4 @@
-//! Spares a destination that fails every call.
+//! Spares a destination that answers no call.
 
 use std::time::Duration;
 
@@ -6,129 +6,79 @@ use tokio::time::Instant;
 
 use super::retry::Retry;
 
-/// Failed calls in a row after which only probes go out.
+/// Calls in a row with no answer, after which only probes go out.
 const FAILURES: u32 = 5;
-/// The same for different messages that have already failed while others succeeded.
-const SUSPECTS: usize = 20;
 const MAX_PROBE_GAP: Duration = Duration::from_secs(2);
+/// A quota per second opens the breaker too, but not for this long.
+const OUTAGE_AFTER: Duration = Duration::from_secs(3);
 
-/// A call of which nothing succeeded.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct FailedCall {
-    /// A hash of its first message's id.
-    pub(super) message: u64,
-    pub(super) has_several: bool,
-    /// Whether that message has failed while others succeeded, and so may be to blame itself.
-    pub(super) is_suspect: bool,
-}
-
-/// What has happened since the last call that the destination answered.
 #[derive(Debug, Default)]
 pub(super) struct Breaker {
+    /// Calls in a row with no answer.
     failures: u32,
-    first_message: Option<u64>,
-    /// One message that always fails is no outage.
-    has_several: bool,
-    suspects: Vec<u64>,
-    probing: Option<Probing>,
-    /// Refusals come back sooner than successes, so an outage is declared only once a probe has
-    /// failed too, and no call is left that could succeed.
-    opened: Option<Instant>,
+    open: Option<Open>,
 }
 
 #[derive(Debug)]
-struct Probing {
-    next: Instant,
-    failed: u32,
+struct Open {
+    since: Instant,
+    probes: u32,
+    next_probe: Instant,
+    is_outage: bool,
 }
 
 impl Breaker {
-    /// When the next probe is due, if nothing else may go out.
+    pub(super) fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    /// When the next probe may start, if the breaker is open.
     pub(super) fn next_probe(&self) -> Option<Instant> {
-        self.probing.as_ref().map(|probing| probing.next)
+        self.open.as_ref().map(|open| open.next_probe)
+    }
+
+    pub(super) fn probes(&self) -> u32 {
+        self.open.as_ref().map_or(0, |open| open.probes)
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.opened.is_some()
+        self.open.is_some()
     }
 
-    /// The destination answered. If that closes the breaker, gives the time when it opened.
-    #[inline]
-    pub(super) fn succeeded(&mut self) -> Option<Instant> {
-        std::mem::take(self).opened
+    pub(super) fn is_outage(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.is_outage)
     }
 
-    /// `probe` is when the call started, if it was one. Says whether this opens the breaker.
-    pub(super) fn failed(
-        &mut self,
-        call: FailedCall,
-        probe: Option<Instant>,
-        others_in_flight: usize,
-        retry: &Retry,
-    ) -> bool {
-        let gap = |failed| retry.delay(failed, call.message).min(MAX_PROBE_GAP);
-        let Some(probing) = &mut self.probing else {
-            if self.count(call) {
-                let next = Instant::now() + gap(1);
-                self.probing = Some(Probing { next, failed: 0 });
-            }
-            return false;
-        };
-        if let Some(started) = probe {
-            probing.failed = probing.failed.saturating_add(1);
-            probing.next = started + gap(probing.failed.saturating_add(1));
+    /// Closes the breaker. If that ends an outage, it gives the outage's length.
+    pub(super) fn answered(&mut self, now: Instant) -> Option<Duration> {
+        let open = std::mem::take(self).open?;
+        open.is_outage.then(|| now - open.since)
+    }
+
+    /// Counts a call with no answer. The jitter comes from `seed`.
+    pub(super) fn failed(&mut self, is_probe: bool, now: Instant, retry: &Retry, seed: u64) {
+        self.failures = self.failures.saturating_add(1);
+        if is_probe || self.failures == FAILURES {
+            self.open_for(now, retry, seed);
         }
-        let opens = probing.failed > 0 && others_in_flight == 0 && self.opened.is_none();
-        if opens {
-            self.opened = Some(Instant::now());
-        }
-        opens
     }
 
-    /// Says whether the failures now look like an outage.
-    fn count(&mut self, call: FailedCall) -> bool {
-        if !call.is_suspect {
-            self.failures = self.failures.saturating_add(1);
-            let first = *self.first_message.get_or_insert(call.message);
-            self.has_several |= call.has_several || first != call.message;
-        } else if !self.suspects.contains(&call.message) {
-            self.suspects.push(call.message);
-        }
-        (self.failures >= FAILURES && self.has_several) || self.suspects.len() >= SUSPECTS
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn fail(breaker: &mut Breaker, message: u64, others_in_flight: usize) -> bool {
-        let call = FailedCall {
-            message,
-            has_several: false,
-            is_suspect: false,
-        };
-        let probe = breaker.next_probe().map(|_| Instant::now());
-        breaker.failed(call, probe, others_in_flight, &Retry::default())
+    /// Opens the breaker, or keeps it open, for one more gap between probes.
+    pub(super) fn open_for(&mut self, now: Instant, retry: &Retry, seed: u64) {
+        let open = self.open.get_or_insert(Open {
+            since: now,
+            probes: 0,
+            next_probe: now,
+            is_outage: false,
+        });
+        open.probes = open.probes.saturating_add(1);
+        open.next_probe = now + retry.delay(open.probes, seed).min(MAX_PROBE_GAP);
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn one_message_that_always_fails_is_no_outage() {
-        let mut breaker = Breaker::default();
-        assert!((0..100).all(|_| !fail(&mut breaker, 7, 0)));
-        assert_eq!(breaker.next_probe(), None);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn it_opens_once_when_no_call_is_left_and_closes_at_a_success() {
-        let mut breaker = Breaker::default();
-        assert!((0..10).all(|message| !fail(&mut breaker, message, 1)));
-        assert!(breaker.next_probe().is_some() && !breaker.is_open());
-        assert!(fail(&mut breaker, 10, 0));
-        assert!((11..100).all(|message| !fail(&mut breaker, message, 0)));
-        let gap = breaker.next_probe().unwrap() - Instant::now();
-        assert!((1500..=2000).contains(&gap.as_millis()));
-        assert_eq!(breaker.succeeded(), Some(Instant::now()));
-        assert_eq!((breaker.next_probe(), breaker.succeeded()), (None, None));
+    /// Whether the breaker has only now been open for long enough to be called an outage.
+    pub(super) fn becomes_outage(&mut self, now: Instant) -> bool {
+        let is_new = |open: &&mut Open| !open.is_outage && now - open.since >= OUTAGE_AFTER;
+        let open = self.open.as_mut().filter(is_new);
+        open.map(|open| open.is_outage = true).is_some()
     }
 }

@@ -58,27 +58,18 @@ impl KeyOrder {
     pub fn converting<T>(
         datums: Vec<Datum>,
         convert: impl Fn(&Datum) -> Result<T, Outcome>,
-        keep: impl FnMut(usize, Datum, T),
-    ) -> Self {
-        Self::new(datums.len()).convert(datums, convert, keep)
-    }
-
-    #[inline]
-    pub(crate) fn convert<T>(
-        mut self,
-        datums: Vec<Datum>,
-        convert: impl Fn(&Datum) -> Result<T, Outcome>,
         mut keep: impl FnMut(usize, Datum, T),
     ) -> Self {
+        let mut order = Self::new(datums.len());
         for (index, datum) in datums.into_iter().enumerate() {
-            if !self.holds_back(index, &datum) {
+            if !order.holds_back(index, &datum) {
                 match convert(&datum) {
                     Ok(value) => keep(index, datum, value),
-                    Err(outcome) => self.settle(index, &datum, outcome),
+                    Err(outcome) => order.settle(index, &datum, outcome),
                 }
             }
         }
-        self
+        order
     }
 
     /// Applies the rule to messages that were all sent: after a key's first failure, the rest fail.
@@ -133,20 +124,19 @@ impl KeyOrder {
         !self.failures.is_empty() && first().is_some_and(|&first| first < index)
     }
 
-    pub(super) fn has_failures(&self) -> bool {
-        !self.failures.is_empty()
-    }
-
-    pub(super) fn is_settled(&self, index: usize) -> bool {
-        self.outcomes[index].is_some()
+    /// Gives a message the outcome that the driver has already put in order.
+    pub(crate) fn set(&mut self, index: usize, outcome: Outcome) {
+        self.outcomes[index] = Some(outcome);
     }
 
     /// The batch's outcomes. Whatever was not settled fails.
     pub fn finish(self) -> Outcomes {
-        let unsent = std::cell::LazyCell::new(|| {
-            Outcome::failure("held back, because an earlier message with its keys failed")
-        });
+        let unsent = std::cell::LazyCell::new(held_back);
         let or_unsent = |outcome: Option<_>| outcome.unwrap_or_else(|| unsent.clone());
         self.outcomes.into_iter().map(or_unsent).collect()
     }
+}
+
+pub(super) fn held_back() -> Outcome {
+    Outcome::failure("held back, because an earlier message with its keys failed")
 }

@@ -1,146 +1,186 @@
-//! How many calls may be under way: additive increase and multiplicative decrease, as in TCP.
+//! How many calls a destination takes at once.
+//!
+//! The limit is a real number: the calls under way, on average. It is kept to by spacing the calls
+//! out, so a limit below one meets a quota per second. Each refusal takes a step off and 50
+//! successes add one, so it settles where about 2% of calls are refused.
 
-/// Where an adaptive limit starts.
-const START: usize = 4;
-/// At a known ceiling, one more is tried only after this many round trips, and this many calls.
-const PROBE_AFTER: (usize, usize) = (16, 100);
+use std::time::Duration;
 
-/// Calls are numbered as they start, which tells round trips apart without a clock.
+use tokio::time::Instant;
+
+use super::options::{Concurrency, Options};
+
+const ADAPTIVE_START: f64 = 4.0;
+const STEP: f64 = 0.15;
+const SUCCESSES_PER_STEP: f64 = 50.0;
+/// Successes with no refusal, after which the destination has probably grown.
+const SUCCESSES_TO_DOUBLE: f64 = 200.0;
+/// A quota is slow to show that it has been passed, so a search for one doubles slowly.
+const SLOW_DOUBLING: Duration = Duration::from_secs(1);
+/// A limit this large is met closely enough by whole calls, and spacing would slow a batch's start.
+const UNSPACED: f64 = 32.0;
+const MAX_GAP: Duration = Duration::from_secs(2);
+/// Timers fire late, so calls may catch up by this much.
+const SLACK: Duration = Duration::from_millis(2);
+/// How far back the average of stored calls looks, at least.
+const MEMORY: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub(super) struct Limit {
-    current: usize,
-    /// `None` for a limit that stays as it is.
-    max: Option<usize>,
-    /// The most that the destination is thought to take. Until there is one, the limit doubles.
-    ceiling: Option<usize>,
-    /// The latest call that took the last free slot. It and those before it used the whole limit.
-    filled_by: u64,
-    /// The latest call that had started at the last decrease. It says nothing about the new limit.
-    decreased_at: u64,
-    /// Successes since the limit last changed.
-    successes: usize,
-    /// Whether a round trip has gone well since the last decrease.
-    is_steady: bool,
+    value: f64,
+    max: f64,
+    /// The most calls that were under way at once. It is `None` after the first refusal.
+    peak: Option<usize>,
+    /// While the limit doubles, the least time that a doubling takes.
+    doubling: Option<Duration>,
+    successes_in_a_row: f64,
+    /// The average time of a stored call.
+    latency: Option<Duration>,
+    next_start: Instant,
+    /// How many calls that ended as stored were lately under way, on average, and as of when.
+    useful: (f64, Instant),
+    fall: Fall,
+}
+
+/// The answers since the limit was last at its highest.
+#[derive(Debug, Default)]
+struct Fall {
+    from: f64,
+    stored: f64,
+    refused: f64,
 }
 
 impl Limit {
-    pub(super) fn fixed(limit: usize) -> Self {
+    pub(super) fn new(options: &Options, now: Instant) -> Self {
+        let max = options.max_calls() as f64;
         Self {
-            current: limit,
-            max: None,
-            ceiling: None,
-            filled_by: 0,
-            decreased_at: 0,
-            successes: 0,
-            is_steady: false,
+            value: match options.concurrency {
+                Concurrency::Adaptive(_) => ADAPTIVE_START.min(max),
+                _ => max,
+            },
+            max,
+            peak: Some(0),
+            doubling: Some(Duration::ZERO),
+            successes_in_a_row: 0.0,
+            latency: None,
+            next_start: now,
+            useful: (0.0, now),
+            fall: Fall::default(),
         }
     }
 
-    pub(super) fn adaptive(max: usize) -> Self {
-        Self {
-            max: Some(max),
-            ..Self::fixed(START.min(max))
+    pub(super) fn value(&self) -> f64 {
+        self.value
+    }
+
+    pub(super) fn latency(&self) -> Option<Duration> {
+        self.latency
+    }
+
+    pub(super) fn is_full(&self, in_flight: usize) -> bool {
+        in_flight as f64 >= self.value
+    }
+
+    pub(super) fn next_start(&self) -> Instant {
+        self.next_start
+    }
+
+    /// Notes the start of a call, which `in_flight` includes.
+    pub(super) fn start(&mut self, in_flight: usize, now: Instant) {
+        self.peak = self.peak.map(|peak| peak.max(in_flight));
+        if let (None, Some(latency)) = (self.peak, self.latency)
+            && self.value < UNSPACED.min(self.max)
+        {
+            let gap = (latency.as_secs_f64() / self.value).min(MAX_GAP.as_secs_f64());
+            let late = (now - self.next_start).min(SLACK);
+            self.next_start = now + Duration::from_secs_f64(gap) - late;
         }
     }
 
-    pub(super) fn get(&self) -> usize {
-        self.current
+    /// Counts a call of which this `share` was stored. The limit grows only if it was in use.
+    pub(super) fn stored(&mut self, share: f64, took: Duration, was_in_use: bool, now: Instant) {
+        let took = took.max(Duration::from_micros(10));
+        let latency = self.latency.map_or(took, |old| (old * 7 + took) / 8);
+        self.latency = Some(latency);
+        let added = share * took.div_duration_f64(self.memory());
+        self.useful = (self.useful(now) + added, now);
+        self.fall.stored += share;
+        self.successes_in_a_row += share;
+        if self.successes_in_a_row >= SUCCESSES_TO_DOUBLE {
+            self.doubling.get_or_insert(SLOW_DOUBLING);
+        }
+        if was_in_use {
+            let steady = self.step() / SUCCESSES_PER_STEP;
+            let doubling = (self.doubling).map_or(0.0, |time| latency.div_duration_f64(time));
+            let growth = doubling.min(self.value).min(1.0).max(steady);
+            self.value = (self.value + share * growth).min(self.max);
+        }
     }
 
-    /// After an outage, what was learnt before it no longer holds.
+    /// Counts a call of which this `share` was refused.
+    pub(super) fn refused(&mut self, share: f64, now: Instant) {
+        if let Some(peak) = self.peak.take() {
+            self.value = self.value.min(peak as f64);
+        }
+        (self.doubling, self.successes_in_a_row) = (None, 0.0);
+        if self.value >= self.fall.from {
+            self.start_fall();
+        }
+        self.fall.refused += share;
+        // A quota refuses a run of calls at the end of each second, but did take the earlier ones.
+        let floor = self.least().max(self.useful(now) * (1.0 - STEP));
+        self.value = (self.value - share * self.step()).max(floor.min(self.value));
+
+        if self.value < self.fall.from / 3.0 {
+            // A load three times too high would have had most calls refused. If few were, they are
+            // refused at any load, and slowing down only stores less.
+            if self.fall.stored > 3.0 * self.fall.refused {
+                self.value = (self.fall.from * 1.25).min(self.max);
+            }
+            self.start_fall();
+        }
+    }
+
+    /// Notes that the destination refuses every call. If that is a quota, it is far below the limit,
+    /// and near what was stored lately.
+    pub(super) fn exhausted(&mut self, now: Instant) {
+        if self.latency.is_some() {
+            let guess = (2.0 * self.useful(now)).max(self.least());
+            if guess < self.value {
+                (self.value, self.doubling) = (guess, Some(SLOW_DOUBLING));
+            }
+        }
+        self.start_fall();
+    }
+
+    /// Looks for the limit afresh, after an outage.
     pub(super) fn restart(&mut self) {
-        if let Some(max) = self.max {
-            *self = Self::adaptive(max);
-        }
+        self.value = self.value.max(1.0);
+        self.doubling = Some(Duration::ZERO);
     }
 
-    /// `in_flight` includes the call, here and below.
-    pub(super) fn started(&mut self, call: u64, in_flight: usize) {
-        if in_flight >= self.current {
-            self.filled_by = call;
-        }
-    }
-
-    pub(super) fn succeeded(&mut self, call: u64) {
-        let Some(max) = self.max else { return };
-        if call > self.filled_by || call <= self.decreased_at {
-            return;
-        }
-        self.successes += 1;
-        self.is_steady |= self.ceiling.is_some() && self.successes >= self.current;
-        let needed = match self.ceiling {
-            None => 1,
-            Some(ceiling) if ceiling == self.current => {
-                ceiling.saturating_mul(PROBE_AFTER.0).max(PROBE_AFTER.1)
-            }
-            Some(_) => self.current,
+    fn start_fall(&mut self) {
+        self.fall = Fall {
+            from: self.value,
+            ..Fall::default()
         };
-        if self.successes >= needed {
-            (self.current, self.successes) = (self.current.saturating_add(1).min(max), 0);
-        }
     }
 
-    /// The call was throttled or timed out. `latest` is the latest call to have started.
-    pub(super) fn overloaded(&mut self, call: u64, in_flight: usize, latest: u64) {
-        if self.max.is_none() || call <= self.decreased_at {
-            return;
-        }
-        // A limit that was not in use is not what the destination refused.
-        let level = in_flight.clamp(self.current.div_ceil(2), self.current);
-        // From a level that has been working, the ceiling is near. Otherwise it may be far below.
-        let factor = if self.is_steady { 0.9 } else { 0.7 };
-        self.current = ((level as f64 * factor) as usize).max(1);
-        self.ceiling = Some((level - 1).max(1));
-        (self.decreased_at, self.successes, self.is_steady) = (latest, 0, false);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Starts `demand` calls, or as many as are allowed, of which `capacity` succeed.
-    fn round(limit: &mut Limit, latest: &mut u64, demand: usize, capacity: usize) -> usize {
-        let (calls, first) = (limit.get().min(demand), *latest + 1);
-        for in_flight in 1..=calls {
-            *latest += 1;
-            limit.started(*latest, in_flight);
-        }
-        for nth in (0..calls).rev() {
-            match nth < capacity {
-                true => limit.succeeded(first + nth as u64),
-                false => limit.overloaded(first + nth as u64, nth + 1, *latest),
-            }
-        }
-        limit.get()
+    fn step(&self) -> f64 {
+        (self.value * STEP).min(1.0)
     }
 
-    fn rounds(mut limit: Limit, len: usize, demand: usize, capacity: usize) -> Vec<usize> {
-        let mut latest = 0;
-        let round = |_| round(&mut limit, &mut latest, demand, capacity);
-        (0..len).map(round).collect()
+    /// The limit at which calls are as far apart as they get.
+    fn least(&self) -> f64 {
+        (self.latency).map_or(1.0, |latency| latency.div_duration_f64(MAX_GAP).min(1.0))
     }
 
-    #[test]
-    fn it_doubles_up_to_its_maximum() {
-        assert_eq!(rounds(Limit::adaptive(20), 4, 99, 99), [8, 16, 20, 20]);
+    fn memory(&self) -> Duration {
+        MEMORY.max(self.latency.unwrap_or_default() * 4)
     }
 
-    #[test]
-    fn it_grows_only_while_it_is_in_use() {
-        assert_eq!(rounds(Limit::adaptive(99), 4, 5, 99), [8; 4]);
-    }
-
-    #[test]
-    fn it_shrinks_once_for_a_round_trip_and_then_probes_seldom() {
-        let limits = rounds(Limit::adaptive(99), 100, 99, 8);
-        assert_eq!(limits[..6], [8, 16, 11, 7, 8, 9]);
-        assert!(limits[6..].iter().all(|limit| (8..=9).contains(limit)));
-        assert_eq!(limits[6..].iter().filter(|&&limit| limit == 9).count(), 5);
-    }
-
-    #[test]
-    fn a_fixed_limit_never_moves() {
-        assert_eq!(rounds(Limit::fixed(8), 3, 99, 2), [8; 3]);
+    fn useful(&self, now: Instant) -> f64 {
+        let (useful, at) = self.useful;
+        useful * (-(now - at).div_duration_f64(self.memory())).exp()
     }
 }

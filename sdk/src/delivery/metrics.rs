@@ -1,6 +1,6 @@
-//! What the driver tells an operator.
+//! What the driver tells an operator. A partition's name may be in a log line, never in a label.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::telemetry::fault::report_fault;
@@ -10,66 +10,103 @@ use crate::text::truncate;
 const CAUSE_LEN: usize = 500;
 
 /// One sinker's metrics and log lines.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Metrics {
-    sink: String,
+    pub(super) sink: String,
+    pub(super) in_flight: Level,
+    /// Destinations in an outage.
+    pub(super) outages: Level,
+    /// Destinations whose budget for diverting is used up.
+    pub(super) spent_budgets: Level,
+}
+
+/// A sum over the sink's destinations.
+#[derive(Debug, Default)]
+pub(super) struct Level(AtomicIsize);
+
+impl Level {
+    pub(super) fn add(&self, change: isize) {
+        self.0.fetch_add(change, Relaxed);
+    }
+
+    fn get(&self) -> f64 {
+        self.0.load(Relaxed) as f64
+    }
 }
 
 impl Metrics {
     pub(super) fn new(name: Option<String>) -> Self {
         // Two sinkers under one label would overwrite each other's gauges.
         static UNNAMED: AtomicUsize = AtomicUsize::new(1);
-        let numbered = || format!("sink-{}", UNNAMED.fetch_add(1, Ordering::Relaxed));
+        let numbered = || format!("sink-{}", UNNAMED.fetch_add(1, Relaxed));
         Self {
             sink: name.unwrap_or_else(numbered),
+            ..Self::default()
         }
     }
 
-    pub(super) fn gauges(&self, limit: Option<usize>, in_flight: usize, is_open: bool) {
+    pub(super) fn publish(&self, limit: Option<f64>) {
         let labels = [("sink", &*self.sink)];
         if let Some(limit) = limit {
-            gauge("udsink_concurrency_limit", &labels, limit as f64);
+            gauge("udsink_concurrency_limit", &labels, limit);
         }
-        gauge("udsink_calls_in_flight", &labels, in_flight as f64);
-        gauge("udsink_breaker_open", &labels, f64::from(is_open));
+        gauge("udsink_calls_in_flight", &labels, self.in_flight.get());
+        gauge("udsink_breaker_open", &labels, self.outages.get());
+        let spent = self.spent_budgets.get();
+        gauge("udsink_divert_budget_spent", &labels, spent);
     }
 
     pub(super) fn retried(&self, messages: usize) {
-        count(
-            "udsink_delivery_retries_total",
-            &[("sink", &self.sink)],
-            messages,
-        );
+        let labels = [("sink", &*self.sink)];
+        count("udsink_delivery_retries_total", &labels, messages);
     }
 
     pub(super) fn throttled(&self) {
         count("udsink_throttled_total", &[("sink", &self.sink)], 1);
     }
 
-    pub(super) fn breaker_opened(&self, cause: &str) {
+    pub(super) fn outage_began(&self, partition: Option<&str>, cause: &str) {
+        const TEXT: &str = "the breaker opened: every call fails, so only probes go out";
+        self.outages.add(1);
         let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
-        tracing::error!(
-            sink,
-            cause,
-            "the breaker opened: every call fails, so only probes go out"
-        );
-        let message = format!("{sink} stores nothing, because every call to its destination fails");
+        let message = if partition.is_some() {
+            // Thousands of partitions may fail together.
+            warn_throttled!(sink, partition, cause, "{TEXT}");
+            format!("every call of {sink} to one of its partitions fails: its log says which")
+        } else {
+            tracing::error!(sink, cause, "{TEXT}");
+            format!("{sink} stores nothing, because every call to its destination fails")
+        };
         report_fault("Breaker open", &message, cause);
     }
 
-    pub(super) fn breaker_closed(&self, open_for: Duration) {
-        let (sink, seconds) = (&self.sink, open_for.as_secs());
+    pub(super) fn outage_ended(&self, partition: Option<&str>, lasted: Duration) {
+        self.outages.add(-1);
+        let (sink, seconds) = (&self.sink, lasted.as_secs());
         tracing::info!(
             sink,
+            partition,
             seconds,
             "the breaker closed: the destination answers again"
         );
     }
 
-    pub(super) fn gave_up(&self, messages: usize, cause: &str) {
+    pub(super) fn diverted(&self, partition: Option<&str>, messages: usize, cause: &str) {
         let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
         warn_throttled!(
             sink,
+            partition,
+            messages,
+            cause,
+            "a partition has been down for longer than `divert_after`, so its messages are diverted"
+        );
+    }
+
+    pub(super) fn handed_back(&self, partition: Option<&str>, messages: usize, cause: &str) {
+        let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
+        warn_throttled!(
+            sink,
+            partition,
             messages,
             cause,
             "the hold limit ran out, so the engine gets failures"

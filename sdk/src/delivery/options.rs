@@ -1,5 +1,11 @@
+use std::time::Duration;
+
 use super::retry::Retry;
-use crate::OnPoison;
+use crate::{BoxError, OnPoison, TimedOut};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most calls at once of a sink that has partitions and no concurrency.
+const PARTITIONED_MAX: usize = 64;
 
 /// What the user asked of the driver.
 #[derive(Debug, Clone)]
@@ -11,30 +17,74 @@ pub(crate) struct Options {
     pub(crate) chunks: (usize, usize),
     pub(crate) concurrency: Concurrency,
     pub(crate) is_ordered: bool,
-    pub(crate) retry: Option<Retry>,
+    pub(crate) is_partitioned: bool,
+    pub(crate) retry: Retry,
+    /// With `false`, a message that fails goes straight back to the engine.
+    pub(crate) retries: bool,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) divert_after: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Concurrency {
-    /// One call at a time for each batch, however many streams there are.
-    PerBatch,
-    /// This many over all streams.
+    /// One call at a time for each stream and partition.
+    PerStream,
+    /// This many over all streams, unless the destination refuses some.
     Fixed(usize),
     /// As many as the destination takes, up to this.
     Adaptive(usize),
 }
 
 impl Options {
-    /// The most calls that one batch can have under way.
+    /// The defaults, for calls of at most `chunk_len` messages.
+    pub(crate) fn new(chunk_len: usize) -> Self {
+        Self {
+            name: None,
+            on_poison: OnPoison::default(),
+            chunks: (chunk_len, usize::MAX),
+            concurrency: Concurrency::PerStream,
+            is_ordered: true,
+            is_partitioned: false,
+            retry: Retry::default(),
+            retries: true,
+            timeout: Some(DEFAULT_TIMEOUT),
+            divert_after: None,
+        }
+    }
+
+    /// The most calls that one partition of one batch can have under way.
     pub(super) fn width(&self) -> usize {
         match self.concurrency {
-            Concurrency::PerBatch => 1,
+            Concurrency::PerStream => 1,
             Concurrency::Fixed(most) | Concurrency::Adaptive(most) => most,
         }
     }
 
-    /// Whether anything depends on how the destination is doing.
-    pub(super) fn is_reactive(&self) -> bool {
-        self.retry.is_some() || matches!(self.concurrency, Concurrency::Adaptive(_))
+    /// The most calls that the whole sink can have under way.
+    pub(super) fn max_calls(&self) -> usize {
+        match self.concurrency {
+            Concurrency::PerStream if self.is_partitioned => PARTITIONED_MAX,
+            Concurrency::PerStream => usize::MAX,
+            Concurrency::Fixed(most) | Concurrency::Adaptive(most) => most,
+        }
     }
+
+    /// Whether a stored message may have to be sent again, to see if a destination is up.
+    pub(super) fn sends_again(&self) -> bool {
+        self.retry.poison_after.is_some() || self.divert_after.is_some()
+    }
+}
+
+/// Runs a call under the sink's time-out.
+pub(crate) async fn within<T>(
+    timeout: Option<Duration>,
+    call: impl Future<Output = T>,
+) -> Result<T, BoxError> {
+    let Some(timeout) = timeout else {
+        return Ok(call.await);
+    };
+    tokio::time::timeout(timeout, call).await.map_err(|_| {
+        let text = format!("the call timed out after {timeout:?}, which `.timeout(..)` sets");
+        TimedOut::new(text).into()
+    })
 }

@@ -4,35 +4,35 @@ use std::time::Duration;
 /// Longer than any wait makes sense, and short enough to add to any instant.
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
-/// How a sink tries again by itself, before it leaves a message to the engine.
+/// How a sink tries a message again by itself, before it hands it back to the engine.
 ///
-/// The engine is a poor retrier: it sends failures again 1 ms apart by default, counts a try
-/// against every message that was only held back, and knows nothing of the destination. With this,
-/// only what failed is tried again, after a backoff. When every call fails, a breaker lets one
-/// probe out at a time, at most 2 s apart.
+/// The engine is poor at retrying. By default it sends failures again after 1 ms, and it counts a
+/// try against every message that was only held back. So [`batch`](crate::batch()),
+/// [`each`](crate::each()) and [`pool`](crate::pool()) retry what failed themselves, after a backoff.
+/// When every call fails, a breaker opens and lets out one probe at a time, at most 2 s apart.
+///
+/// All of that is on by default. Give a sink a `Retry` only to change something:
 ///
 /// ```
-/// use std::sync::Arc;
-/// use std::sync::atomic::{AtomicU32, Ordering};
-/// use udsink::{ResponseType::Success, Retry, convert, testing};
+/// use udsink::ResponseType::{FallBack, Success};
+/// use udsink::{Item, Retry, convert, testing};
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
-/// let calls = Arc::new(AtomicU32::new(0));
-/// let sink = udsink::each(convert::utf8, async move |_| match calls.fetch_add(1, Ordering::SeqCst) {
-///     0..3 => Err("connection refused".into()),
+/// // This destination answers bad data with a plain error.
+/// let sink = udsink::each(convert::i64, async |number: Item<i64>| match number.value {
+///     13 => Err("500 Internal Server Error".into()),
 ///     _ => Ok(()),
 /// })
-/// .retry(Retry::default());
-/// assert_eq!(testing::send(&sink, ["a"]).await.types(), [Success]);
+/// .retry(Retry::default().poison_after(5));
+///
+/// let outcomes = testing::send(&sink, ["12", "13", "14"]).await;
+/// assert_eq!(outcomes.types(), [Success, FallBack, Success]);
 /// # }
 /// ```
 ///
-/// # Traps
-///
-/// - **It puts no time-out on a call.** Give the client one, or add tower's `TimeoutLayer`.
-/// - **A call that failed may have been written,** so the destination must bear duplicates.
-/// - **It gives up.** At the [hold limit](Self::hold_limit), and at once on a stop, the rest of the
-///   batch fails, and the vertex's `retryStrategy` has the last word.
+/// At the [hold limit](Self::hold_limit), or on a stop, the rest of the batch goes back to the
+/// engine as failures. The vertex's `retryStrategy` then decides. When the engine sends the
+/// messages again, the sink goes on where it left off.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Retry {
@@ -64,9 +64,10 @@ impl Retry {
         self
     }
 
-    /// Sets how long a batch is held while none of its messages is settled: 10 s by default.
+    /// Sets how long a batch is held while its calls get no answer: 10 s by default.
     ///
     /// After that no new call starts, those under way finish, and the rest of the batch fails.
+    /// Time spent waiting for a turn, or throttled, does not count while other calls are answered.
     pub fn hold_limit(mut self, limit: Duration) -> Self {
         self.hold_limit = limit.min(YEAR);
         self
@@ -82,9 +83,13 @@ impl Retry {
     /// Takes a message for [`Poison`](crate::Poison) once it has failed this often while others
     /// succeed. It is for a destination that answers bad data with a plain error, such as a 500.
     ///
-    /// A failure counts only if the destination has stored another message since this one first
-    /// failed. So an outage poisons nothing, and neither is a message diverted that had no other
-    /// after it or beside it. Being [`Throttled`](crate::Throttled) never counts.
+    /// A failure counts only if the message was alone in its call, and the destination has stored
+    /// something since the message last failed. So an outage diverts nothing. Being
+    /// [`Throttled`](crate::Throttled) never counts.
+    ///
+    /// When nothing else is left to send, the sink checks that the destination is up by sending its
+    /// latest stored message again. If it has never stored one, it tries a later message of the
+    /// batch, which is written again in its turn. So writing a message twice must be harmless.
     pub fn poison_after(mut self, failures: u32) -> Self {
         self.poison_after = Some(failures);
         self

@@ -4,7 +4,7 @@ use std::sync::Arc;
 /// The indices of some of a batch's messages, in order. The usual, unbroken one allocates nothing.
 #[derive(Debug, Clone)]
 pub(crate) struct Subset {
-    /// The indices themselves or, with a list, the part of it that holds them.
+    /// The indices themselves or, with a list, the positions in it.
     range: Range<usize>,
     list: Option<Arc<[usize]>>,
 }
@@ -42,20 +42,5 @@ impl Subset {
     pub(crate) fn first(&self) -> usize {
         let at = self.range.start;
         self.list.as_ref().map_or(at, |list| list[at])
-    }
-
-    pub(super) fn contains(&self, index: usize) -> bool {
-        match &self.list {
-            Some(list) => list[self.range.clone()].binary_search(&index).is_ok(),
-            None => self.range.contains(&index),
-        }
-    }
-
-    pub(super) fn halves(&self) -> [Self; 2] {
-        let middle = self.range.start + self.len() / 2;
-        [self.range.start..middle, middle..self.range.end].map(|range| Self {
-            range,
-            list: self.list.clone(),
-        })
     }
 }

@@ -1,56 +1,73 @@
-//! What is known of a message that has failed.
+//! What a message has been through, which outlives the engine's retry.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use lru::LruCache;
+use parking_lot::Mutex;
 
-use crate::{Datum, Fingerprint, Outcome};
+use super::retry::scramble;
+use crate::Datum;
 
-/// How many suspects are remembered across the engine's retries: under 1 MiB.
-const MAX_SUSPECTS: usize = 10_000;
+/// Enough for several streams with very large batches. It takes about 20 MiB when it is full.
+const REMEMBERED: usize = 250_000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Tries {
+    /// How often it was sent in vain.
     pub(super) failures: u32,
-    pub(super) last_failure: Outcome,
-    /// The most messages that it may go with. It is halved while whole calls keep failing, because
-    /// one of their messages may be the cause.
-    pub(super) max_chunk: usize,
-    /// The first call that failed it, other than by throttling.
-    pub(super) first_failed_call: Option<u64>,
-    /// Whether others have succeeded since then.
-    pub(super) is_suspect: bool,
-    /// Its own failures that count toward taking it for poison.
-    pub(super) strikes: u32,
+    /// How many of those were its own, and so make its backoff longer.
+    pub(super) backoffs: u32,
+    /// How often it failed in a call by itself.
+    pub(super) failed_alone: u32,
+    /// How many of those count toward `poison_after`.
+    pub(super) counted: u32,
+    /// How many calls had started when it last failed.
+    pub(super) failed_at: Option<u64>,
+    /// The largest call that it may join.
+    pub(super) largest_call: usize,
 }
 
-/// The strikes of the suspects that were given back to the engine, which will send them again.
-#[derive(Debug, Default)]
-pub(super) struct Suspects(Mutex<HashMap<Fingerprint, u32>>);
+impl Tries {
+    pub(super) const NONE: Self = Self {
+        failures: 0,
+        backoffs: 0,
+        failed_alone: 0,
+        counted: 0,
+        failed_at: None,
+        largest_call: usize::MAX,
+    };
 
-impl Suspects {
-    /// The record of a message that is about to fail for the first time in its batch.
+    /// Keeps the message to calls of half the size of the one that it was in.
+    pub(super) fn halve(&mut self, call_len: usize) {
+        self.largest_call = call_len.div_ceil(2);
+    }
+}
+
+/// The tries of the messages that were handed back to the engine.
+pub(super) struct HandedBack(Mutex<LruCache<u64, Tries>>);
+
+impl HandedBack {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(LruCache::unbounded()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    pub(super) fn remember(&self, datum: &Datum, tries: Tries) {
+        let (key, mut cache) = (key(datum), self.0.lock());
+        cache.put(key, tries);
+        if cache.len() > REMEMBERED {
+            cache.pop_lru();
+        }
+    }
+
     pub(super) fn recall(&self, datum: &Datum) -> Tries {
-        let mut known = self.known();
-        let strikes = (!known.is_empty()).then(|| known.remove(&datum.fingerprint()));
-        Tries {
-            failures: 0,
-            last_failure: Outcome::default(),
-            max_chunk: usize::MAX,
-            first_failed_call: None,
-            is_suspect: strikes.flatten().is_some(),
-            strikes: strikes.flatten().unwrap_or(0),
-        }
+        let key = key(datum);
+        self.0.lock().pop(&key).unwrap_or(Tries::NONE)
     }
+}
 
-    pub(super) fn remember(&self, datum: &Datum, tries: &Tries) {
-        let mut known = self.known();
-        if known.len() >= MAX_SUSPECTS {
-            known.clear();
-        }
-        known.insert(datum.fingerprint(), tries.strikes);
-    }
-
-    fn known(&self) -> MutexGuard<'_, HashMap<Fingerprint, u32>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// Some sources give several messages one id, so the value counts too.
+fn key(datum: &Datum) -> u64 {
+    scramble((datum.id(), datum.value()))
 }

@@ -31,20 +31,40 @@ fn parse(text: &str) -> Option<f64> {
 }
 
 /// A token bucket, which a stored message fills.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Budget {
+    /// How many usual budgets this one is as large as.
+    scale: f64,
     /// How much has been used, and when that was worked out. `None` while the budget is full.
     used: Option<(f64, Instant)>,
     is_spent: bool,
 }
 
+impl Default for Budget {
+    fn default() -> Self {
+        Self::times(1.0)
+    }
+}
+
 impl Budget {
+    pub(crate) fn times(scale: f64) -> Self {
+        Self {
+            scale,
+            used: None,
+            is_spent: false,
+        }
+    }
+
+    pub(crate) fn limit(&self) -> f64 {
+        *LIMIT * self.scale
+    }
+
     /// Whether one more message may be diverted.
     pub(crate) fn take(&mut self) -> bool {
         let now = Instant::now();
         let (used, at) = self.used.unwrap_or((0.0, now));
-        let used = (used - (now - at).as_secs_f64() * PER_SECOND).max(0.0);
-        let is_allowed = used + 1.0 <= *LIMIT;
+        let used = (used - (now - at).as_secs_f64() * PER_SECOND * self.scale).max(0.0);
+        let is_allowed = used + 1.0 <= self.limit();
         self.used = Some((used + f64::from(is_allowed), now));
         // A run of bad data may end with no message being stored after it.
         self.is_spent = !is_allowed || (self.is_spent && used > 0.0);
@@ -52,7 +72,7 @@ impl Budget {
     }
 
     pub(crate) fn refill(&mut self) {
-        *self = Self::default();
+        *self = Self::times(self.scale);
     }
 
     /// Whether a message has been refused since the budget was last full.
@@ -62,11 +82,10 @@ impl Budget {
 }
 
 /// Tells the operator that a budget has run out.
-pub(crate) fn report_spent(sink: &str, partition: Option<&str>, kind: &str) {
+pub(crate) fn report_spent(sink: &str, partition: Option<&str>, kind: &str, limit: f64) {
     let message = format!(
-        "{sink} has used up its budget of {} diverted messages with none stored, so it holds the \
-         stream. The latest was refused as `{kind}`",
-        *LIMIT
+        "{sink} has used up its budget of {limit} diverted messages with none stored, so it holds the \
+         stream. The latest was refused as `{kind}`"
     );
     tracing::error!(sink, partition, kind, "{message}. {REMEDY}");
     report_fault("Divert budget spent", &message, REMEDY);

@@ -82,7 +82,7 @@ impl Diverter {
                 self.publish(!was_spent);
             }
             if budget.is_spent() && !was_spent {
-                report_spent(&self.sink, None, kind);
+                report_spent(&self.sink, None, kind, budget.limit());
             }
             is_allowed
         })

@@ -13,6 +13,7 @@ mod timed_out;
 pub use chain::{BoxError, describe};
 pub use diverter::Diverter;
 pub use on_poison::OnPoison;
+pub(crate) use on_poison::is_refusal;
 pub use poison::Poison;
 pub use skip::Skip;
 pub use throttled::Throttled;

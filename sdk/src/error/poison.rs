@@ -1,6 +1,7 @@
 use std::error::Error;
 
 use super::chain::{BoxError, Class, Marker, classes, marked_error};
+use super::skip::Skip;
 
 /// An error that says that the data is bad, so that no retry can help.
 ///
@@ -54,6 +55,13 @@ impl Poison {
             Class::Poison { kind } => kind,
             _ => None,
         })
+    }
+}
+
+/// Lets a converter whose error type is `Poison` return a [`Skip`] too, which stays a skip.
+impl From<Skip> for Poison {
+    fn from(skip: Skip) -> Self {
+        Self::new(skip)
     }
 }
 

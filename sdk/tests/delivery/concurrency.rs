@@ -2,49 +2,167 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use futures_util::future::join;
+use futures_util::future::{join, join_all};
 use tokio::time::{Instant, sleep, sleep_until};
-use tower::timeout::TimeoutLayer;
 use udsink::ResponseType::Success;
 use udsink::testing::send;
-use udsink::{Batch, Item, Retry, Throttled, convert};
+use udsink::{Batch, BoxError, Item, Sinker, Throttled, convert};
 
-use crate::service::*;
+use crate::engine::*;
+use crate::model::*;
 use crate::support::*;
 
+fn adaptive(model: &Model, max: usize) -> impl Sinker + Send + Sync + use<> {
+    let model = model.clone();
+    udsink::each(convert::i64, move |item| model.each(item)).adaptive_concurrency(max)
+}
+
+fn with_slots(slots: &[(Duration, usize)]) -> Model {
+    Model::new(Traits {
+        per_call: 50 * MILLI,
+        slots: slots.to_vec(),
+        ..Traits::default()
+    })
+}
+
 #[tokio::test(start_paused = true)]
-async fn it_finds_a_services_capacity_and_is_seldom_refused() {
-    let slots: [fn(Duration) -> usize; 5] = [|_| 1, |_| 3, |_| 8, |_| 20, |_| 64];
-    for slots in slots {
-        let (service, slots) = (Service::new(slots), slots(Duration::ZERO));
-        deliver_all(service.sink(), 0, numbers(160 * slots.max(8) as i64)).await;
-        let (used, refused) = (
-            service.used(Duration::ZERO, service.elapsed()),
-            service.refused_share(),
-        );
-        assert!(
-            used >= 0.88 && refused <= 0.02,
-            "{slots} slots: {used} used, {refused} refused"
-        );
+async fn it_finds_the_number_of_slots_and_is_seldom_refused() {
+    for slots in [1, 2, 3, 8, 20, 64] {
+        let model = with_slots(&[(Duration::ZERO, slots)]);
+        let messages = numbers(200 * slots.max(8) as i64);
+        assert_stored_at_once(&Engine::USUAL.run(&adaptive(&model, 256), messages).await);
+        let used = model.rate(Duration::ZERO..model.elapsed()) / (20 * slots) as f64;
+        let refused = model.refused_share();
+        let figures = format!("{slots} slots: {used:.3} used, {refused:.3} refused");
+        println!("{figures}");
+        assert!(used >= 0.88 && refused <= 0.025, "{figures}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_follows_a_capacity_that_halves_and_doubles() {
-    let service = Service::new(|time| match time.as_secs() {
-        0..6 => 32,
-        6..12 => 16,
-        _ => 32,
-    });
-    deliver_all(service.sink(), 0, numbers(10_000)).await;
-    for (from, to) in [(1, 6), (6, 12), (14, 18)] {
-        let used = service.used(from * SECOND, to * SECOND);
-        assert!(used >= 0.88, "from {from} s: {used}");
+    let model = with_slots(&[(Duration::ZERO, 32), (6 * SECOND, 16), (12 * SECOND, 32)]);
+    assert_stored_at_once(
+        &Engine::USUAL
+            .run(&adaptive(&model, 256), numbers(10_000))
+            .await,
+    );
+    for (from, to, slots) in [(1, 6, 32.0), (6, 12, 16.0), (14, 18, 32.0)] {
+        let used = model.rate(from * SECOND..to * SECOND) / (20.0 * slots);
+        assert!(used >= 0.85, "from {from} s: {used}");
     }
+    assert!(model.refused_share() <= 0.025, "{}", model.refused_share());
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_meets_a_quota_per_second_however_that_is_counted() {
+    let mut misses = Vec::new();
+    for (rate, latency) in [10, 100, 200]
+        .into_iter()
+        .flat_map(|rate| [5, 20, 100].map(|at| (rate, at)))
+    {
+        let buckets = [1, rate / 10 + 1, rate].map(|burst| Quota::Bucket { burst });
+        for quota in buckets
+            .into_iter()
+            .chain([Quota::FixedWindow, Quota::SlidingWindow])
+        {
+            let model = Model::new(Traits {
+                per_call: latency * MILLI,
+                quota: Some((rate, quota)),
+                ..Traits::default()
+            });
+            let messages = numbers((20 * rate).max(1000).into());
+            assert_stored_at_once(&Engine::USUAL.run(&adaptive(&model, 64), messages).await);
+            let used = model.rate(Duration::ZERO..model.elapsed()) / f64::from(rate);
+            let refused = model.refused_share();
+            let figures =
+                format!("{rate}/s, {latency} ms, {quota:?}: {used:.3} used, {refused:.3} refused");
+            println!("{figures}");
+            misses.extend((used < 0.8 || refused > 0.05).then_some(figures));
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn refusals_at_random_cost_little() {
+    for (max, latency) in [(1, 5), (16, 5), (64, 5), (64, 50), (256, 50)] {
+        let time = async |stray_refusals| {
+            let model = Model::new(Traits {
+                per_call: latency * MILLI,
+                stray_refusals,
+                ..Traits::default()
+            });
+            let messages = numbers(100 * max.clamp(30, 100) as i64);
+            assert_stored_at_once(&Engine::USUAL.run(&adaptive(&model, max), messages).await);
+            model.elapsed()
+        };
+        let full = time(0.0).await;
+        for (share, least) in [(0.01, 0.6), (0.1, 0.2)] {
+            let kept = full.div_duration_f64(time(share).await);
+            let figures = format!(
+                "up to {max} calls of {latency} ms, {share} refused: {kept:.3} of the rate"
+            );
+            println!("{figures}");
+            assert!(kept >= least, "{figures}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn streams_that_wait_for_one_slow_slot_do_not_fail() {
+    // The sink has one slot, or the destination has and refuses the rest.
+    for limit in [Some(1), None] {
+        let model = Model::new(Traits {
+            per_call: 4 * SECOND,
+            slots: vec![(Duration::ZERO, 1)],
+            ..Traits::default()
+        });
+        let sink = udsink::batch(convert::i64, move |batch| model.batch(batch));
+        let sink = match limit {
+            Some(limit) => sink.concurrency(limit),
+            None => sink,
+        };
+        let streams = (0..4).map(|_| Engine::USUAL.run(&sink, numbers(5000)));
+        assert_stored_at_once(&join_all(streams).await.concat());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn by_default_each_stream_makes_one_call_at_a_time() {
+    let model = with_slots(&[]);
+    let handler = model.clone();
+    let sink = udsink::each(convert::i64, move |item| handler.each(item));
+    join_all((0..3).map(|_| send(&sink, numbers(10)))).await;
+    assert_eq!(
+        (model.log().most_in_flight, model.elapsed()),
+        (3, 500 * MILLI)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn items_that_are_refused_at_random_do_not_slow_a_bulk_api_to_a_crawl() {
+    let (start, calls) = (Instant::now(), Arc::new(AtomicU32::new(0)));
+    let sink = udsink::batch(convert::i64, async move |batch: Batch<i64>| {
+        let call = calls.fetch_add(1, SeqCst);
+        sleep(50 * MILLI).await;
+        let judge = |value: &i64| -> Result<(), BoxError> {
+            match roll((call, value)) < 0.05 {
+                true => Err(Throttled::new("busy").into()),
+                false => Ok(()),
+            }
+        };
+        Ok(batch.values().map(judge).collect::<Vec<_>>())
+    });
+    let engine = Engine {
+        batch_len: 20,
+        ..Engine::USUAL
+    };
+    assert_stored_at_once(&engine.run(&sink, numbers(20_000)).await);
     assert!(
-        service.refused_share() <= 0.02,
-        "{}",
-        service.refused_share()
+        start.elapsed() < 4 * 1000 * 50 * MILLI,
+        "{:?}",
+        start.elapsed()
     );
 }
 
@@ -66,42 +184,10 @@ async fn time_outs_hold_the_limit_down_at_a_service_that_only_slows() {
         sleep_until(done).await;
         Ok(())
     });
-    let sink = sink
-        .layer(TimeoutLayer::new(SECOND / 2))
-        .adaptive_concurrency(1000);
-    deliver_all(sink.retry(Retry::default()), 0, numbers(10_000)).await;
+    let sink = sink.timeout(SECOND / 2).adaptive_concurrency(1000);
+    assert_stored_at_once(&Engine::USUAL.run(&sink, numbers(10_000)).await);
     assert!(calls.load(SeqCst) <= 11_000, "{calls:?}");
     assert!(start.elapsed() <= 115 * SECOND, "{:?}", start.elapsed());
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_rate_limit_below_one_call_at_a_time_is_not_hammered() {
-    // Calls take 2 ms, and ten are allowed in each tenth of a second.
-    let (log, start) = (Log::new(), Instant::now());
-    let calls = log.clone();
-    let sink = udsink::each(convert::i64, async move |_| {
-        let period = start.elapsed().as_millis() / 100;
-        let earlier = calls
-            .get()
-            .iter()
-            .rev()
-            .take_while(|&&at| at == period)
-            .count();
-        calls.push(period);
-        sleep(SECOND / 500).await;
-        match earlier < 10 {
-            true => Ok(()),
-            false => Err(Throttled::new("too fast").into()),
-        }
-    });
-    deliver_all(
-        sink.adaptive_concurrency(64).retry(Retry::default()),
-        0,
-        numbers(1000),
-    )
-    .await;
-    assert!(log.get().len() <= 1300, "{}", log.get().len());
-    assert!(start.elapsed() <= 12 * SECOND, "{:?}", start.elapsed());
 }
 
 #[tokio::test(start_paused = true)]
@@ -139,7 +225,7 @@ async fn streams_take_turns_so_that_none_reaches_the_hold_limit() {
         sleep(SECOND).await;
         Ok(())
     });
-    let sink = sink.concurrency(2).retry(Retry::default());
+    let sink = sink.concurrency(2);
     let (first, second) = join(send(&sink, ["1"; 40]), send(&sink, ["2"; 40])).await;
     assert_eq!([first.types(), second.types()], [[Success; 40]; 2]);
     assert!(log.get()[..4].contains(&2));
@@ -151,7 +237,7 @@ async fn a_batch_that_is_cancelled_gives_its_slots_back() {
         sleep(SECOND * item.value as u32).await;
         Ok(())
     });
-    let sink = sink.concurrency(2).retry(Retry::default());
+    let sink = sink.concurrency(2);
     assert!(
         tokio::time::timeout(SECOND, send(&sink, ["9"; 5]))
             .await

@@ -1,11 +1,15 @@
-//! The delivery driver against simulated services, on paused time.
+//! The delivery driver against simulated destinations, on paused time.
 
-mod bisect;
+mod budget;
 mod concurrency;
+mod engine;
+mod halving;
+mod model;
 mod outage;
-mod properties;
+mod partitions;
 mod retry;
-mod service;
+mod simulation;
 #[expect(dead_code, reason = "the handlers' tests use the rest")]
 #[path = "../handlers/support.rs"]
 mod support;
+mod timeout;

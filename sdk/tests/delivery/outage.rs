@@ -1,54 +1,70 @@
-use std::collections::HashSet;
+use std::ops::Range;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use tower::limit::RateLimitLayer;
-use tower::timeout::TimeoutLayer;
 use udsink::ResponseType::{Failure, Success};
 use udsink::testing::send;
 use udsink::{Batch, BoxError, Context, Item, Retry, Sinker, Throttled, convert};
 
-use crate::service::*;
+use crate::engine::*;
+use crate::model::*;
 use crate::support::*;
 
-#[tokio::test(start_paused = true)]
-async fn an_outage_gets_few_calls_and_its_end_is_seen_soon() {
-    let service = Service::new(|time| if time < 5 * SECOND { 0 } else { 1000 });
-    deliver_all(service.sink(), 0, numbers(500)).await;
-    assert!(
-        service.state().refused.len() <= 20,
-        "{:?}",
-        service.state().refused
-    );
-    assert!(
-        service.elapsed() <= 5 * SECOND + SECOND * 5 / 2,
-        "{:?}",
-        service.elapsed()
-    );
+fn down(span: Range<Duration>, outage: Outage) -> Model {
+    Model::new(Traits {
+        per_call: 50 * MILLI,
+        outages: vec![(span, outage)],
+        ..Traits::default()
+    })
 }
 
 #[tokio::test(start_paused = true)]
-async fn probes_go_on_across_batches_at_most_two_seconds_apart_with_other_messages() {
-    let service = Service::new(|time| if time < 60 * SECOND { 0 } else { 1000 });
-    let deliveries = deliver_all(service.sink(), 100, numbers(500)).await;
-    assert!((6..=7).contains(&deliveries[0].attempts));
-    let refused = service.state().refused.clone();
-    assert!(refused.len() <= 50, "{}", refused.len());
-    for pair in refused[8..].windows(2) {
-        assert!(pair[1].0 - pair[0].0 <= 2 * SECOND + SECOND / 100);
+async fn an_outage_gets_few_calls_and_its_end_is_seen_soon() {
+    for outage in [Outage::Fails, Outage::Throttles] {
+        for adapter in ["each", "batch", "adaptive"] {
+            let model = down(Duration::ZERO..5 * SECOND, outage);
+            let (each, batch) = (model.clone(), model.clone());
+            let each = udsink::each(convert::i64, move |item| each.each(item));
+            let sink: udsink::BoxSinker = match adapter {
+                "each" => Box::new(each),
+                "adaptive" => Box::new(each.adaptive_concurrency(64)),
+                _ => Box::new(udsink::batch(convert::i64, move |all| batch.batch(all))),
+            };
+            assert_stored_at_once(&Engine::HASTY.run(&sink, numbers(500)).await);
+            let (log, most) = (model.log(), if adapter == "each" { 33 } else { 8 });
+            println!("{adapter}, {outage:?}: {} calls in the outage", log.refused);
+            assert!(log.refused <= 20, "{adapter}: {}", log.refused);
+            assert!(log.writes[0].0 <= 7100 * MILLI && model.elapsed() <= most * SECOND);
+        }
     }
-    let probed: HashSet<_> = refused.iter().map(|call| call.1).collect();
-    assert!(probed.len() + 5 >= refused.len());
+}
+
+#[tokio::test(start_paused = true)]
+async fn probes_go_on_across_batches_at_most_two_seconds_apart() {
+    let model = down(Duration::ZERO..60 * SECOND, Outage::Fails);
+    let handler = model.clone();
+    let sink = udsink::each(convert::i64, move |item| handler.each(item)).adaptive_concurrency(64);
+    let fates = Engine::HASTY.run(&sink, numbers(500)).await;
+    assert!((6..=7).contains(&fates[499].tries));
+    let log = model.log();
+    assert!(log.refused <= 50, "{}", log.refused);
+    for pair in log.calls.windows(2) {
+        assert!(pair[1].0 - pair[0].0 <= 2010 * MILLI);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_limit_doubles_again_after_an_outage() {
-    let service = Service::new(|time| match time.as_secs() {
-        0..3 => 2,
-        3..6 => 0,
-        _ => 200,
+    let model = Model::new(Traits {
+        per_call: 50 * MILLI,
+        slots: vec![(Duration::ZERO, 2), (3 * SECOND, 0), (9 * SECOND, 200)],
+        ..Traits::default()
     });
-    deliver_all(service.sink(), 0, numbers(3000)).await;
-    assert!(service.elapsed() <= 10 * SECOND, "{:?}", service.elapsed());
+    let handler = model.clone();
+    let sink = udsink::each(convert::i64, move |item| handler.each(item)).adaptive_concurrency(256);
+    assert_stored_at_once(&Engine::USUAL.run(&sink, numbers(3000)).await);
+    assert!(model.elapsed() <= 13 * SECOND, "{:?}", model.elapsed());
 }
 
 #[tokio::test(start_paused = true)]
@@ -57,9 +73,7 @@ async fn bad_messages_at_the_front_do_not_keep_the_breaker_open() {
         0..50 => Err("500".into()),
         _ => Ok(()),
     });
-    let types = send(&sink.retry(Retry::default()), numbers(500))
-        .await
-        .types();
+    let types = send(&sink, numbers(500)).await.types();
     assert_eq!(types, [&[Failure; 50][..], &[Success; 450]].concat());
 }
 
@@ -81,9 +95,9 @@ async fn no_batch_is_held_past_the_limit_and_one_time_out() {
             None => std::future::pending().await,
         });
         let sink = sink
-            .layer(TimeoutLayer::new(3 * SECOND))
+            .timeout(3 * SECOND)
             .layer(RateLimitLayer::new(1, SECOND));
-        let sink = sink.concurrency(64).retry(Retry::default());
+        let sink = sink.concurrency(64);
         for _ in 0..2 {
             let start = Instant::now();
             let outcomes = send(&sink, numbers(5000)).await;
@@ -109,12 +123,7 @@ async fn a_destination_that_is_slow_and_works_is_never_given_up() {
         sleep(15 * SECOND).await;
         Ok(())
     });
-    assert_eq!(
-        send(&sink.retry(Retry::default()), numbers(3))
-            .await
-            .types(),
-        [Success; 3]
-    );
+    assert_eq!(send(&sink, numbers(3)).await.types(), [Success; 3]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -145,10 +154,7 @@ async fn at_a_stop_calls_under_way_finish_and_the_rest_fails_at_once() {
         sleep(2 * SECOND).await;
         Ok(())
     });
-    let sink = sink
-        .chunks(1, usize::MAX)
-        .concurrency(2)
-        .retry(Retry::default());
+    let sink = sink.chunks(1, usize::MAX).concurrency(2);
     let ((context, handle), start) = (Context::stoppable(), Instant::now());
     let datums = ["1", "0", "2"].map(|value| udsink::testing::request(value).into());
     let (outcomes, ()) = tokio::join!(sink.sink_datums(context.datums(datums.into())), async {

@@ -1,9 +1,10 @@
 use tokio::time::{Instant, sleep};
 use udsink::ResponseType::{Failure, FallBack, Success};
-use udsink::testing::{Engine, Fate, send};
-use udsink::{Batch, BoxError, Item, Outcome, Poison, Retry, Sinker, Throttled, convert};
+use udsink::testing::send;
+use udsink::{Batch, BoxError, Poison, Retry, Sinker, Throttled, convert};
 
-use crate::service::*;
+use crate::engine::*;
+use crate::model::*;
 use crate::support::*;
 
 /// Answers each message as `judge` says, given how often it came before. Logs calls and writes.
@@ -35,22 +36,18 @@ fn one_is_busy_once(value: i64, tries: usize) -> Result<(), BoxError> {
 #[tokio::test(start_paused = true)]
 async fn a_failed_message_takes_only_its_keys_later_ones_along() {
     let (sink, calls, _) = bulk!(one_is_busy_once);
-    assert_eq!(
-        send(&sink.retry(Retry::default()), keyed("aabab."))
-            .await
-            .types(),
-        [Success; 6]
-    );
+    assert_eq!(send(&sink, keyed("aabab.")).await.types(), [Success; 6]);
     assert_eq!(calls.get(), [vec![0, 1, 2, 3, 4, 5], vec![1, 3]]);
 
     let (sink, calls, _) = bulk!(one_is_busy_once);
-    send(&sink.unordered().retry(Retry::default()), keyed("aabab.")).await;
+    send(&sink.unordered(), keyed("aabab.")).await;
     assert_eq!(calls.get()[1..], [[1]]);
 }
 
 #[tokio::test]
 async fn without_retry_each_result_goes_to_the_engine() {
     let (sink, calls, _) = bulk!(one_is_busy_once);
+    let sink = sink.no_retry();
     assert_eq!(
         send(&sink, keyed("aaab")).await.types(),
         [Success, Failure, Failure, Success]
@@ -58,7 +55,9 @@ async fn without_retry_each_result_goes_to_the_engine() {
     assert_eq!(calls.get().len(), 1);
     let (sink, ..) = bulk!(one_is_busy_once);
     assert_eq!(
-        send(&sink.unordered(), keyed("aaab")).await.types(),
+        send(&sink.no_retry().unordered(), keyed("aaab"))
+            .await
+            .types(),
         [Success, Failure, Success, Success]
     );
 }
@@ -70,10 +69,7 @@ async fn at_a_bulk_api_only_the_bad_are_diverted_and_the_good_are_written_once()
         (_, 7, 0) => Err(Throttled::new("busy").into()),
         _ => Ok(()),
     });
-    let sink = sink
-        .unordered()
-        .adaptive_concurrency(64)
-        .retry(Retry::default());
+    let sink = sink.unordered().adaptive_concurrency(64);
     let outcomes = send(&sink, keyed(&"abcd".repeat(500))).await;
     for (value, outcome) in outcomes.iter().enumerate() {
         let reason = (value % 50 == 49).then(|| format!("bad {value}"));
@@ -98,12 +94,9 @@ async fn one_key_with_passing_errors_arrives_in_order() {
         (7, 0) => Err("500".into()),
         _ => Ok(()),
     });
-    let sink = sink
-        .chunks(1, usize::MAX)
-        .adaptive_concurrency(64)
-        .retry(Retry::default());
+    let sink = sink.chunks(1, usize::MAX).adaptive_concurrency(64);
     let start = Instant::now();
-    deliver_all(sink, 0, keyed(&"a".repeat(1000))).await;
+    assert_stored_at_once(&Engine::USUAL.run(&sink, keyed(&"a".repeat(1000))).await);
     assert_eq!(rows.get(), (0..1000).collect::<Vec<_>>());
     assert!((2 * SECOND..3 * SECOND).contains(&start.elapsed()));
 }
@@ -111,21 +104,14 @@ async fn one_key_with_passing_errors_arrives_in_order() {
 #[tokio::test(start_paused = true)]
 async fn a_message_that_waits_holds_up_only_its_own_key() {
     let (sink, calls, _) = bulk!(one_is_busy_once);
-    send(
-        &sink
-            .chunks(1, usize::MAX)
-            .concurrency(2)
-            .retry(Retry::default()),
-        keyed("baab.b"),
-    )
-    .await;
+    send(&sink.chunks(1, usize::MAX).concurrency(2), keyed("baab.b")).await;
     assert_eq!(calls.get().concat(), [0, 1, 3, 4, 5, 1, 2]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_outcome_of_a_layered_sinker_is_retried_too() {
     let (inner, calls, _) = bulk!(one_is_busy_once);
-    let sink = udsink::layered(inner).retry(Retry::default());
+    let sink = udsink::layered(inner.no_retry());
     assert_eq!(send(&sink, numbers(3)).await.types(), [Success; 3]);
     assert_eq!(calls.get(), [vec![0, 1, 2], vec![1]]);
 }
@@ -133,7 +119,7 @@ async fn a_failure_outcome_of_a_layered_sinker_is_retried_too() {
 /// Fails every call that has message 3, with an error that does not say why.
 fn choking(retry: Retry) -> impl Sinker + Send + Sync {
     let sink = udsink::batch(convert::i64, async |batch: Batch<i64>| {
-        sleep(LATENCY).await;
+        sleep(50 * MILLI).await;
         match batch.values().any(|&value| value == 3) {
             true => Err("500".into()),
             false => Ok(()),
@@ -161,28 +147,118 @@ async fn one_message_that_spoils_its_calls_ends_up_alone() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn strikes_are_counted_across_the_engines_retries() {
-    let deliveries = Engine::new(choking(Retry::default().poison_after(25)))
-        .retries(10)
-        .run(numbers(5))
-        .await;
-    assert_eq!(deliveries[3].fate, Fate::Fallback);
-    assert!(deliveries[3].attempts > 2);
+async fn failures_are_counted_across_the_engines_retries() {
+    let sink = choking(Retry::default().poison_after(25));
+    let fates = Engine::USUAL.run(&sink, numbers(5)).await;
+    assert_eq!((tally(&fates), fates[3].tries > 2), ((4, 1), true));
+}
+
+fn giving_up(model: &Model, adapter: &str) -> udsink::BoxSinker {
+    let (model, retry) = (model.clone(), Retry::default().poison_after(5));
+    match adapter {
+        "each" => Box::new(udsink::each(convert::i64, move |item| model.each(item)).retry(retry)),
+        "concurrent" => {
+            let sink = udsink::each(convert::i64, move |item| model.each(item));
+            Box::new(sink.adaptive_concurrency(64).retry(retry))
+        }
+        "bulk" => Box::new(udsink::batch(convert::i64, move |all| model.bulk(all)).retry(retry)),
+        _ => Box::new(udsink::batch(convert::i64, move |all| model.batch(all)).retry(retry)),
+    }
+}
+
+const ADAPTERS: [&str; 4] = ["each", "concurrent", "bulk", "atomic"];
+
+#[tokio::test(start_paused = true)]
+async fn messages_that_always_fail_are_diverted_with_any_keys() {
+    for (keys, adapter) in [".", "a", "abcd"]
+        .into_iter()
+        .flat_map(|keys| ADAPTERS.map(|one| (keys, one)))
+    {
+        let model = Model::new(Traits {
+            per_call: 20 * MILLI,
+            always_fail: 0.06,
+            ..Traits::default()
+        });
+        let requests = keyed(&keys.repeat(1000 / keys.len()));
+        let fates = Engine::USUAL
+            .run(&giving_up(&model, adapter), requests)
+            .await;
+        println!(
+            "keys {keys}, {adapter}: {:?}, {:?}",
+            tally(&fates),
+            model.elapsed()
+        );
+        for (fate, message) in fates.iter().zip(0..) {
+            let kind = model.always_fails(message).then_some("keeps failing");
+            assert_eq!(fate.outcome.reason_kind(), kind, "{keys}, {adapter}");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_outage_poisons_nothing() {
-    for keys in [".".repeat(40), "a".repeat(40), "ab".repeat(20)] {
-        let start = Instant::now();
-        let sink = udsink::each(convert::i64, async move |_: Item<i64>| {
-            if (SECOND / 10..30 * SECOND).contains(&start.elapsed()) {
-                return Err("connection refused".into());
-            }
-            sleep(LATENCY).await;
-            Ok(Outcome::success())
-        });
-        let sink = sink.concurrency(4).retry(Retry::default().poison_after(2));
-        deliver_all(sink, 10, keyed(&keys)).await;
-        assert!(start.elapsed() > 30 * SECOND);
+async fn a_keys_first_message_is_diverted_although_nothing_was_ever_stored() {
+    let (sink, _, rows) = bulk!(|value, _| if value == 0 {
+        Err("500".into())
+    } else {
+        Ok(())
+    });
+    let sink = sink
+        .chunks(1, usize::MAX)
+        .retry(Retry::default().poison_after(2));
+    let fates = Engine::USUAL.run(&sink, keyed("aaaa")).await;
+    assert_eq!(tally(&fates), (3, 1));
+    assert!(rows.get().ends_with(&[1, 2, 3]), "{:?}", rows.get());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_of_one_is_diverted_by_sending_an_earlier_batchs_message_again() {
+    let (sink, _, rows) = bulk!(|value, _| if value == 2 {
+        Err("500".into())
+    } else {
+        Ok(())
+    });
+    let sink = sink.retry(Retry::default().poison_after(2));
+    let engine = Engine {
+        batch_len: 1,
+        ..Engine::USUAL
+    };
+    assert_eq!(tally(&engine.run(&sink, keyed("aaaa")).await), (3, 1));
+    assert_eq!(rows.get(), [0, 1, 1, 1, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stray_errors_and_an_outage_divert_nothing() {
+    for seed in 0..20 {
+        for (keys, adapter) in [".", "a", "ab"]
+            .into_iter()
+            .flat_map(|keys| ADAPTERS.map(|one| (keys, one)))
+        {
+            let start = (50 + 20 * seed as u32) * MILLI;
+            let model = Model::new(Traits {
+                seed,
+                per_call: 20 * MILLI,
+                stray_failures: 0.1,
+                outages: vec![(start..start + 60 * SECOND, Outage::Fails)],
+                ..Traits::default()
+            });
+            let engine = Engine {
+                batch_len: 10,
+                ..Engine::USUAL
+            };
+            let requests = keyed(&keys.repeat(240 / keys.len()));
+            assert_eq!(
+                tally(&engine.run(&giving_up(&model, adapter), requests).await),
+                (240, 0)
+            );
+            assert!(model.elapsed() > 60 * SECOND);
+        }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn order_by_takes_the_place_of_the_keys() {
+    let (sink, calls, _) = bulk!(one_is_busy_once);
+    let sink = sink.order_by(|item| (item.value < 5).then_some(item.value % 2));
+    assert_eq!(send(&sink, keyed("aaaaaa")).await.types(), [Success; 6]);
+    assert_eq!(calls.get()[1..], [[1, 3]]);
 }

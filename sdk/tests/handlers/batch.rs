@@ -4,7 +4,7 @@ use udsink::{Batch, BoxError, Message, OnPoison, Outcome, Outcomes, Poison, conv
 
 use crate::support::*;
 
-/// An atomic destination that logs what it stores, and the size of each call.
+/// An atomic destination that logs what it stores, and the size of each call. The sink does not retry.
 macro_rules! table {
     ($check:expr) => {{
         let (rows, calls) = (Log::<i64>::new(), Log::<usize>::new());
@@ -16,7 +16,7 @@ macro_rules! table {
             rows.extend(batch.values().copied());
             Ok(())
         });
-        (sinker, logs.0, logs.1)
+        (sinker.no_retry(), logs.0, logs.1)
     }};
 }
 
@@ -35,7 +35,7 @@ fn down_on(call: usize, bad: usize) -> Result<(), BoxError> {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn of_500_rows_with_one_bad_499_succeed_in_order() {
     let (sinker, rows, calls) = table!(|batch, _| refuse(batch, 123));
     let mut expected = vec![Success; 500];
@@ -48,7 +48,7 @@ async fn of_500_rows_with_one_bad_499_succeed_in_order() {
     assert!(calls.get().len() <= 19);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn when_the_database_is_down_all_fail_in_one_call() {
     let (sinker, _, calls) = table!(|_, _| Err("down".into()));
     let outcomes = send(&sinker, numbers(500)).await;
@@ -60,15 +60,7 @@ async fn when_the_database_is_down_all_fail_in_one_call() {
     assert_eq!(calls.get(), [500]);
 }
 
-#[tokio::test]
-async fn a_retryable_error_ends_the_halving() {
-    let (sinker, _, calls) = table!(|batch, call| down_on(call, 4).and(refuse(batch, 5)));
-    let types = send(&sinker, numbers(8)).await.types();
-    assert_eq!(types, [[Success; 4], [Failure; 4]].concat());
-    assert_eq!(calls.get(), [8, 4, 4, 2]);
-}
-
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_failed_chunk_costs_only_its_own_keyless_messages() {
     let (sinker, _, calls) = table!(|_, call| down_on(call, 2));
     let types = send(&sinker.chunks(10, usize::MAX), numbers(25))
@@ -81,7 +73,7 @@ async fn a_failed_chunk_costs_only_its_own_keyless_messages() {
     assert_eq!(calls.get(), [10, 10, 5]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn chunks_fit_the_bytes_and_a_larger_message_goes_alone() {
     let (sinker, _, calls) = table!(|_, _| Ok(()));
     send(&sinker.chunks(9, 4), ["11", "22", "3", "44444", "5", "6"]).await;
@@ -91,7 +83,7 @@ async fn chunks_fit_the_bytes_and_a_larger_message_goes_alone() {
     assert_eq!(calls.get(), [1, 1]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_keys_order_holds_across_chunks_and_retries() {
     let (sinker, rows, _) = table!(|_, call| down_on(call, 1));
     Engine::new(sinker.chunks(2, usize::MAX))
@@ -100,7 +92,7 @@ async fn a_keys_order_holds_across_chunks_and_retries() {
     assert_eq!(rows.get(), [3, 5, 0, 1, 2, 4]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn poison_can_be_retried_or_dropped() {
     let mut requests = keyed("aaabbb");
     requests[4] = request("four").keys(["b"]);
@@ -125,7 +117,7 @@ async fn poison_can_be_retried_or_dropped() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_reply_keeps_the_keys_unless_it_sets_its_own() {
     let sinker = udsink::batch(convert::i64, async |batch: Batch<i64>| {
         Ok(batch.reply(|&number| match number {
@@ -141,7 +133,7 @@ async fn a_reply_keeps_the_keys_unless_it_sets_its_own() {
     assert_eq!(keys.collect::<Vec<_>>(), [vec!["a"], vec![]]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_failure_in_a_reply_takes_its_keys_later_messages_along() {
     let sinker = udsink::batch(convert::i64, async |batch: Batch<i64>| {
         Ok(batch.reply(|&number| {
@@ -158,7 +150,7 @@ async fn a_failure_in_a_reply_takes_its_keys_later_messages_along() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn one_outcome_stands_for_all_and_a_miscount_fails_all() {
     let sinker = udsink::batch(convert::bytes, async |_| Ok(Outcome::fallback()));
     assert_eq!(send(&sinker, numbers(2)).await.types(), [FallBack; 2]);
@@ -171,7 +163,7 @@ async fn one_outcome_stands_for_all_and_a_miscount_fails_all() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_panic_fails_its_call_and_the_handler_never_gets_an_empty_batch() {
     let (sinker, _, calls) = table!(|_, _| explode());
     assert_eq!(send(&sinker, ["x"]).await.types(), [FallBack]);

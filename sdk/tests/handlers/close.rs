@@ -54,8 +54,7 @@ async fn the_hook_reaches_every_sinker_twice_over_and_all_still_work() {
     let sink = FanOut::new(router)
         .required(Arc::new(closing(&log, 2)))
         .best_effort(closing(&log, 3));
-    // Borrowed, as `layered` allows.
-    let sink = udsink::layered(&sink).layer(layers);
+    let sink = udsink::layered(sink).layer(layers);
     for round in 1..=2 {
         assert_eq!(send(&sink, ["x"]).await.types(), [Success]);
         sink.close_sink().await;

@@ -29,14 +29,14 @@ async fn concurrency_is_used_in_full_and_never_passed() {
     assert_eq!(rounds(0, vec![keyed("...")]).await, 3);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn by_default_messages_go_in_the_batchs_order() {
     let (sinker, calls) = accepting();
     send(&sinker, keyed("aab.ab")).await;
     assert_eq!(calls.get(), [0, 1, 2, 3, 4, 5]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn after_a_failure_the_keys_later_messages_wait_for_the_retry() {
     let (sinker, calls) = logged(|number, datum| match (number, datum.retry_count()) {
         (0 | 1, Some(0)) => Err("down".into()),
@@ -53,7 +53,7 @@ async fn after_a_failure_the_keys_later_messages_wait_for_the_retry() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn keys_that_join_to_one_path_are_still_different() {
     let (sinker, _) = logged(|number, _| {
         if number == 0 {
@@ -72,7 +72,7 @@ async fn keys_that_join_to_one_path_are_still_different() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_panic_fails_that_message_only() {
     let (sinker, _) = logged(|number, _| {
         if number == 1 {
@@ -107,7 +107,7 @@ enum Own {
     Transparent(Poison),
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn poison_is_recognised_through_any_wrapper() {
     let wrappers: [fn(Poison) -> BoxError; 6] = [
         |poison| poison.into(),
@@ -121,7 +121,7 @@ async fn poison_is_recognised_through_any_wrapper() {
     assert_eq!(send(&sinker, numbers(6)).await.types(), [FallBack; 6]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_failure_names_its_causes_and_a_service_may_have_its_own_error() {
     let service =
         tower::service_fn(async |_: Item<i64>| Err::<(), _>(Own::Source("disk full".into())));

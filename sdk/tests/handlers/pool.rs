@@ -1,6 +1,9 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
 use udsink::ResponseType::{Failure, FallBack, Success};
 use udsink::testing::{request, send};
-use udsink::{BoxError, Datum, Grouping, Pool, Worker, convert};
+use udsink::{BoxError, Datum, Grouping, Pool, Throttled, Worker, convert};
 
 use crate::support::*;
 
@@ -53,7 +56,7 @@ impl Rig {
             })
         });
         Self {
-            pool,
+            pool: pool.no_retry(),
             stored,
             built,
         }
@@ -68,7 +71,7 @@ impl Rig {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_key_has_a_home_that_never_changes() {
     let rig = Rig::new(4, Grouping::Key);
     for _ in 0..2 {
@@ -87,7 +90,7 @@ async fn a_key_has_a_home_that_never_changes() {
     assert_eq!(rig.built.get().len(), 4);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn round_robin_goes_on_across_batches_and_keeps_a_key_together() {
     let rig = Rig::new(3, Grouping::RoundRobin);
     send(&rig.pool, keyed("a..a.")).await;
@@ -98,21 +101,21 @@ async fn round_robin_goes_on_across_batches_and_keeps_a_key_together() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn all_means_every_worker() {
     let rig = Rig::new(2, Grouping::All);
     assert_eq!(send(&rig.pool, numbers(2)).await.types(), [Success; 2]);
     assert_eq!([rig.of(0), rig.of(1)], [[0, 1], [0, 1]]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_keys_later_message_is_retried_with_one_that_a_flush_lost() {
     let requests = [SPOILS_THE_FLUSH, "x"].map(|value| request(value).keys(["a"]));
     let outcomes = send(&Rig::new(2, Grouping::All).pool, requests).await;
     assert_eq!(outcomes.types(), [Failure; 2]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_failed_write_holds_back_its_key_and_poison_does_not() {
     let rig = Rig::new(1, Grouping::Key);
     let requests = [("1", "a"), (FAILS, "a"), ("2", "a"), ("x", "b"), ("3", "b")];
@@ -128,7 +131,7 @@ async fn a_failed_write_holds_back_its_key_and_poison_does_not() {
     assert_eq!((rig.of(0), rig.built.get()), (vec![1, 3], vec![0]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn nothing_is_acknowledged_without_a_flush() {
     let rig = Rig::new(1, Grouping::Key);
     assert_eq!(
@@ -139,7 +142,7 @@ async fn nothing_is_acknowledged_without_a_flush() {
     assert_eq!((rig.of(0), rig.built.get()), (vec![2], vec![0, 0]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_worker_that_panics_is_rebuilt_and_only_the_culprit_fails() {
     let rig = Rig::new(1, Grouping::Key);
     let outcomes = send(&rig.pool, ["1", "2", PANICS, "3", PANICS]).await;
@@ -150,7 +153,7 @@ async fn a_worker_that_panics_is_rebuilt_and_only_the_culprit_fails() {
     assert_eq!((rig.of(0), rig.built.get()), (vec![1, 2, 3], vec![0; 3]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_factorys_error_is_retried_even_if_it_is_poison() {
     let pool: Pool<Buffered> = udsink::pool(0, Grouping::Key, async |_| {
         Err(udsink::Poison::new("no").into())
@@ -159,38 +162,6 @@ async fn a_factorys_error_is_retried_even_if_it_is_poison() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_factory_that_keeps_failing_backs_off_and_round_robin_passes_it_over() {
-    for (grouping, is_stored) in [(Grouping::RoundRobin, true), (Grouping::All, false)] {
-        let (built, start) = (Log::new(), tokio::time::Instant::now());
-        let log = built.clone();
-        let pool = udsink::pool(2, grouping, async move |number| {
-            if number == 1 {
-                log.push(start.elapsed().as_millis());
-                return Err("no connection".into());
-            }
-            Ok(Buffered {
-                number,
-                buffer: Vec::new(),
-                stored: Log::new(),
-            })
-        });
-        let mut types = Vec::new();
-        for _ in 0..10 {
-            types = send(&pool, numbers(4)).await.types();
-        }
-        assert_eq!(types == [Success; 4], is_stored);
-        let times = built.get();
-        match is_stored {
-            true => assert_eq!(times, [0, 0]),
-            false => assert!(
-                times[2] >= 37 && (1500..=2000).contains(&(times[9] - times[8])),
-                "{times:?}"
-            ),
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_worker_hears_of_the_stop() {
     struct Waiting(udsink::Context);
     impl Worker for Waiting {
@@ -213,4 +184,63 @@ async fn a_worker_hears_of_the_stop() {
     let outcomes =
         udsink::Sinker::sink_datums(&pool, context.datums(vec![request("1").into()])).await;
     assert_eq!(outcomes[0].error(), Some("stopping"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_factory_that_keeps_failing_backs_off_and_round_robin_passes_it_over() {
+    for (grouping, expected, most) in [
+        (Grouping::RoundRobin, Success, 1),
+        (Grouping::All, Failure, 20),
+    ] {
+        let built = Log::new();
+        let log = built.clone();
+        let pool = udsink::pool(2, grouping, async move |number| {
+            if number == 1 {
+                log.push(());
+                return Err("no connection".into());
+            }
+            Ok(Buffered {
+                number,
+                buffer: Vec::new(),
+                stored: Log::new(),
+            })
+        });
+        assert_eq!(send(&pool, numbers(4)).await.types(), [expected; 4]);
+        assert!((1..=most).contains(&built.get().len()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_workers_retry_after_is_kept_to() {
+    /// Asks for a pause in its first write or flush, and logs the second at which each succeeds.
+    struct Busy(bool, Instant, Log<u64>);
+    impl Busy {
+        fn call(&self, is_flush: bool) -> Result<(), BoxError> {
+            match (is_flush == self.0, self.1.elapsed()) {
+                (false, _) => Ok(()),
+                (true, Duration::ZERO) => Err(Throttled::new("429")
+                    .retry_after(Duration::from_secs(3))
+                    .into()),
+                (true, time) => Ok(self.2.push(time.as_secs())),
+            }
+        }
+    }
+    impl Worker for Busy {
+        async fn write(&mut self, _: &Datum) -> Result<(), BoxError> {
+            self.call(false)
+        }
+
+        async fn flush(&mut self) -> Result<(), BoxError> {
+            self.call(true)
+        }
+    }
+    for is_flush in [false, true] {
+        let (start, seconds) = (Instant::now(), Log::new());
+        let log = seconds.clone();
+        let pool = udsink::pool(1, Grouping::Key, async move |_| {
+            Ok(Busy(is_flush, start, log))
+        });
+        assert_eq!(send(&udsink::layered(pool), ["1"]).await.types(), [Success]);
+        assert_eq!(seconds.get(), [3]);
+    }
 }

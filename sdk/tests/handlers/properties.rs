@@ -1,4 +1,5 @@
 //! Random trees of adapters and combinators, over destinations that fail, panic and stall.
+//! The faults depend on the engine's count of retries, so no adapter retries by itself.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -151,27 +152,30 @@ impl Tree {
                     destination.store(batch.values().copied());
                     Ok(())
                 });
-                Box::new(sinker.chunks(chunk, usize::MAX))
+                Box::new(sinker.chunks(chunk, usize::MAX).no_retry())
             }
             Self::Each { concurrency } => {
                 let sinker = udsink::each(convert::i64, async move |item: Item<i64>| {
                     destination.store([destination.judge(&item.datum).await?]);
                     Ok(())
                 });
-                Box::new(sinker.concurrency(concurrency))
+                Box::new(sinker.concurrency(concurrency).no_retry())
             }
-            Self::Pool(grouping) => Box::new(udsink::pool(2, grouping, async move |number| {
-                let destination = if grouping == Grouping::All {
-                    destination.below(number)
-                } else {
-                    destination
-                };
-                Ok(Buffered {
-                    destination,
-                    buffer: Vec::new(),
-                    retries: 0,
+            Self::Pool(grouping) => Box::new(
+                udsink::pool(2, grouping, async move |number| {
+                    let destination = if grouping == Grouping::All {
+                        destination.below(number)
+                    } else {
+                        destination
+                    };
+                    Ok(Buffered {
+                        destination,
+                        buffer: Vec::new(),
+                        retries: 0,
+                    })
                 })
-            })),
+                .no_retry(),
+            ),
             Self::Router(ref routes) => {
                 let [first, second] =
                     [0, 1].map(|step| routes[step].build(destination.below(step)));
@@ -185,7 +189,11 @@ impl Tree {
             }
             Self::TimeOut(ref tree) => {
                 let layer = TimeoutLayer::new(Duration::from_millis(25));
-                Box::new(udsink::layered(tree.build(destination)).layer(layer))
+                Box::new(
+                    udsink::layered(tree.build(destination))
+                        .layer(layer)
+                        .no_retry(),
+                )
             }
         }
     }
@@ -211,7 +219,7 @@ proptest! {
         let stored = Log::new();
         let root = tree.build(Destination { seed, path: String::new(), stored: stored.clone() });
         // A panic in a bare sinker at the very top is meant to stop the server.
-        let root = udsink::layered(root);
+        let root = udsink::layered(root).no_retry();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
         let deliveries = runtime.block_on(Engine::new(root).batch_size(batch_size).retries(4).run(keyed(&keys)));
 

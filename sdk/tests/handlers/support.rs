@@ -44,7 +44,7 @@ pub(crate) fn keyed(letters: &str) -> Vec<Request> {
         .collect()
 }
 
-/// A sinker of numbers that logs each call, and answers as `decide` says.
+/// A sinker of numbers that logs each call, and answers as `decide` says. It does not retry.
 pub(crate) fn logged(
     decide: impl Fn(i64, &Datum) -> Result<Outcome, BoxError> + Clone + Send + Sync + 'static,
 ) -> (impl Sinker + Send + Sync + 'static, Log<i64>) {
@@ -54,7 +54,7 @@ pub(crate) fn logged(
         calls.push(item.value);
         decide(item.value, &item.datum)
     });
-    (sinker, log)
+    (sinker.no_retry(), log)
 }
 
 pub(crate) fn accepting() -> (impl Sinker + Send + Sync + 'static, Log<i64>) {

@@ -1,0 +1,184 @@
+//! Prepares a batch for the driver: converts its messages, and groups them by partition.
+
+use std::fmt::Display;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+
+use super::input::Item;
+use crate::convert::Boxed;
+use crate::delivery::{Driver, KeyOrder, Partition};
+use crate::error::panic;
+use crate::{BoxError, Context, Datum, Outcome, Outcomes};
+
+type Reader<T, R> = Box<dyn Fn(&Item<T>) -> R + Send + Sync>;
+
+/// The user's functions that read a message.
+pub(super) struct Intake<T> {
+    convert: Boxed<T>,
+    partition: Option<Reader<T, String>>,
+    order: Option<Reader<T, Option<u64>>>,
+    hasher: RandomState,
+}
+
+/// How a batch's converted messages are to be sent, and what became of the others.
+pub(super) struct Plan {
+    pub(super) partitions: Vec<Partition>,
+    /// With `order_by`, each item's key.
+    order_keys: Vec<Option<u64>>,
+    hasher: RandomState,
+    /// Each item's index in the batch.
+    indices: Vec<usize>,
+    outcomes: KeyOrder,
+    len: usize,
+    is_over_budget: bool,
+}
+
+impl<T> Intake<T> {
+    pub(super) fn new(convert: Boxed<T>) -> Self {
+        Self {
+            convert,
+            partition: None,
+            order: None,
+            hasher: RandomState::default(),
+        }
+    }
+
+    pub(super) fn partition_by<P: Display>(
+        &mut self,
+        partition: impl Fn(&Item<T>) -> P + Send + Sync + 'static,
+    ) {
+        self.partition = Some(Box::new(move |item| partition(item).to_string()));
+    }
+
+    /// Two keys with one hash are only kept in order without need.
+    pub(super) fn order_by<K: Hash>(
+        &mut self,
+        key: impl Fn(&Item<T>) -> Option<K> + Send + Sync + 'static,
+    ) {
+        let hasher = self.hasher.clone();
+        self.order = Some(Box::new(move |item| Some(hasher.hash_one(key(item)?))));
+    }
+
+    /// Converts a message that has converted before, so an error here is not the message's fault.
+    pub(super) fn convert_again(
+        &self,
+        datum: &Datum,
+        context: &Context,
+    ) -> Result<Item<T>, BoxError> {
+        let value = panic::catch_fn(|| (self.convert)(datum))?
+            .map_err(|_| "the converter refused a message that it had accepted before")?;
+        Ok(Item::within(context.clone(), value, datum.clone()))
+    }
+
+    pub(super) fn prepare<S>(
+        &self,
+        datums: Vec<Datum>,
+        context: &Context,
+        driver: &Driver<S>,
+    ) -> (Vec<Item<T>>, Plan) {
+        let len = datums.len();
+        let mut plan = Plan {
+            partitions: Vec::new(),
+            order_keys: Vec::new(),
+            hasher: self.hasher.clone(),
+            indices: Vec::with_capacity(len),
+            outcomes: KeyOrder::new(len).ordered(driver.options().is_ordered),
+            len,
+            is_over_budget: false,
+        };
+        let (mut items, mut names) = (Vec::with_capacity(len), Vec::new());
+        for (index, datum) in datums.into_iter().enumerate() {
+            if plan.outcomes.holds_back(index, &datum) {
+                continue;
+            }
+            let item = match panic::catch_fn(|| (self.convert)(&datum)) {
+                Ok(Ok(value)) => Item::within(context.clone(), value, datum),
+                Ok(Err(error)) => {
+                    let refused = driver.refuse(&datum, &*BoxError::from(error));
+                    plan.is_over_budget |= refused.is_err();
+                    let (Ok(outcome) | Err(outcome)) = refused;
+                    plan.outcomes.settle(index, &datum, outcome);
+                    continue;
+                }
+                Err(panic) => {
+                    plan.outcomes.settle(index, &datum, Outcome::failure(panic));
+                    continue;
+                }
+            };
+            let name = || self.partition.as_ref().map(|partition| partition(&item));
+            let key = || self.order.as_ref().map(|key| key(&item));
+            match panic::catch_fn(|| (name(), key())) {
+                Ok((name, key)) => {
+                    names.extend(name);
+                    plan.order_keys.extend(key);
+                    plan.indices.push(index);
+                    items.push(item);
+                }
+                Err(panic) => (plan.outcomes).settle(index, &item.datum, Outcome::failure(panic)),
+            }
+        }
+        if self.partition.is_some() {
+            items = plan.group(items, names);
+        } else if !items.is_empty() {
+            let (name, range) = (None, 0..items.len());
+            plan.partitions.push(Partition { name, range });
+        }
+        (items, plan)
+    }
+}
+
+impl Plan {
+    /// Puts each partition's items together, in the order in which they came.
+    fn group<T>(&mut self, items: Vec<T>, names: Vec<String>) -> Vec<T> {
+        let (mut numbers, mut groups) = (HashMap::default(), Vec::<(String, Vec<usize>)>::new());
+        for (at, name) in names.into_iter().enumerate() {
+            let number = *numbers.entry(name).or_insert_with_key(|name| {
+                groups.push((name.clone(), Vec::new()));
+                groups.len() - 1
+            });
+            groups[number].1.push(at);
+        }
+        let mut order = Vec::with_capacity(items.len());
+        for (name, members) in groups {
+            let (name, range) = (Some(name), order.len()..order.len() + members.len());
+            self.partitions.push(Partition { name, range });
+            order.extend(members);
+        }
+        self.indices = order.iter().map(|&at| self.indices[at]).collect();
+        if !self.order_keys.is_empty() {
+            self.order_keys = order.iter().map(|&at| self.order_keys[at]).collect();
+        }
+        let mut items: Vec<_> = items.into_iter().map(Some).collect();
+        order.iter().filter_map(|&at| items[at].take()).collect()
+    }
+
+    pub(super) fn order_key(&self, index: usize, datum: &Datum) -> Option<u64> {
+        if let Some(&key) = self.order_keys.get(index) {
+            return key;
+        }
+        let mut hasher = self.hasher.build_hasher();
+        let count = datum.keys().map(|key| key.hash(&mut hasher)).count();
+        (count > 0).then(|| hasher.finish())
+    }
+
+    /// The whole batch's outcomes, from those of the items.
+    pub(super) async fn finish<S>(
+        mut self,
+        of_items: Vec<Outcome>,
+        driver: &Driver<S>,
+        context: &Context,
+    ) -> Outcomes {
+        if self.indices.len() == self.len && self.partitions.len() == 1 {
+            return of_items.into();
+        }
+        if self.is_over_budget && of_items.is_empty() {
+            driver.wait_for_budget(context).await;
+        }
+        for (index, outcome) in self.indices.into_iter().zip(of_items) {
+            self.outcomes.set(index, outcome);
+        }
+        self.outcomes.finish()
+    }
+}

@@ -1,0 +1,37 @@
+//! What the driver needs of an adapter.
+
+use std::ops::Range;
+
+use super::subset::Subset;
+use crate::{BoxError, Datum, Outcome};
+
+/// The messages of a batch that converted. Those of one partition stand together.
+pub(crate) trait Messages {
+    fn datum(&self, index: usize) -> &Datum;
+
+    /// Messages with the same number are written in order. `None` is free of any order.
+    fn order_key(&self, index: usize) -> Option<u64>;
+}
+
+/// How an adapter puts messages to its handler, and reads a reply of type `Reply`.
+pub(crate) trait Calls<Reply>: Messages {
+    type Request;
+    type Results: AsRef<[Result<Outcome, BoxError>]>
+        + IntoIterator<Item = Result<Outcome, BoxError>>;
+
+    fn request(&self, part: &Subset) -> Result<Self::Request, BoxError>;
+
+    /// A request of one message, which may be from an earlier batch.
+    fn request_of(&self, datum: &Datum) -> Result<Self::Request, BoxError>;
+
+    /// Exactly `len` results.
+    fn results(&self, reply: Reply, len: usize) -> Self::Results;
+}
+
+/// The messages of a batch that go to one destination.
+#[derive(Debug)]
+pub(crate) struct Partition {
+    /// `None` in a sink without partitions.
+    pub(crate) name: Option<String>,
+    pub(crate) range: Range<usize>,
+}
