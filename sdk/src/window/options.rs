@@ -84,7 +84,7 @@ impl Options {
     /// |---|---|
     /// | [`backoff`](Retry::backoff) | is the wait, which is kept over a crash |
     /// | [`max_retry_after`](Retry::max_retry_after) | limits the wait that a [`Throttled`](crate::Throttled) error can ask for |
-    /// | [`poison_after`](Retry::poison_after) | sets it aside after that many tries, until the next start. Windows go one at a time, so this also happens in an outage |
+    /// | [`poison_after`](Retry::poison_after) | sets it aside after that many tries, so that later windows go on. In case that was an outage, it gets one more try once another window has been delivered |
     /// | [`hold_limit`](Retry::hold_limit) | has no effect, because no batch is held |
     pub fn retry(mut self, retry: Retry) -> Self {
         self.retry = retry;

@@ -231,9 +231,7 @@ impl Sinker for Windowed {
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
+        let datums = datums.into_vec();
         admission::answer(&self.store, &self.check, &self.diverter, datums, &context).await
     }
 

@@ -101,6 +101,20 @@ async fn poison_after_sets_a_window_aside_but_not_for_being_throttled() {
     assert_eq!(rig.counts().await, [0, 0, 1, 1]);
 }
 
+#[tokio::test]
+async fn a_window_that_used_up_its_tries_in_an_outage_is_delivered_after_it() {
+    let options = Windowed::options().retry(Retry::default().poison_after(1));
+    let rig = Rig::with(Window::count(1), options, tempfile::tempdir().unwrap()).await;
+    rig.set(Mood::Fail);
+    rig.send(["a", "b"]).await;
+    assert_eq!(rig.flushed().await, ["a", "b"]);
+    assert_eq!(rig.counts().await, [0, 0, 2, 2]);
+    rig.set(Mood::Succeed);
+    rig.send(["c"]).await;
+    assert_eq!(rig.flushed().await, ["c", "a", "b"]);
+    assert_eq!(rig.counts().await, [0; 4]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_try_is_cancelled_after_an_hour_and_the_next_gets_twice_as_long() {
     let dir = tempfile::tempdir().unwrap();

@@ -59,7 +59,8 @@ fn an_event_that_does_not_fit_is_poison_and_spoils_no_window() {
     sink.send(&bad.map(|value| format!("{{\"value\":{value}}}\n")).concat());
     sink.send(&clicks(0..2));
     let expected = [&["fallback"; 6][..], &["success"; 2]].concat();
-    assert_eq!(sink.finish().statuses(), expected);
+    // `udsink run` reports that no fallback sink took them.
+    assert_eq!(sink.finish_with(1).statuses(), expected);
     assert_clicks(out.path(), 2);
 }
 

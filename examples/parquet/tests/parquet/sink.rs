@@ -97,8 +97,13 @@ impl Sink {
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Run {
-        assert!(self.udsink.wait().unwrap().success());
+    pub fn finish(self) -> Run {
+        self.finish_with(0)
+    }
+
+    #[track_caller]
+    pub fn finish_with(mut self, exit_status: i32) -> Run {
+        assert_eq!(self.udsink.wait().unwrap().code(), Some(exit_status));
         self.run()
     }
 

@@ -69,6 +69,13 @@ impl Tx<'_> {
         let sql =
             "UPDATE windows SET state = ?, retry_ms = ?, error = ?, touched_ms = ? WHERE id = ?";
         self.change(sql, (state, retry, error, self.now, due.row))?;
+        if let (Verdict::Delivered, Some(tries)) = (verdict, self.options.retry.poison_threshold())
+        {
+            // The destination is up, so a window that used up its tries in an outage gets one more.
+            let sql =
+                "UPDATE windows SET state = 'closed' WHERE state = 'set_aside' AND attempts = ?";
+            self.change(sql, [tries])?;
+        }
         // A small window is deleted in this same commit.
         self.sweep().map(drop)
     }

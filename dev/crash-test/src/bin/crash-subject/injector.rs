@@ -79,9 +79,7 @@ impl<S: Sinker + Send + Sync> Sinker for Top<S> {
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
+        let datums = datums.into_vec();
         let is_due = |datum: &Datum| self.1.due(datum.value(), Site::Top).is_some();
         assert!(!datums.iter().any(is_due), "an injected crash");
         self.0.sink_datums(context.datums(datums)).await
