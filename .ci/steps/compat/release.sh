@@ -73,7 +73,8 @@ sends example-blackhole log/messages.jsonl "$ok $ok $ok"
 sends example-log log/messages.jsonl "$ok $ok $ok"
 sends example-on-success on-success/orders.jsonl "$told $told $ok $told $bad"
 sends example-workers workers/readings.jsonl "$ok $ok $ok $ok $ok $bad $bad"
-sends example-csv csv/sales.jsonl "$ok $ok $ok $ok $bad $bad"
+# The fifth sale has a new field, which now widens the file.
+sends example-csv csv/sales.jsonl "$ok $ok $ok $ok $ok $bad"
 sends example-dead-letters dead-letters/messages.jsonl "$ok $ok $ok"
 sends example-digest digest/updates.jsonl "$ok $ok $ok" env FLUSH_ON_STOP=true
 sends example-live live/messages.jsonl "$ok $ok $ok $bad $ok" env LISTEN=127.0.0.1:0
