@@ -20,6 +20,9 @@ pub struct SearchNode {
 }
 
 impl SearchNode {
+    /// Options for a node that starts sooner and needs less CPU, but is slower once it is warm.
+    pub const QUICK: &[&str] = &["-XX:TieredStopAtLevel=1"];
+
     /// Starts a node with no indexes. An option is a JVM flag, or a setting as `-Ename=value`.
     pub fn start(options: &[&str]) -> Self {
         let dir = tempfile::tempdir().expect("a temporary directory");

@@ -8,6 +8,7 @@
 //! |---|---|---|---|
 //! | store JSON Lines, raw lines or CSV | `Files` | `files` | synced to the disk |
 //! | post to a webhook or a bulk API | `Http` | `http` | accepted by the endpoint |
+//! | write to OpenSearch or Elasticsearch | `OpenSearch` | `http` | accepted by the index |
 //! | keep what a vertex diverts, to replay it | `DeadLetters` | `dead-letters` | synced to the disk |
 //! | print a line for each message | `Stdout` | `stdout` | flushed |
 //! | show messages live, in a browser | `Sse` | `sse` | offered: **best effort** |
@@ -35,6 +36,8 @@ mod error;
 mod files;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "http")]
+mod opensearch;
 #[cfg(feature = "sse")]
 mod sse;
 #[cfg(feature = "stdout")]
@@ -54,6 +57,8 @@ pub use dead_letters::DeadLetters;
 pub use error::SetupError;
 #[cfg(feature = "files")]
 pub use files::{Csv, Files, Format};
+#[cfg(feature = "http")]
+pub use opensearch::{BulkAction, OpenSearch};
 #[cfg(feature = "http")]
 #[doc(no_inline)]
 pub use reqwest::Url;

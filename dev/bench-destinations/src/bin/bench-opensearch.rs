@@ -26,7 +26,7 @@ fn request_body(first: usize) -> String {
     let lines = |number: usize| {
         let id = (number as u128 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
         let id = format!("{id:032x}{:032x}", id.reverse_bits());
-        format!("{}\n{}\n", json!({"index": {"_id": id}}), document(number))
+        format!("{}\n{}\n", json!({"create": {"_id": id}}), document(number))
     };
     (first..first + DOCUMENTS_PER_REQUEST).map(lines).collect()
 }
