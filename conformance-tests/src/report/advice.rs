@@ -18,7 +18,8 @@ const NEEDS: [(Status, &str); 4] = [
     (
         Status::Nack,
         "Numaflow 1.8.2 or later and a source that redelivers, or those messages are lost: \
-         a MonoVertex on a Kafka, NATS or generator source ignores a NACK",
+         a MonoVertex on a Kafka, NATS or generator source ignores a NACK. A udsink sink also needs \
+         UDSINK_ALLOW_NACK=true, which this check sets",
     ),
 ];
 
