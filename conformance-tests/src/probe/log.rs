@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use udsink_proto::sink::v1::{Status, sink_response};
 
 pub(crate) type Answer = sink_response::Result;
@@ -41,7 +42,7 @@ impl StatusCounts {
 
 impl Log {
     pub(crate) fn sent(&self, step: impl Into<String>) {
-        let mut entries = self.lock();
+        let mut entries = self.0.lock();
         if entries.sent.len() == SHOWN_STEPS {
             entries.sent.pop_front();
             entries.earlier += 1;
@@ -50,32 +51,32 @@ impl Log {
     }
 
     pub(crate) fn awaiting(&self, what: impl Into<String>) {
-        let mut entries = self.lock();
+        let mut entries = self.0.lock();
         (entries.awaiting, entries.blocks_engine) = (what.into(), false);
     }
 
     /// Names what the rest of the case polls for, since its time may run out inside any one poll.
     pub(crate) fn polling_for(&self, what: &'static str) {
-        self.lock().polling_for = Some(what);
+        self.0.lock().polling_for = Some(what);
     }
 
     /// Like [`awaiting`](Self::awaiting), for something that the engine would wait for too.
     pub(super) fn blocked_on(&self, what: impl Into<String>) {
         self.awaiting(what);
-        self.lock().blocks_engine = true;
+        self.0.lock().blocks_engine = true;
     }
 
     pub(crate) fn blocks_engine(&self) -> bool {
-        let entries = self.lock();
+        let entries = self.0.lock();
         entries.blocks_engine && entries.polling_for.is_none()
     }
 
     pub(super) fn signalled(&self) {
-        self.lock().signalled = true;
+        self.0.lock().signalled = true;
     }
 
     pub(super) fn count(&self, answers: &[Answer]) {
-        let mut entries = self.lock();
+        let mut entries = self.0.lock();
         // A sink that is told to stop may fail what it has not begun, whatever its destination does.
         let excused = entries.signalled.then_some(i32::from(Status::Failure));
         let statuses = &mut entries.statuses;
@@ -89,23 +90,19 @@ impl Log {
 
     /// The last things that were sent, oldest first.
     pub(crate) fn steps(&self) -> Vec<String> {
-        let entries = self.lock();
+        let entries = self.0.lock();
         let earlier =
             (entries.earlier > 0).then(|| format!("(earlier steps: {})", entries.earlier));
         earlier.into_iter().chain(entries.sent.clone()).collect()
     }
 
     pub(crate) fn awaited(&self) -> String {
-        let entries = self.lock();
+        let entries = self.0.lock();
         (entries.polling_for).map_or_else(|| entries.awaiting.clone(), String::from)
     }
 
     pub(crate) fn take_statuses(&self) -> StatusCounts {
-        std::mem::take(&mut self.lock().statuses)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut self.0.lock().statuses)
     }
 }
 

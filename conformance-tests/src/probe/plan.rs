@@ -1,4 +1,4 @@
-use std::{path::PathBuf, sync::atomic::AtomicUsize};
+use std::{path::PathBuf, sync::atomic::AtomicUsize, time::UNIX_EPOCH};
 
 use udsink_proto::sink::v1::sink_request::Request;
 
@@ -11,7 +11,7 @@ pub(crate) struct Plan {
     /// Never empty.
     pub(crate) payloads: Vec<Request>,
     /// Milliseconds since the epoch.
-    pub(super) started: i64,
+    pub(super) started: u128,
     pub(super) ids_used: AtomicUsize,
 }
 
@@ -25,7 +25,7 @@ impl Plan {
             subject,
             socket_dir,
             payloads,
-            started: chrono::Utc::now().timestamp_millis(),
+            started: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis(),
             ids_used: AtomicUsize::new(0),
         }
     }
