@@ -54,3 +54,10 @@ cargo fmt --check -p my_sink
 cargo clippy -q --all-targets -- -D warnings
 # packages/registry builds such a package. The SDK is not on the registry, so its checkout stands in.
 cargo package -q --no-verify --config "patch.crates-io.udsink.path = '$checkout/sdk'"
+
+echo "It still compiles once the sink takes an argument and its handler uses a client"
+sed -i -e 's/pub fn sink()\(.*\)/pub fn sink(url: \&str)\1\nlet client = url.to_owned();/' \
+  -e 's/store(&orders).await?;/& println!("{client}");/' src/lib.rs
+sed -i 's/my_sink::sink()/my_sink::sink(\&env::var("URL")?)/' src/main.rs
+grep -q 'println!("{client}")' src/lib.rs
+cargo clippy -q -- -D warnings
