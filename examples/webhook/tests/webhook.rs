@@ -108,3 +108,39 @@ fn it_conforms() {
     }
     .check("events.jsonl", &[]);
 }
+
+#[test]
+fn a_tenant_that_is_down_is_diverted_and_the_others_go_on() {
+    let mock = Mock::start(async |post| match post.uri.path() {
+        "/tenants/down" => StatusCode::BAD_GATEWAY,
+        _ => StatusCode::NO_CONTENT,
+    });
+    let input = tempfile::NamedTempFile::new().unwrap();
+    let records =
+        ["down", "up", "a/b"].map(|key| format!("{{\"keys\":[\"{key}\"],\"value\":1}}\n"));
+    std::fs::write(&input, records.concat().repeat(20)).unwrap();
+    let env = [
+        ("WEBHOOK_URL", &*mock.url("/tenants/{key}")),
+        ("DIVERT_AFTER_SECONDS", "1"),
+        ("NO_PROXY", "*"),
+    ];
+    let run = Example {
+        binary: BINARY,
+        env: &env,
+    }
+    .run(&input, &[]);
+    assert_eq!(
+        run.statuses(),
+        ["fallback", "success", "success"].repeat(20)
+    );
+    assert!(
+        run.results[0].to_string().contains("502 Bad Gateway"),
+        "{}",
+        run.results[0]
+    );
+    let paths = HashSet::from_iter(mock.received().iter().map(|post| post.uri.to_string()));
+    assert_eq!(
+        paths,
+        HashSet::from(["down", "up", "a%2Fb"].map(|key| format!("/tenants/{key}")))
+    );
+}

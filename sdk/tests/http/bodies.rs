@@ -16,11 +16,11 @@ const VALUES: [&str; 4] = [
 ];
 
 #[tokio::test]
-async fn a_message_goes_alone_with_its_fingerprint_and_its_trace() {
+async fn a_message_goes_alone_with_its_identity_and_its_trace() {
     let server = accepting();
     let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
     let message = request(*b"\xff\0").system_metadata("tracing", "traceparent", parent);
-    let key = Datum::from(message.clone()).fingerprint().to_string();
+    let key = Datum::from(message.clone()).identity().to_string();
     let sink = singly(Http::new(server.url("/in?a=b#c")));
     assert_eq!(send(&sink, [message]).await.types(), [Success]);
 
@@ -128,6 +128,28 @@ async fn a_chunk_keeps_its_key_on_a_retry_and_its_halves_get_their_own() {
     assert!(key(0) == key(1) && key(1) != key(2) && key(1) != key(3) && key(2) != key(3));
 }
 
+/// The messages of one Pulsar batch share their id and their event time.
+#[tokio::test]
+async fn messages_that_differ_only_in_a_header_get_different_keys() {
+    let server = accepting();
+    let sink = singly(Http::new(server.url("/")));
+    let message = request("{}").id("same");
+    for line in ["1", "2", "1"] {
+        send(&sink, [message.clone().header("line", line)]).await;
+    }
+    let received = server.received();
+    let key = |index: usize| received[index].header("idempotency-key").unwrap();
+    assert!(key(0) != key(1) && key(0) == key(2));
+}
+
+#[tokio::test]
+async fn the_key_can_be_left_out() {
+    let server = accepting();
+    let sink = singly(Http::new(server.url("/")).no_idempotency_key());
+    assert_eq!(send(&sink, ["{}"]).await.types(), [Success]);
+    assert_eq!(server.received()[0].header("idempotency-key"), None);
+}
+
 #[test]
 fn a_mistake_names_its_cause_and_no_secret() {
     let error = |http: Http| format!("{:?}", http.json_lines().unwrap_err());
@@ -144,6 +166,18 @@ fn a_mistake_names_its_cause_and_no_secret() {
         (
             error(Http::from_env("UDSINK_NO_SUCH_URL")),
             "set UDSINK_NO_SUCH_URL to",
+        ),
+        (
+            error(Http::new("http://{tenant}.localhost/s3cret")),
+            "its host has a placeholder",
+        ),
+        (
+            error(Http::new("http://localhost/s3cret/{tenant}")),
+            "placeholder {tenant}",
+        ),
+        (
+            error(Http::new("http://localhost/s3cret?t={tenant}")),
+            "placeholder {tenant}",
         ),
         (error(good().header("Key: s3cret", "")), "its name"),
         (

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use udsink::ResponseType::{Failure, Success};
-use udsink::sinks::{Http, Verdict};
+use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::sinks::Http;
 use udsink::testing::{request, send};
 use udsink_testkit::Mock;
 
@@ -87,29 +87,43 @@ async fn one_connection_serves_request_after_request() {
 async fn a_silent_server_times_out() {
     let server = Mock::start(|_| pending::<()>());
     let outcome = post_once(Http::new(server.url("/")).timeout(Duration::from_millis(50))).await;
-    assert!(
-        outcome.error().unwrap().ends_with("timed out after 50ms"),
-        "{outcome:?}"
-    );
+    assert!(outcome.error().unwrap().contains("50ms"), "{outcome:?}");
+}
+
+/// Linux ignores a connection to a listener whose queue is full, as a dead host does.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_address_that_never_accepts_does_not_use_up_the_call() {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(0).unwrap();
+    let address = listener.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).await.unwrap();
+    tokio::time::pause();
+    let outcome = post_once(Http::new(format!("http://{address}/"))).await;
+    let error = outcome.error().unwrap();
+    assert!(error.ends_with("no connection within 5s"), "{error}");
 }
 
 #[tokio::test]
-async fn a_body_that_breaks_off_or_stalls_matters_only_if_it_is_read() {
-    for (is_read, stalls) in [(false, false), (true, false), (false, true), (true, true)] {
-        let (listener, mut http) = listen().await;
-        if is_read {
-            http = http.classify(|_| Verdict::Stored);
-        }
+async fn a_body_that_breaks_off_or_stalls_matters_only_if_it_could_report_a_refusal() {
+    let check = async |status: &str, start: &str, expected, stalls: bool| {
+        let (listener, http) = listen().await;
         let server = async {
             let mut stream = listener.accept().await.unwrap().0;
-            answer(&mut stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n[").await;
+            let reply = format!("HTTP/1.1 {status}\r\nContent-Length: 99\r\n\r\n{start}");
+            answer(&mut stream, &reply).await;
             stalls.then_some(stream)
         };
-        let (outcome, _open) =
-            tokio::join!(post_once(http.timeout(Duration::from_secs(2))), server);
-        assert_eq!(
-            outcome.response_type(),
-            if is_read { Failure } else { Success }
-        );
-    }
+        let (outcome, _open) = tokio::join!(post_once(http), server);
+        assert_eq!(outcome.response_type(), expected, "{status} {start}");
+    };
+    tokio::join!(
+        check("200 OK", "{", Failure, false),
+        check("200 OK", "", Failure, false),
+        check("200 OK", "thanks", Success, false),
+        check("200 OK", "thanks", Success, true),
+        check("400 Bad Request", "{", FallBack, false),
+        check("400 Bad Request", "{", FallBack, true),
+    );
 }

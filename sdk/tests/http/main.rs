@@ -7,3 +7,5 @@ mod redirects;
 mod replies;
 mod secrets;
 mod support;
+mod tokens;
+mod urls;

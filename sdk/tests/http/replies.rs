@@ -4,7 +4,7 @@ use axum::response::IntoResponse;
 use udsink::ResponseType::{Failure, FallBack, Success};
 use udsink::sinks::{Http, HttpReply, Verdict};
 use udsink::testing::send;
-use udsink::{BoxError, convert};
+use udsink::{BoxError, TimedOut, convert};
 use udsink_testkit::Mock;
 
 use crate::support::{one_try, post_once, singly, status, text};
@@ -22,7 +22,7 @@ fn once_as_asked() -> Mock {
 #[tokio::test]
 async fn three_statuses_are_poison_and_all_other_refusals_are_retried() {
     let retried =
-        [300, 304, 401, 403, 404, 408, 409, 429, 500, 501, 503].map(|code| (code, Success, 2));
+        [300, 304, 401, 403, 404, 408, 409, 429, 500, 501, 503, 504].map(|code| (code, Success, 2));
     let at_once = [
         (201, Success, 1),
         (204, Success, 1),
@@ -39,6 +39,71 @@ async fn three_statuses_are_poison_and_all_other_refusals_are_retried() {
             (vec![expected], requests),
             "{code}"
         );
+    }
+}
+
+#[test]
+fn a_time_out_that_the_server_reports_is_a_time_out() {
+    let is_time_out = |code| {
+        Verdict::of(code)
+            .because("")
+            .is_err_and(|error| TimedOut::is_in(&*error))
+    };
+    assert_eq!(
+        Vec::from_iter((100..600).filter(|&code| is_time_out(code))),
+        [408, 504]
+    );
+}
+
+#[tokio::test]
+async fn a_2xx_that_reports_a_refusal_fails_and_names_the_remedies() {
+    let long = format!(r#"{{"items":"{}","errors":true}}"#, "x".repeat(200_000));
+    for (code, body) in [
+        (207, ""),
+        (200, "\n<!DOCTYPE html><title>Sign in</title>"),
+        (200, r#"{"took":3,"errors":true,"items":[]}"#),
+        (200, r#"{"data":null,"errors":[{"message":"no"}]}"#),
+        (200, r#"{"errors":2}"#),
+        (200, "\u{feff}\r\n{ \"ok\" : false }\r\n"),
+        (200, "{\"ok\":true}\n{\"ok\":false}\n"),
+        (201, r#"{"success":false}"#),
+        (202, r#"{"status":"error"}"#),
+        (200, r#"{"jsonrpc":"2.0","error":{"code":-32600}}"#),
+        (200, &long),
+    ] {
+        let body = body.to_owned();
+        let server = Mock::start(async move |_| (status(code), body));
+        let http = || Http::new(server.url("/"));
+        for http in [http(), http().classify(HttpReply::verdict)] {
+            let outcome = post_once(http).await;
+            let error = outcome.error().unwrap();
+            assert!(
+                error.contains("`classify`") && error.contains("`read_items`"),
+                "{error}"
+            );
+        }
+        let by_item = http().read_items(|_| Ok(vec![Ok(())]));
+        for http in [http().classify(|_| Verdict::Stored), by_item] {
+            assert_eq!(post_once(http).await.response_type(), Success);
+        }
+    }
+}
+
+#[tokio::test]
+async fn any_other_2xx_is_success() {
+    for body in [
+        "ok",
+        "{not JSON",
+        "[false]",
+        "<p>Thanks</p>",
+        r#"{"ok":true,"success":1,"status":200,"error":null,"errors":false}"#,
+        r#"{"error":"","errors":[ ]}"#,
+        r#"{"error":0,"errors":{}}"#,
+        r#"{"created":{"ok":false,"error":"only a field of the message"}}"#,
+    ] {
+        let server = Mock::start(async move |_| body);
+        let outcome = post_once(Http::new(server.url("/"))).await;
+        assert_eq!(outcome.response_type(), Success, "{body}");
     }
 }
 
@@ -113,8 +178,46 @@ async fn only_the_items_that_failed_are_sent_again() {
         .unwrap();
     let outcomes = send(&sink, ["1", "2", "3", "4"]).await;
     assert_eq!(outcomes.types(), [Success, Success, FallBack, Success]);
-    assert_eq!(outcomes[2].reason(), Some("400"));
+    let reason = format!("{} refused a message: 400", server.url(""));
+    assert_eq!(outcomes[2].reason(), Some(&*reason));
     assert_eq!(server.bodies(), ["[1,2,3,4]", "[2,4]"]);
+}
+
+#[tokio::test]
+async fn the_reader_sees_the_messages_of_its_request() {
+    let server = Mock::start(async |_| "[3]");
+    let sink = Http::new(server.url("/")).read_items(|reply| {
+        let (refused, numbers) = (reply.json::<Vec<i64>>()?, reply.batch::<i64>()?);
+        assert!(reply.batch::<String>().is_err());
+        let results = numbers.values().zip(reply.datums()).map(|(number, datum)| {
+            match refused.contains(number) {
+                true => Verdict::Poison.because(String::from_utf8_lossy(datum.value())),
+                false => Ok(()),
+            }
+        });
+        Ok(results.collect())
+    });
+    let sink = sink
+        .batch(convert::i64, |_| Ok(""))
+        .unwrap()
+        .chunks(2, 1000);
+    let outcomes = send(&sink, ["1", "two", "2", "03", "4"]).await;
+    assert_eq!(
+        outcomes.types(),
+        [Success, FallBack, Success, FallBack, Success]
+    );
+    assert!(outcomes[3].reason().unwrap().ends_with(": 03"));
+}
+
+/// Together they are larger than the memory that replies share.
+#[tokio::test]
+async fn many_large_replies_take_turns() {
+    let body = bytes::Bytes::from(format!("[200]{}", " ".repeat(9 << 20)));
+    let server = Mock::start(async |_| body);
+    let http = Http::new(server.url("/")).timeout(Duration::from_secs(120));
+    let http = http.read_items(|reply| Ok(vec![Ok(assert_eq!(reply.body().len(), 5 + (9 << 20)))]));
+    let sink = http.each(convert::bytes).unwrap().concurrency(16);
+    assert_eq!(send(&sink, ["{}"; 16]).await.types(), [Success; 16]);
 }
 
 #[tokio::test]
@@ -125,7 +228,10 @@ async fn a_reply_that_cannot_be_read_acknowledges_nothing() {
             "[200, 200]".to_owned(),
             "the reply has 2 items for 1 messages",
         ),
-        ("<html>Sign in".to_owned(), "answered 200 OK: <html>Sign in"),
+        (
+            "<html>Sign in".to_owned(),
+            "answered 200 OK, but `read_items` failed",
+        ),
         (format!("[200]{}", " ".repeat(16 << 20)), "over 16 MiB"),
     ] {
         let server = Mock::start(async |_| body);

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use udsink::Poison;
 use udsink::ResponseType::{FallBack, Success};
 use udsink::sinks::{HeaderMap, Http, Verdict};
 use udsink::testing::send;
@@ -26,7 +27,8 @@ fn secretive(address: impl std::fmt::Display) -> Http {
 fn echo(post: &Received) -> String {
     let headers =
         ["authorization", "x-api-key", "cookie", "x-auth"].map(|name| post.header(name).unwrap());
-    let parts = "s3AbCdEfGh, 's3/q', p@s3, s3cookie1, s3\\/fresh, s3%2Ffresh, bWU6cEBzMw==";
+    let parts =
+        "s3AbCdEfGh, 's3/q', p@s3, s3cookie1, s3\\/fresh, s3%2Ffresh, s3%2ffresh, bWU6cEBzMw==";
     format!("Cannot POST {} with {headers:?}: {parts}", post.uri)
 }
 
@@ -37,14 +39,60 @@ fn assert_hidden(text: &str) {
 
 #[tokio::test]
 async fn a_server_that_repeats_the_request_leaks_nothing() {
-    for code in [400, 401, 429] {
-        let server = Mock::start(async move |post| (status(code), echo(&post)));
-        let outcome = post_once(secretive(server.address)).await;
-        assert!(
-            text(&outcome).contains("Cannot POST /***?token=***"),
-            "{outcome:?}"
-        );
-        assert_hidden(text(&outcome));
+    let server = Mock::start(async move |post| (status(400), echo(&post)));
+    let outcome = post_once(secretive(server.address)).await;
+    assert!(
+        text(&outcome).contains("Cannot POST ***?token=***"),
+        "{outcome:?}"
+    );
+    assert_hidden(text(&outcome));
+}
+
+/// The engine logs a failure's text, and the driver puts it in logs, spans and Numaflow's UI.
+#[tokio::test]
+async fn no_failure_quotes_the_reply() {
+    let plain = |http| http;
+    let as_number = |http: Http| http.read_items(|reply| reply.json::<u8>().map(|_| Vec::new()));
+    let as_error =
+        |http: Http| http.read_items(|reply| Ok(vec![Err(reply.json::<String>()?.into())]));
+    let as_reason = |http: Http| {
+        http.read_items(|reply| Ok(vec![Verdict::Throttled.because(reply.json::<String>()?)]))
+    };
+    let explained = |http: Http| {
+        http.classify(|reply| Verdict::TimedOut.explain("too slow", reply.json::<String>()?))
+    };
+    let cases: [(_, fn(Http) -> Http, _); 9] = [
+        (401, plain, "401 Unauthorized"),
+        (429, plain, "429 Too Many Requests"),
+        (500, plain, "500 Internal Server Error"),
+        (504, plain, "504 Gateway Timeout"),
+        (207, plain, "with `read_items`"),
+        (200, as_number, "`read_items` failed"),
+        (200, as_error, "refused a message"),
+        (200, as_reason, "refused a message"),
+        (500, explained, "Error: too slow"),
+    ];
+    for (code, configure, end) in cases {
+        let server = Mock::start(async move |_| (status(code), r#""s3 of the payload""#));
+        let outcome = post_once(configure(Http::new(server.url("/")))).await;
+        assert!(outcome.error().unwrap().ends_with(end), "{outcome:?}");
+        assert_hidden(&format!("{outcome:?}"));
+    }
+}
+
+#[tokio::test]
+async fn poison_has_the_status_for_its_kind_or_the_kind_that_the_user_chose() {
+    let server = Mock::start(async |post| status(post.uri.path()[1..].parse().unwrap()));
+    let item = |error: fn() -> Poison| {
+        Http::new(server.url("/200")).read_items(move |_| Ok(vec![Err(error().into())]))
+    };
+    for (http, kind) in [
+        (Http::new(server.url("/400")), "http 400"),
+        (Http::new(server.url("/413")), "http 413"),
+        (item(|| Poison::new("no")), "refused"),
+        (item(|| Poison::new("no").kind("mapping")), "mapping"),
+    ] {
+        assert_eq!(post_once(http).await.reason_kind(), Some(kind));
     }
 }
 
@@ -108,7 +156,7 @@ async fn a_token_is_fetched_again_after_it_was_missing_or_refused() {
     let fetches = Arc::new(AtomicUsize::new(0));
     let http = Http::new(server.url("/")).authorize(async move |_| {
         match fetches.fetch_add(1, Ordering::SeqCst) {
-            0 => Err(udsink::Poison::new("no message is to blame for this").into()),
+            0 => Err(Poison::new("no message is to blame for this").into()),
             token => Ok(HeaderMap::from_iter([("token".parse()?, token.into())])),
         }
     });

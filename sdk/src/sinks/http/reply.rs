@@ -72,10 +72,14 @@ impl HttpReply {
 
     /// What the reply means if there is no [`classify`](super::Http::classify).
     ///
-    /// That is [`Verdict::of`] its status, except that a 2xx has failed if it says that something
-    /// was refused: it is a 207, or a JSON object with `"ok": false`, `"success": false`,
-    /// `"status": "error"`, or an `error` or `errors` that is not empty, zero or false. With
-    /// [`read_items`](super::Http::read_items), the items decide that.
+    /// That is [`Verdict::of`] its status, except that these 2xx replies count as failures:
+    ///
+    /// - a 207, which may refuse some of the messages;
+    /// - a whole HTML page, such as a sign-in page;
+    /// - a JSON object with `"ok": false`, `"success": false` or `"status": "error"`, or with an
+    ///   `error` or `errors` that is not empty, null, zero or false.
+    ///
+    /// With [`read_items`](super::Http::read_items) there is no such exception: the items decide.
     pub fn verdict(&self) -> Verdict {
         match self.sign_of_refusal() {
             Some(_) => Verdict::Failed,
@@ -83,13 +87,16 @@ impl HttpReply {
         }
     }
 
-    /// How a 2xx reply says that it did not store everything.
+    /// What shows that a 2xx reply may not have stored everything.
     pub(super) fn sign_of_refusal(&self) -> Option<&'static str> {
         if self.has_item_reader || !self.status.is_success() {
             return None;
         }
         if self.status == StatusCode::MULTI_STATUS {
             return Some("that may refuse some of the messages");
+        }
+        if is_web_page(&self.body) {
+            return Some("its body is a web page, such as a sign-in page");
         }
         let body = Some(without_bom(&self.body)).filter(|body| may_be_json_object(body))?;
         // JSON Lines have an object for each message.
@@ -164,6 +171,13 @@ impl Report<'_> {
 /// Whether a body that starts like this could be a JSON object.
 pub(super) fn may_be_json_object(start: &[u8]) -> bool {
     matches!(without_bom(start).trim_ascii_start(), [] | [b'{', ..])
+}
+
+fn is_web_page(body: &[u8]) -> bool {
+    let body = without_bom(body).trim_ascii_start();
+    [&b"<!doctype html"[..], b"<html"]
+        .iter()
+        .any(|tag| (body.get(..tag.len())).is_some_and(|start| start.eq_ignore_ascii_case(tag)))
 }
 
 fn without_bom(body: &[u8]) -> &[u8] {

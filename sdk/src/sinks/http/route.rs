@@ -10,7 +10,7 @@ use regex_lite::{Captures, Regex};
 use reqwest::Url;
 
 use super::secrets::Secrets;
-use crate::connector::describe;
+use crate::connector::{describe, warn_throttled};
 use crate::{BoxError, Datum, Poison, Skip};
 
 /// The most that a message may put into a URL. Escaped, it still fits in servers' usual 8 KiB.
@@ -151,9 +151,12 @@ impl Route {
         let mut texts = self.texts(&datums[0])?;
         for other in &datums[1..] {
             if self.texts(other)? != texts {
-                return Err("the messages of one request have different URLs: remove \
-                    `partition_by`, because the URL already partitions this sink"
-                    .into());
+                warn_throttled!(
+                    "a chunk has messages for several URLs, and must be split, because \
+                     `partition_by` has replaced the partitioning by URL"
+                );
+                // The driver halves the chunk. One message has one URL, so none is diverted.
+                return Err(Poison::new("the messages have different URLs").into());
             }
         }
         match self {

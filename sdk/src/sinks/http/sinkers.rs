@@ -52,15 +52,16 @@ impl Http {
                 client.send(sent, item.value).await?.into_iter().collect()
             }
         };
-        let service = BoxCloneService::new(
-            tower::ServiceBuilder::new()
-                .timeout(client.settings.timeout)
-                .service_fn(post),
-        );
+        let service = BoxCloneService::new(tower::service_fn(post));
         let sink = crate::each_service(routable(&client, encode.map(Into::into)), service);
-        Ok(sink
+        let sink = sink
             .adaptive_concurrency(256)
-            .retry(crate::Retry::default()))
+            .timeout(client.settings.timeout);
+        Ok(match client.settings.route.depends_on_the_message() {
+            true => sink
+                .partition_by(move |item: &Item<_>| client.settings.route.partition(&item.datum)),
+            false => sink,
+        })
     }
 
     /// Posts chunks as JSON Lines, of type `application/x-ndjson`: each value as it came, on one
@@ -118,14 +119,17 @@ impl Http {
                 client.send(sent, body).await
             }
         };
-        let service = BoxCloneService::new(
-            tower::ServiceBuilder::new()
-                .timeout(client.settings.timeout)
-                .service_fn(post),
-        );
+        let service = BoxCloneService::new(tower::service_fn(post));
         let sink =
             crate::batch_service(routable(&client, convert), service).chunks(1000, 1_000_000);
-        Ok(sink.adaptive_concurrency(64).retry(crate::Retry::default()))
+        let sink = sink
+            .adaptive_concurrency(64)
+            .timeout(client.settings.timeout);
+        Ok(match client.settings.route.depends_on_the_message() {
+            true => sink
+                .partition_by(move |item: &Item<_>| client.settings.route.partition(&item.datum)),
+            false => sink,
+        })
     }
 
     fn client(self, content_type: &'static str) -> Result<Arc<Client>, SetupError> {
