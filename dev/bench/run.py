@@ -1,6 +1,8 @@
-"""Measures every figure of docs/performance.md, and rewrites its tables and its chart.
+"""Measures the figures of docs/performance.md, and rewrites its tables and its chart.
 
-With the argument `delivery`, it does that for docs/delivery.md instead.
+With no argument it measures the Rust sinks, which takes under three minutes once they are built,
+and fails if a ratio is on the wrong side of its floor. With `python` it measures the Python SDK, and
+with `delivery` the table of docs/delivery.md.
 
 It needs Linux, a quiet machine, and the right to write to /var/run/numaflow, because the other
 SDKs have fixed paths.
@@ -36,15 +38,28 @@ WORK = {
     "1 x 256 B": ["--batch-size", "1"],
 }
 HEADER = ["Messages/s", "MB/s", "CPU µs/message", "p50 µs", "p99 µs", "Peak MiB"]
+RATIOS = {
+    "Rate": "messages_per_second",
+    "CPU/message": "cpu_us_per_message",
+    "p50": "latency_p50_us",
+    "Peak memory": "peak_memory_bytes",
+}
+# The least ratio for the rate, and the greatest for anything else.
+FLOORS = {
+    ("500 x 256 B", "same source"): {"Rate": 2.4, "CPU/message": 0.5, "Peak memory": 1.5},
+    ("500 x 256 B", "`batch`"): {"Rate": 6, "Peak memory": 1.5},
+    ("100 x 64 KiB", "same source"): {"Rate": 1.2},
+    ("100 x 64 KiB", "`batch`"): {"Rate": 1.4, "Peak memory": 2.5},
+    ("1 x 256 B", "same source"): {"p50": 1.1},
+    ("1 x 256 B", "`batch`"): {"p50": 1.1},
+}
 
 Figures = dict[str, float]
 
 
 def build(folder: str, *packages: str) -> None:
-    # One package at a time, so that none gets the features of another.
-    for name in packages:
-        cargo = ["cargo", "build", "--release", "--target-dir", str(TARGET), "-p", name]
-        subprocess.run(cargo, cwd=ROOT / folder, check=True)
+    cargo = ["cargo", "build", "--release", "--target-dir", str(TARGET)]
+    subprocess.run([*cargo, *(f"-p{name}" for name in packages)], cwd=ROOT / folder, check=True)
 
 
 def install_python_sdk() -> None:
@@ -56,7 +71,8 @@ def install_python_sdk() -> None:
 def bench(
     sink: list[str], flags: list[str], against: list[str] | None = None
 ) -> dict[str, Figures]:
-    command = [str(BIN / "udsink"), "bench", "--socket-dir", "/var/run/numaflow", "--rounds", "5"]
+    command = [str(BIN / "udsink"), "bench", "--socket-dir", "/var/run/numaflow"]
+    command += ["--duration", "1s", "--warm-up", "200ms", "--rounds", "5" if against else "3"]
     if against:
         command += ["--against", shlex.join(against)]
     report: dict[str, Figures] = json.loads(
@@ -80,31 +96,38 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def against_the_official_crate() -> dict[str, str]:
-    ratios, absolute, bars = [], [], {}
+def against_the_official_crate() -> tuple[dict[str, str], list[str]]:
+    """The two tables, and a line for each floor that is missed."""
+    ratios, absolute, bars, missed = [], [], {}, []
     for work, flags in WORK.items():
         for name, sink in (("same source", SAME_SOURCE), ("`batch`", BATCH)):
             report = bench(sink, flags, against=OFFICIAL)
-            keys = "messages_per_second cpu_us_per_message latency_p50_us peak_memory_bytes"
-            ratios.append([work, name, *(f"{report['ratios'][key]:.2f}x" for key in keys.split())])
+            ratios.append([work, name])
+            for column, key in RATIOS.items():
+                ratio, floor = report["ratios"][key], FLOORS[work, name].get(column)
+                is_rate = column == "Rate"
+                note = f" ({'at least' if is_rate else 'at most'} {floor}x)" if floor else ""
+                ratios[-1].append(f"{ratio:.2f}x{note}")
+                if floor and (ratio < floor if is_rate else ratio > floor):
+                    missed.append(f"{work}, {name}: {column} is {ratios[-1][-1]}")
             if sink is SAME_SOURCE:
                 absolute.append([work, "`numaflow`", *cells(report["against"])])
                 bars[work] = {"numaflow 0.6.0": 1.0}
             absolute.append([work, f"udsink, {name}", *cells(report["sink"])])
             bars[work][f"udsink, {name.strip('`')}"] = report["ratios"]["cpu_us_per_message"]
-        absolute.append([work, "`pynumaflow`", *cells(bench(PYTHON, flags)["sink"])])
     PAGE.with_suffix(".svg").write_text(chart("CPU per message, against the official crate", bars))
-    return {
-        "ratios": table(["Work", "Handler", "Rate", "CPU/message", "p50", "Peak memory"], ratios),
+    tables = {
+        "ratios": table(["Work", "Handler", *RATIOS], ratios),
         "absolute": table(["Work", "Sink", *HEADER], absolute),
     }
+    return tables, missed
 
 
 def disk_rate(folder: str) -> float:
     """Messages a second, if a batch cost nothing but one write and one sync of its lines."""
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         start, batches = time.monotonic(), 0
-        while time.monotonic() - start < 2:
+        while time.monotonic() - start < 0.5:
             file.write(b"x" * 257 * 500)
             os.fdatasync(file.fileno())
             batches += 1
@@ -115,7 +138,11 @@ def adapters() -> str:
     subject = str(BIN / "bench-sinks")
     rows = [
         [name, *cells(bench([subject, mode], [])["sink"]), ""]
-        for name, mode in (("`each`, concurrency 32", "each"), ("`FanOut` of two", "fan-out"))
+        for name, mode in (
+            ("`each`, concurrency 32", "each"),
+            ("`each`, adaptive up to 32", "each-adaptive"),
+            ("`FanOut` of two", "fan-out"),
+        )
     ]
     for name, mode in (("`Files`, one JSON Lines file", "files"), ("`Windowed`", "windowed")):
         with tempfile.TemporaryDirectory(dir=TARGET) as folder:
@@ -124,14 +151,6 @@ def adapters() -> str:
         share = f"{figures['messages_per_second'] / disk:.0%} of {disk:,.0f}"
         rows.append([name, *cells(figures), share])
     return table(["Sink", *HEADER, "Of the disk's rate"], rows)
-
-
-def driver() -> str:
-    subject = str(BIN / "bench-sinks")
-    ratios = bench([subject, "each-with-driver"], [], against=[subject, "each"])["ratios"]
-    figures = [f"{ratios[key]:.2f}x" for key in ("messages_per_second", "cpu_us_per_message")]
-    name = "`each` with `retry` and `adaptive_concurrency`"
-    return table(["Against plain `each`", "Rate", "CPU/message"], [[name, *figures]])
 
 
 def scaling() -> str:
@@ -165,26 +184,36 @@ def rewrite(page: Path, tables: dict[str, str]) -> None:
 
 
 def performance() -> None:
-    build(".", "example-blackhole")
-    build("dev/compat", "compat-udsink", "compat-official")
+    build(".", "udsink-cli", "bench-sinks", "example-blackhole")
+    # One at a time, so that neither SDK gets the features that the other turns on.
+    build("dev/compat", "compat-udsink")
+    build("dev/compat", "compat-official")
+    tables, missed = against_the_official_crate()
+    tables |= {"adapters": adapters(), "scaling": scaling()}
+    rewrite(PAGE, tables)
+    print(tables["ratios"])
+    if missed:
+        sys.exit("\n".join(["These ratios miss their floors:", *missed]))
+
+
+def python() -> None:
+    build(".", "udsink-cli", "bench-sinks", "example-blackhole")
     install_python_sdk()
-    tables = against_the_official_crate()
-    rewrite(PAGE, tables | {"adapters": adapters(), "driver": driver(), "scaling": scaling()})
+    rows = [[work, *cells(bench(PYTHON, flags)["sink"])] for work, flags in WORK.items()]
+    rewrite(PAGE, {"python": table(["Work", *HEADER], rows)})
 
 
 def delivery() -> None:
-    build(".", "example-webhook", "example-bulk")
+    build(".", "udsink-cli", "bench-sinks", "example-webhook", "example-bulk")
     rows = subprocess.check_output([BIN / "bench-delivery", BIN], text=True)
     rewrite(ROOT / "docs/delivery.md", {"delivery": rows.strip()})
 
 
 def main() -> None:
-    pages = {"performance": performance, "delivery": delivery}
+    parts = {"performance": performance, "python": python, "delivery": delivery}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("page", nargs="?", choices=pages, default="performance")
-    measure = pages[parser.parse_args().page]
-    build(".", "udsink-cli", "bench-sinks")
-    measure()
+    parser.add_argument("part", nargs="?", choices=parts, default="performance")
+    parts[parser.parse_args().part]()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ use tonic::{Request, Response, Status, Streaming, body::Body};
 use udsink_proto::sink::v1::{ReadyResponse, SinkRequest, SinkResponse, sink_server::Sink};
 
 use crate::state::{BATCHES, HAS_FAILED};
-use crate::{fault::fault, stream::Conversation};
+use crate::{fault::fault, stream::SinkStream};
 
 /// prost passes over unknown fields, so this fault spoils a frame that has the suite's field 100.
 pub(crate) fn strict_decoder(request: http::Request<Body>) -> http::Request<Body> {
@@ -35,7 +35,7 @@ impl Sink for Service {
         request: Request<Streaming<SinkRequest>>,
     ) -> Result<Response<Self::SinkFnStream>, Status> {
         let (replies, stream) = mpsc::unbounded_channel();
-        tokio::spawn(Conversation::new(request.into_inner(), replies).run());
+        tokio::spawn(SinkStream::new(request.into_inner(), replies).run());
         Ok(Response::new(stream.into()))
     }
 

@@ -17,22 +17,22 @@ use crate::state::{BATCHES, CALLS, STOPPING};
 use crate::{answers::answer, script::Answer};
 
 /// Has a token for each handler whose client has gone.
-static ORPHANS: LazyLock<TaskTracker> = LazyLock::new(|| {
-    let orphans = TaskTracker::new();
-    orphans.close();
-    orphans
+static ABANDONED: LazyLock<TaskTracker> = LazyLock::new(|| {
+    let handlers = TaskTracker::new();
+    handlers.close();
+    handlers
 });
 static WEDGED: AtomicBool = AtomicBool::new(false);
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
-pub(crate) struct Conversation {
+pub(crate) struct SinkStream {
     frames: Streaming<SinkRequest>,
     replies: UnboundedSender<Result<SinkResponse, Status>>,
     /// The results of the last batch.
     last: Vec<Answer>,
 }
 
-impl Conversation {
+impl SinkStream {
     pub(crate) fn new(
         frames: Streaming<SinkRequest>,
         replies: UnboundedSender<Result<SinkResponse, Status>>,
@@ -84,7 +84,7 @@ impl Conversation {
             };
             let Some(first) = first else { return Ok(()) };
             if !fault("client/orphan") {
-                ORPHANS.wait().await;
+                ABANDONED.wait().await;
             }
             let under_way = BATCHES.token();
             match self.read_batch(first).await {
@@ -158,7 +158,7 @@ impl Conversation {
         let mut handler = std::pin::pin!(answer(batch));
         let mut results = tokio::select! {
             results = &mut handler => results?,
-            () = self.replies.closed() => ORPHANS.track_future(handler).await?,
+            () = self.replies.closed() => ABANDONED.track_future(handler).await?,
         };
         if fault("batch/sequence") {
             results.append(&mut self.last);

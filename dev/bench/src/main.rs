@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use udsink::sinks::{Files, Format};
 use udsink::window::{Window, Windowed};
-use udsink::{BoxError, FanOut, Retry, Server, Sinker, convert};
+use udsink::{BoxError, FanOut, Server, Sinker, convert};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
@@ -16,7 +16,7 @@ async fn main() -> Result<(), BoxError> {
     let each = || udsink::each(convert::bytes, async |_| Ok(()));
     let sinker: Box<dyn Sinker + Send + Sync> = match arguments[..] {
         ["each"] => Box::new(each().concurrency(32)),
-        ["each-with-driver"] => Box::new(each().adaptive_concurrency(32).retry(Retry::default())),
+        ["each-adaptive"] => Box::new(each().adaptive_concurrency(32)),
         ["fan-out"] => Box::new(FanOut::new(blackhole()).required(blackhole())),
         ["files", dir] => Box::new(Files::single(fresh(dir), Format::JsonLines)?),
         ["windowed", dir] => {
@@ -25,7 +25,7 @@ async fn main() -> Result<(), BoxError> {
         }
         _ => {
             return Err(
-                "usage: bench-sinks each | each-with-driver | fan-out | files DIR | windowed DIR"
+                "usage: bench-sinks each | each-adaptive | fan-out | files DIR | windowed DIR"
                     .into(),
             );
         }

@@ -292,10 +292,10 @@ async fn assert_recovers(pod: &Pod, stream: &mut Stream) {
 #[tokio::test]
 async fn a_folder_that_cannot_be_written_costs_only_the_reasons() {
     let (pod, mut stream) = Pod::start().await;
-    let obstacle = pod.dir.path().join(FOLDER);
-    fs::write(&obstacle, "").unwrap();
+    let in_the_way = pod.dir.path().join(FOLDER);
+    fs::write(&in_the_way, "").unwrap();
     assert_goes_without(&pod, &mut stream, "Not a directory").await;
-    fs::remove_file(obstacle).unwrap();
+    fs::remove_file(in_the_way).unwrap();
     assert_recovers(&pod, &mut stream).await;
 }
 
