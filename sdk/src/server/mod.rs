@@ -24,7 +24,6 @@ mod server;
 mod service;
 mod settings;
 mod shared;
-mod slabs;
 mod status;
 mod stream;
 

@@ -6,7 +6,6 @@ use tonic::{Status, body::Body};
 
 use super::envelope::{self, Flags, PREFIX};
 use super::settings::Limits;
-use super::slabs::Slabs;
 use super::status::gone;
 use crate::Datum;
 
@@ -17,7 +16,6 @@ pub(super) struct Reader {
     piece: Bytes,
     /// The start of a frame that spans pieces.
     partial: BytesMut,
-    slabs: Slabs,
     /// How many messages the previous batch had, which the next is likely to have too.
     usual_len: usize,
 }
@@ -29,7 +27,6 @@ impl Reader {
             limits,
             piece: Bytes::new(),
             partial: BytesMut::new(),
-            slabs: Slabs::default(),
             usual_len: 0,
         }
     }
@@ -59,16 +56,8 @@ impl Reader {
     }
 
     /// Waits for the first bytes of the next batch. It is `false` at the end of the stream.
-    ///
-    /// The previous batch should have been dropped by now, so that its memory can be used again.
     pub(super) async fn wait_for_batch(&mut self) -> Result<bool, Status> {
-        let has_begun = !self.piece.is_empty();
-        if !has_begun {
-            // Even an empty piece refers to its slab.
-            self.piece = Bytes::new();
-        }
-        self.slabs.release();
-        Ok(has_begun || self.fill().await?)
+        Ok(!self.piece.is_empty() || self.fill().await?)
     }
 
     /// Reads up to the frame that ends the batch.
@@ -124,11 +113,13 @@ impl Reader {
 
     /// Waits for the body's next piece. It is `false` at the end.
     async fn fill(&mut self) -> Result<bool, Status> {
+        // Even a piece that is used up keeps the transport from reusing its buffer.
+        self.piece = Bytes::new();
         while let Some(frame) = self.body.frame().await {
             if let Ok(piece) = frame.map_err(|_| gone())?.into_data()
                 && !piece.is_empty()
             {
-                self.piece = self.slabs.keep(piece);
+                self.piece = piece;
                 return Ok(true);
             }
         }
@@ -173,10 +164,6 @@ impl Reader {
             self.partial.reserve(wanted);
             self.partial.extend_from_slice(&self.piece[..taken]);
             self.piece.advance(taken);
-        }
-        if self.piece.is_empty() {
-            // Lets the transport reuse its buffer.
-            self.piece = Bytes::new();
         }
         taken == wanted
     }

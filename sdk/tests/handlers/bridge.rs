@@ -60,6 +60,20 @@ async fn a_handler_that_waits_first_finds_the_whole_batch_in_its_channel() {
     assert_eq!(send(&sinker, numbers(500)).await.types(), [Success; 500]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_handler_that_closes_its_input_comes_to_the_end_of_it() {
+    let sinker = Bare(async |mut input: Receiver<SinkRequest>| {
+        let mut taken = Vec::from_iter(input.recv().await);
+        input.close();
+        while input.recv_many(&mut taken, 100).await > 0 {}
+        taken
+    });
+    let datums = numbers(500).map(Into::into).collect();
+    let answered = tokio::time::timeout(Duration::from_secs(1), sinker.sink_datums(datums));
+    let types = answered.await.unwrap().types();
+    assert_eq!((types[0], types[499]), (Success, Failure));
+}
+
 #[tokio::test]
 async fn a_sinker_whose_methods_call_each_other_fails_and_says_so() {
     struct Circular;
