@@ -19,7 +19,7 @@ use crate::{Context, Datum, Sinker};
 /// use udsink::testing::{Engine, Fate};
 /// use udsink::{Item, convert};
 ///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
 /// let flaky = udsink::each(convert::i64, async |item: Item<i64>| match item.datum.retry_count() {
 ///     Some(0) => Err("not yet".into()),
 ///     _ => Ok(()),
@@ -38,7 +38,7 @@ use crate::{Context, Datum, Sinker};
 /// use udsink::testing::{Engine, Fate, OnFailure};
 /// use udsink::{Item, convert};
 ///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
 /// let down = udsink::each(convert::utf8, async |_| Err::<(), _>("no database".into()));
 /// let dead_letters = udsink::each(convert::utf8, async |letter: Item<String>| {
 ///     assert_eq!(letter.datum.fallback_reason(), Some("no database"));

@@ -20,7 +20,8 @@
 //! # }
 //! ```
 //!
-//! Every wait is on tokio's clock, so `#[tokio::test(start_paused = true)]` makes backoffs instant.
+//! A sink retries for 10 s by itself before it gives a failure. Every wait is on tokio's clock, so
+//! `#[tokio::test(start_paused = true)]` makes that instant.
 //!
 //! There is no process here, so nothing shows that the program starts, stops on a signal or survives
 //! a crash. The commands `udsink run`, `udsink check` and `udsink verify` drive the real binary.

@@ -107,6 +107,7 @@ fn panicking() -> impl Sinker + Send + Sync {
         assert_ne!(item.value, "rare", "the rare panic");
         Ok(())
     })
+    .no_retry()
 }
 
 /// The primary sink does what a value's first line says. The fallback sink fails every message, in

@@ -114,10 +114,10 @@ async fn a_handler_that_returns_and_keeps_its_input_open_is_answered() {
 
 #[tokio::test]
 async fn a_long_error_is_cut() {
-    let served = serve(udsink::batch(convert::bytes, async |_| {
+    let sinker = udsink::batch(convert::bytes, async |_| {
         Err::<(), _>("é".repeat(1 << 20).into())
-    }))
-    .await;
+    });
+    let served = serve(sinker.no_retry()).await;
     let results = served.stream().await.exchange(batch(2)).await.unwrap();
     assert_eq!(results[1].err_msg, "é".repeat(2048));
 }
