@@ -103,7 +103,9 @@ async fn poison_is_shown_by_its_kind_and_a_spent_budget_with_its_remedy() {
         page.contains(r#"udsink_divert_budget_spent{sink="Stdout"} 1"#),
         "{page}"
     );
-    let log = subject.log();
+    drop(stream);
+    let log = subject.stop().await;
+    assert!(log.contains("a best-effort branch missed"), "{log}");
     assert!(
         log.contains("UDSINK_DIVERT_LIMIT") && !(page + &log).contains("s3cret"),
         "{log}"

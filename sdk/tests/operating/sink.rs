@@ -8,8 +8,8 @@ use tokio::sync::mpsc::Receiver;
 use udsink::convert::Convert;
 use udsink::sinks::Stdout;
 use udsink::{
-    Batch, BoxError, Datum, Grouping, Item, Poison, Response, Retry, Server, SinkRequest, Sinker,
-    Worker, connector, convert,
+    Batch, BoxError, Datum, FanOut, Grouping, Item, Poison, Response, Retry, Server, SinkRequest,
+    Sinker, Worker, connector, convert,
 };
 
 /// Holds every file descriptor, from `exhaust` until `release`.
@@ -121,7 +121,8 @@ async fn main() -> Result<(), BoxError> {
         }
         Ok("batch") => Server::new(batch).start().await,
         Ok("stdout") => {
-            Server::new(Stdout::new(convert::json::<u8>.map(|n| n.to_string())))
+            let print = || Stdout::new(convert::json::<u8>.map(|n| n.to_string()));
+            Server::new(FanOut::new(print()).best_effort(print()))
                 .start()
                 .await
         }
