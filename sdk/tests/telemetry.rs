@@ -23,7 +23,8 @@ async fn a_batch_has_a_span_and_is_counted() {
         0 => Err("down".into()),
         _ => Ok(()),
     });
-    let router = Router::new(Unmatched::Drop).route_if(|datum| !datum.value().is_empty(), numbers);
+    let router = Router::new(Unmatched::Drop)
+        .route_if(|datum| !datum.value().is_empty(), numbers.no_retry());
     let dir = tempfile::tempdir().unwrap();
     let server = Server::new(router).with_socket_file(dir.path().join("sock"));
     let engine = async {
@@ -70,6 +71,9 @@ async fn a_batch_has_a_span_and_is_counted() {
     assert!(found.remove("udsink_batch_duration_seconds").unwrap() > 0.0);
     let expected = [
         ("udsink_batch_size", 4.0),
+        ("udsink_breaker_open sink-1", 0.0),
+        ("udsink_calls_in_flight sink-1", 0.0),
+        ("udsink_divert_budget_spent sink-1", 0.0),
         ("udsink_messages_total failure", 1.0),
         ("udsink_messages_total fallback", 1.0),
         ("udsink_messages_total success", 2.0),

@@ -50,7 +50,8 @@ fn messages_are_streamed_by_key() {
     assert_eq!(Vec::from_iter(all.take(4)), first);
     assert_eq!(Vec::from_iter(us.take(2)), [boston, "last"]);
     drop(input);
-    assert!(run.wait().unwrap().success());
+    // One of the messages is not text, and this run has no fallback sink for it.
+    assert_eq!(run.wait().unwrap().code(), Some(1));
 }
 
 #[test]

@@ -36,7 +36,8 @@ use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequ
 /// The fan-out remembers which branches have a failed message, and sends the engine's retry only to
 /// the others. It keeps up to 32 MiB of that, in memory, and needs Numaflow 1.8.1 or later to
 /// recognise a retry. A message that it does not remember goes to every branch again, so branches
-/// must still tolerate duplicates.
+/// must still tolerate duplicates. That includes the retries of a [`layered`](crate::layered())
+/// around the whole fan-out, so put layers on the branches instead.
 #[must_use]
 pub struct FanOut {
     required: Vec<BoxSinker>,

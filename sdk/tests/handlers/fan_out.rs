@@ -120,7 +120,7 @@ async fn a_branch_that_ignores_order_ends_with_a_keys_latest() {
     assert_eq!(stored.get(), [b"1", b"0", b"1"]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn outcomes_merge_by_precedence() {
     let ranked = [
         Outcome::success(),
@@ -189,7 +189,7 @@ async fn a_call_that_is_cancelled_forgets_no_branch_that_has_the_message() {
             _ => std::future::pending().await,
         }
     });
-    let sink = udsink::layered(FanOut::new(steady).required(stalling));
+    let sink = udsink::layered(FanOut::new(steady).required(stalling.no_retry())).no_retry();
     let sink = sink.layer(tower::timeout::TimeoutLayer::new(Duration::from_secs(1)));
     let deliveries = Engine::new(sink).run(numbers(1)).await;
     assert_eq!(

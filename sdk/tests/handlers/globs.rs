@@ -51,7 +51,7 @@ proptest! {
         let pattern = glob::Pattern::new(&format!("{glob}/end"))?;
         let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
         let expected = paths.iter().map(|path| pattern.matches_with(&format!("{path}/end"), options));
-        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         prop_assert_eq!(runtime.block_on(matches(&glob, &paths)), Some(expected.collect()), "{}", glob);
     }
 }

@@ -21,7 +21,7 @@ tests:
       - {series: 'udsink_messages_total{pod="idle",status="fallback"}', values: 0+0x30}
       - {series: 'udsink_calls_in_flight{pod="idle",sink="s"}', values: 0+0x30}
 
-      - {series: 'udsink_breaker_open{pod="down",sink="s"}', values: 1+0x30}
+      - {series: 'udsink_breaker_open{pod="down",sink="s"}', values: 3+0x30}
       - {series: 'udsink_messages_total{pod="failing",status="success"}', values: 9+0x30}
       - {series: 'udsink_messages_total{pod="failing",status="failure"}', values: 0+6x30}
       - {series: 'udsink_messages_total{pod="hung",status="success"}', values: 9+0x30}

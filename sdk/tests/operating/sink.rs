@@ -8,8 +8,8 @@ use tokio::sync::mpsc::Receiver;
 use udsink::convert::Convert;
 use udsink::sinks::Stdout;
 use udsink::{
-    Batch, BoxError, Datum, FanOut, Grouping, Item, Poison, Response, Retry, Server, SinkRequest,
-    Sinker, Worker, connector, convert,
+    Batch, BoxError, Datum, FanOut, Grouping, Item, Poison, Response, Server, SinkRequest, Sinker,
+    Worker, connector, convert,
 };
 
 /// Holds every file descriptor, from `exhaust` until `release`.
@@ -114,19 +114,19 @@ async fn main() -> Result<(), BoxError> {
     });
     let pool = udsink::pool(2, Grouping::RoundRobin, async |_| Ok(Writer));
     match env::var("SINKER").as_deref() {
-        Ok("each") => Server::new(each.concurrency(4)).start().await,
+        Ok("each") => Server::new(each.concurrency(4).no_retry()).start().await,
         Ok("retry") => {
-            let sink = each.concurrency(4).retry(Retry::default()).name("orders");
+            let sink = each.concurrency(4).name("orders");
             Server::new(sink).start().await
         }
-        Ok("batch") => Server::new(batch).start().await,
+        Ok("batch") => Server::new(batch.no_retry()).start().await,
         Ok("stdout") => {
             let print = || Stdout::new(convert::json::<u8>.map(|n| n.to_string()));
             Server::new(FanOut::new(print()).best_effort(print()))
                 .start()
                 .await
         }
-        Ok("pool") => Server::new(pool).start().await,
+        Ok("pool") => Server::new(pool.no_retry()).start().await,
         _ => Server::new(DropIn).start().await,
     }
 }

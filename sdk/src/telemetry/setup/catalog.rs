@@ -64,7 +64,7 @@ pub(super) const METRICS: &[Metric] = &[
     metric(
         "udsink_divert_budget_spent",
         Kind::Gauge,
-        "1 while poison fails because too much was diverted with nothing stored, and otherwise 0.",
+        "Destinations whose poison fails, because too much was diverted with nothing stored.",
     ),
     metric(
         "udsink_skipped_total",
@@ -94,7 +94,7 @@ pub(super) const METRICS: &[Metric] = &[
     metric(
         "udsink_breaker_open",
         Kind::Gauge,
-        "1 while the destination is taken to be down and is only probed, and otherwise 0.",
+        "Destinations that are taken to be down, and are only probed.",
     ),
     metric(
         "udsink_delivery_retries_total",
