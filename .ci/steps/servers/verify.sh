@@ -4,5 +4,6 @@
 set -euo pipefail
 
 verify=(cargo test --workspace --all-features --test verify --)
-"${verify[@]}" examples:: --ignored --show-output
+# These mostly wait for a time-out, so they run side by side.
+"${verify[@]}" examples:: proxy:: --ignored --show-output --test-threads 3
 VERIFY_SEEDS=20 "${verify[@]}" seeds::

@@ -29,8 +29,8 @@ const OUT_OF_ORDER: &str = "each of these keys had several messages in one batch
     one did not win. The sink writes a key's messages side by side, or drops some. Write them in \
     order, or have the destination compare versions in the write itself";
 const DIVERTS_ERRORS: &str = "the sink takes a passing error for bad data, since it stored the \
-    same template at other times. Fail such messages, and the engine sends them again. If \
-    diverting them is what you want, use --allow-diverted";
+    same template at other times. Fail such messages, and the engine sends them again. Acknowledge \
+    one that the destination already has. If diverting them is what you want, use --allow-diverted";
 const DIVERTS_REDELIVERIES: &str = "the sink takes a message that comes again, after a newer one \
     of its key, for bad data. Acknowledge it: the destination already has what replaced it";
 

@@ -3,6 +3,8 @@
 use std::io::{self, BufReader, Write};
 use std::{env, net::TcpStream, time::Duration};
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use crate::destination::{chunk, read_body, read_head};
 
 /// It keeps its connection, waits for `100 Continue`, and sends the body in chunks: all that makes
@@ -44,5 +46,18 @@ pub(crate) fn post_and_hope(body: &[u8]) -> io::Result<()> {
     match read_head(&mut socket) {
         Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
         _ => Ok(()),
+    }
+}
+
+/// Sends a whole request on a new connection. It has no time-out, but it can be cancelled.
+pub(crate) async fn post_async(body: &[u8]) -> io::Result<()> {
+    let mut socket = tokio::net::TcpStream::connect(env::var("DESTINATION").unwrap()).await?;
+    let head = format!("POST / HTTP/1.1\r\ncontent-length: {}\r\n\r\n", body.len());
+    socket.write_all(&[head.as_bytes(), body].concat()).await?;
+    let mut status = [0; 12];
+    socket.read_exact(&mut status).await?;
+    match &status {
+        b"HTTP/1.1 200" => Ok(()),
+        _ => Err(io::Error::other(status.escape_ascii().to_string())),
     }
 }

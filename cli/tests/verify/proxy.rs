@@ -101,3 +101,11 @@ fn a_sink_that_goes_round_the_proxy_proves_nothing() {
     run.says("no traffic met any of the proxy's faults");
     assert_eq!(run.report["verdict"], "unproved");
 }
+
+#[test]
+#[ignore = "waits for the SDK's time-out of 60 s"]
+fn a_sink_on_the_defaults_of_the_sdk_passes_on_the_defaults_of_verify() {
+    let run = Scratch::new().verify_http("on-the-defaults", "", 0);
+    run.says("1 silence")
+        .says("note: waiting up to 1m 30s for the sink to time out on a silent connection");
+}

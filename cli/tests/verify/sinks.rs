@@ -8,9 +8,9 @@ use std::{env, fs, sync::Mutex};
 
 use tokio::sync::mpsc::Receiver;
 use udsink::sinks::{Files, Format};
-use udsink::{Response, Server, SinkRequest, Sinker};
+use udsink::{Batch, Datum, Response, Server, SinkRequest, Sinker};
 
-use crate::client::{Client, post_and_hope};
+use crate::client::{Client, post_and_hope, post_async};
 
 pub(crate) const ARGS: [&str; 4] = ["--exact", "sinks::serve", "--ignored", "--nocapture"];
 
@@ -28,6 +28,15 @@ async fn serve() {
         "files" => {
             let files = Files::single("out", Format::JsonLines).unwrap();
             Server::new(files).start().await.unwrap();
+        }
+        "on-the-defaults" => {
+            let post = async |batch: Batch<Vec<u8>>| {
+                let lines: Vec<_> = batch.into_iter().map(|item| item.value).collect();
+                Ok(post_async(&lines.join(&b'\n')).await?)
+            };
+            let bytes = |datum: &Datum| Ok::<_, io::Error>(datum.value().to_vec());
+            let sink = udsink::batch(bytes, post);
+            Server::new(sink).start().await.unwrap();
         }
         _ => {
             let (buffer, client) = Default::default();

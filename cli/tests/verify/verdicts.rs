@@ -52,6 +52,20 @@ fn a_sink_that_diverts_everything_after_a_fault_has_not_recovered() {
 }
 
 #[test]
+fn a_run_ends_before_the_budget_for_diverting_would_slow_it() {
+    let flags = "--faults 1 --only kill-after-ack --batch-size 100";
+    let run = Scratch::new().verify("gives-up", flags, 1);
+    assert!((400..1000).contains(&run.count("diverted")), "{}", run.out);
+    run.says("went on diverting every message");
+
+    let scratch = Scratch::new();
+    scratch.write("input", "not JSON {{mark}}");
+    let run = scratch.verify("table:compares", "--faults 0", 1);
+    assert_eq!(run.count("diverted"), 500);
+    run.says("Check that the template and --format suit it");
+}
+
+#[test]
 fn good_messages_may_be_diverted_on_request() {
     let flags = "--messages 40 --faults 1 --only http-503 --outage 10ms --allow-diverted";
     let run = Scratch::new().verify_http("diverts-errors", &format!("{flags} --batch-size 1"), 0);

@@ -39,6 +39,7 @@ impl Engine<'_> {
     /// Sends an earlier message of every key again.
     pub(in crate::verify) async fn redeliver(&mut self) -> anyhow::Result<()> {
         self.deadline.start_round();
+        self.is_round_without_fault = false;
         let (end, acks) = (self.history.end(), self.history.acknowledged.len());
         self.history.events.push(Event {
             fault: Some(Fault::Redeliver),

@@ -24,8 +24,8 @@ use crate::{error::Failed, peer::GRACE};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(250);
-/// A sink that diverts this many messages and stores none is not sent the rest: its budget for
-/// diverting would soon let only one a second through.
+/// A sink that diverts this many messages in a row, with no fault under way, is not sent the rest.
+/// The SDK's budget for diverting would soon let only one a second through.
 const MOST_DIVERTED: usize = 400;
 
 /// A [`Failed`] from any method means that the sink did not recover. The history is still good.
@@ -44,6 +44,9 @@ pub(super) struct Engine<'a> {
     pace: Duration,
     deadline: Deadline<'a>,
     backoff: Duration,
+    is_round_without_fault: bool,
+    /// Since the last acknowledgement, and only in rounds without a fault.
+    diverted_in_a_row: usize,
 }
 
 impl<'a> Engine<'a> {
@@ -67,11 +70,14 @@ impl<'a> Engine<'a> {
             pace: Duration::ZERO,
             deadline: Deadline::new(args.timeout, proxy, progress),
             backoff: FIRST_BACKOFF,
+            is_round_without_fault: true,
+            diverted_in_a_row: 0,
         }
     }
 
     pub(super) async fn play(&mut self, round: &Round) -> anyhow::Result<()> {
         self.deadline.start_round();
+        self.is_round_without_fault = round.fault.is_none();
         self.connect().await?;
         let mut pending: Vec<_> = round.messages.clone().map(Pending::new).collect();
         if round.fault == Some(Fault::Redeliver) {
@@ -149,6 +155,7 @@ impl<'a> Engine<'a> {
     /// Takes the answers to a try, and says whether every batch got one.
     fn apply(&mut self, answers: Vec<Answer>) -> Result<bool, Failed> {
         let (before, mut last_error, mut is_answered) = (self.unsettled(), None, true);
+        let acks = self.history.acknowledged.len();
         for (batch, answer) in self.batches.iter_mut().zip(answers) {
             match answer {
                 Ok(results) => last_error = batch.apply(results, &mut self.history).or(last_error),
@@ -159,11 +166,16 @@ impl<'a> Engine<'a> {
             self.progressed();
         }
         self.deadline.last_error = last_error;
-        let enough = MOST_DIVERTED.max(2 * self.messages.templates.len());
-        if self.history.acknowledged.is_empty() && self.history.diverted.len() >= enough {
-            return Err(Failed(ALL_DIVERTED.to_owned()));
+        if self.history.acknowledged.len() > acks {
+            self.diverted_in_a_row = 0;
+        } else if self.is_round_without_fault {
+            self.diverted_in_a_row += before - self.unsettled();
         }
-        Ok(is_answered)
+        match self.diverted_in_a_row < MOST_DIVERTED.max(2 * self.messages.templates.len()) {
+            true => Ok(is_answered),
+            false if acks == 0 => Err(Failed(ALL_DIVERTED.to_owned())),
+            false => Err(Failed("the sink went on diverting every message".into())),
+        }
     }
 
     async fn connect(&mut self) -> anyhow::Result<()> {
