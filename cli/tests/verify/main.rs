@@ -1,5 +1,6 @@
 //! `udsink verify`, run as a user runs it.
 
+mod append;
 mod client;
 mod destination;
 mod examples;

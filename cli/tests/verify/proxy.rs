@@ -109,3 +109,10 @@ fn a_sink_on_the_defaults_of_the_sdk_passes_on_the_defaults_of_verify() {
     run.says("1 silence")
         .says("note: waiting up to 1m 30s for the sink to time out on a silent connection");
 }
+
+#[test]
+#[ignore = "waits for longer than the SDK holds a batch"]
+fn the_same_sink_fails_with_its_time_out_turned_off() {
+    let run = Scratch::new().verify_http("no-timeout", "--only silence --timeout 15s", 1);
+    run.says("it seems to have no time-out");
+}

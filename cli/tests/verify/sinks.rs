@@ -3,13 +3,13 @@
 //! `VERIFY_SINK` names one. It stores in the file `out`, or at the address in `DESTINATION`.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
-use std::{env, fs, sync::Mutex};
+use std::{env, fs, io, sync::Mutex};
 
 use tokio::sync::mpsc::Receiver;
 use udsink::sinks::{Files, Format};
 use udsink::{Batch, Datum, Response, Server, SinkRequest, Sinker};
 
+use crate::append::append;
 use crate::client::{Client, post_and_hope, post_async};
 
 pub(crate) const ARGS: [&str; 4] = ["--exact", "sinks::serve", "--ignored", "--nocapture"];
@@ -29,13 +29,16 @@ async fn serve() {
             let files = Files::single("out", Format::JsonLines).unwrap();
             Server::new(files).start().await.unwrap();
         }
-        "on-the-defaults" => {
+        "on-the-defaults" | "no-timeout" => {
             let post = async |batch: Batch<Vec<u8>>| {
-                let lines: Vec<_> = batch.into_iter().map(|item| item.value).collect();
+                let lines: Vec<_> = batch.values().cloned().collect();
                 Ok(post_async(&lines.join(&b'\n')).await?)
             };
             let bytes = |datum: &Datum| Ok::<_, io::Error>(datum.value().to_vec());
-            let sink = udsink::batch(bytes, post);
+            let mut sink = udsink::batch(bytes, post);
+            if kind == "no-timeout" {
+                sink = sink.no_timeout();
+            }
             Server::new(sink).start().await.unwrap();
         }
         _ => {
@@ -173,9 +176,4 @@ impl Sink {
         append("posts", format!("{reply:?}\n").as_bytes());
         Ok(reply?[9..12].parse().unwrap())
     }
-}
-
-pub(crate) fn append(name: &str, bytes: &[u8]) {
-    let file = fs::File::options().create(true).append(true).open(name);
-    file.unwrap().write_all(bytes).unwrap();
 }

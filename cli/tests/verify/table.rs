@@ -6,7 +6,7 @@ use std::fs;
 use serde::Deserialize;
 use udsink::{BoxError, Item, Poison, Server, convert};
 
-use crate::sinks::append;
+use crate::append::append;
 
 #[derive(Deserialize)]
 struct Change {
