@@ -43,8 +43,8 @@ fn poison_kind(error: &DbError) -> Option<&'static str> {
         (_, "23502" | "2200H", _) | (.., Some("ExecFindPartition")) => None,
         ("23", ..) => Some("constraint"),
         // Two ids that the column takes for one, a value that does not fit, or one too long to index.
-        ("21" | "22", ..) | (_, "54000", _) => Some("invalid value"),
-        (.., Some("ExecWithCheckOptions")) => Some("row policy"),
+        ("21" | "22", ..) | (_, "54000", _) => Some("invalid_value"),
+        (.., Some("ExecWithCheckOptions")) => Some("row_policy"),
         _ => None,
     }
 }

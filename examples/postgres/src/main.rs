@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
 use udsink::connector::describe;
-use udsink::{Batch, BoxError, Datum, Message, Poison, Server, convert};
+use udsink::{Batch, BoxError, Datum, Item, Message, Poison, Server, convert};
 
 use crate::table::{Row, Table};
 use crate::{connect::Connector, pool::Pool, settings::Settings};
@@ -31,7 +31,7 @@ struct Order {
 
 fn row(datum: &Datum) -> Result<Row, BoxError> {
     let order: Order = convert::json(datum)?;
-    let no_time = || Poison::new("the message has no event time").kind("no event time");
+    let no_time = || Poison::new("the message has no event time").kind("no_event_time");
     Ok(Row {
         id: order.id,
         customer: order.customer,
@@ -62,10 +62,10 @@ async fn main() -> Result<(), BoxError> {
         table.write(rows.iter().map(|row| &row.value)).await?;
         Ok(rows.reply(|row| Message::new(row.id.clone().into_bytes())))
     })
+    .order_by(|row: &Item<Row>| Some(row.value.id.clone()))
     // Half of the engine's usual batch, so that the server works on two statements at once.
     .chunks(250, 4 << 20)
     .adaptive_concurrency(CALLS_AT_ONCE)
-    .layer(tower::timeout::TimeoutLayer::new(Duration::from_secs(10)))
-    .retry(udsink::Retry::default());
+    .timeout(Duration::from_secs(10));
     Server::new(sink).start().await
 }
