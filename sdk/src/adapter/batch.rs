@@ -81,7 +81,7 @@ where
 #[must_use]
 pub struct BatchSink<T, S> {
     intake: Intake<T>,
-    pub(super) driver: Driver<S>,
+    driver: Driver<S>,
     on_close: OnClose,
 }
 

@@ -1,17 +1,18 @@
-use std::convert::Infallible;
+use std::hash::BuildHasher;
 use std::time::Duration;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
+use foldhash::quality::FixedState;
 use tokio::sync::mpsc;
 
-use super::batch::{BatchSink, batch_service};
 use super::builder::retry_methods;
 use super::worker::Worker;
-use super::worker_slot::Factory;
-use super::workers::{Grouping, Workers};
-use crate::delivery::Options;
-use crate::{BoxError, Datums, Outcomes, Response, SinkRequest, Sinker};
+use super::worker_slot::{Factory, Results};
+use super::workers::{Grouping, Job, Runner, Workers};
+use crate::delivery::{Calls, DEFAULT_TIMEOUT, Driver, Messages, Options, Partition, Subset};
+use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes};
+use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
 ///
@@ -54,20 +55,30 @@ where
     Fut: Future<Output = Result<W, BoxError>> + Send + 'static,
 {
     let factory: Factory<W> = Arc::new(move |number| Box::pin(factory.clone()(number)));
-    let workers = Workers::new(size.max(1), grouping, factory);
-    let to_close = workers.clone();
-    // Each worker has a time-out of its own, so that one that hangs does not fail the others.
-    let sink = batch_service(|_| Ok::<(), Infallible>(()), workers).no_timeout();
-    Pool(sink.on_close(move || async move { to_close.close().await }))
+    let workers = Arc::new(Workers::new(size.max(1), grouping, factory));
+    let runner = Runner {
+        workers: workers.clone(),
+        timeout: Some(DEFAULT_TIMEOUT),
+    };
+    // The runner keeps the time, because waiting for a worker that another stream has must not count.
+    let options = Options {
+        timeout: None,
+        ..Options::new(usize::MAX)
+    };
+    let driver = Driver::new(runner, options);
+    Pool { workers, driver }
 }
 
 /// The sinker that [`pool`] makes.
 #[must_use]
-pub struct Pool<W>(BatchSink<(), Workers<W>>);
+pub struct Pool<W> {
+    workers: Arc<Workers<W>>,
+    driver: Driver<Runner<W>>,
+}
 
 impl<W> Pool<W> {
     fn options_mut(&mut self) -> &mut Options {
-        self.0.driver.options_mut()
+        self.driver.options_mut()
     }
 
     retry_methods!();
@@ -75,13 +86,13 @@ impl<W> Pool<W> {
     /// Sets how long a worker may take to write and flush its share of a batch: 60 s by default.
     /// One that takes longer is replaced, and its messages are tried again in smaller shares.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.driver.service_mut().timeout = Some(timeout);
+        self.driver.service_mut().timeout = Some(timeout);
         self
     }
 
     /// Lets a worker take any time. One that hangs then holds the stream for ever.
     pub fn no_timeout(mut self) -> Self {
-        self.0.driver.service_mut().timeout = None;
+        self.driver.service_mut().timeout = None;
         self
     }
 }
@@ -89,20 +100,81 @@ impl<W> Pool<W> {
 #[async_trait]
 impl<W: Worker> Sinker for Pool<W> {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        self.0.sink(input).await
+        crate::via_datums(self, input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        self.0.sink_datums(datums).await
+        // Each worker's share is delivered by itself, and all go to one destination.
+        let (mut order, mut shares) = (Vec::new(), Vec::new());
+        for (number, indices) in self.workers.deal(&datums).into_iter().enumerate() {
+            let (name, range) = (None, order.len()..order.len() + indices.len());
+            shares.extend((!range.is_empty()).then_some(Partition { name, range }));
+            order.extend(indices.into_iter().map(|index| (index, number)));
+        }
+        let dealt = Dealt {
+            datums: &datums,
+            order: &order,
+            context: datums.context(),
+        };
+        let delivered = self.driver.deliver(&dealt, &shares, datums.context()).await;
+        let mut outcomes = vec![Outcome::success(); datums.len()];
+        for (&(index, _), outcome) in order.iter().zip(delivered) {
+            outcomes[index] = outcome;
+        }
+        outcomes.into()
     }
 
     async fn close_sink(&self) {
-        self.0.close_sink().await;
+        self.workers.close().await;
+    }
+}
+
+/// A batch, sorted by worker.
+struct Dealt<'a> {
+    datums: &'a [Datum],
+    /// Each message's index in the batch, and its worker's number.
+    order: &'a [(usize, usize)],
+    context: &'a Context,
+}
+
+impl Messages for Dealt<'_> {
+    fn datum(&self, index: usize) -> &Datum {
+        &self.datums[self.order[index].0]
+    }
+
+    fn order_key(&self, index: usize) -> Option<u64> {
+        Some(FixedState::default().hash_one(self.datum(index).ordering_key()?))
+    }
+}
+
+impl Calls<Results> for Dealt<'_> {
+    type Request = Job;
+    type Results = Vec<Result<Outcome, BoxError>>;
+
+    fn request(&self, part: &Subset) -> Result<Job, BoxError> {
+        Ok(Job {
+            worker: Some(self.order[part.first()].1),
+            datums: part.iter().map(|index| self.datum(index).clone()).collect(),
+            context: self.context.clone(),
+        })
+    }
+
+    fn request_of(&self, datum: &Datum) -> Result<Job, BoxError> {
+        Ok(Job {
+            worker: None,
+            datums: [datum.clone()].into(),
+            context: self.context.clone(),
+        })
+    }
+
+    fn results(&self, reply: Results, _: usize) -> Self::Results {
+        let results = reply.into_iter();
+        results.map(|result| result.map(Outcome::from)).collect()
     }
 }
 
 impl<W> fmt::Debug for Pool<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pool").field(&self.0).finish()
+        f.debug_tuple("Pool").field(self.driver.options()).finish()
     }
 }

@@ -1,4 +1,4 @@
-//! Deals a call's messages among a pool's workers.
+//! Chooses which of a pool's workers writes a message, and has it do so.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,12 +12,10 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::Service;
 use tracing::Instrument;
 
-use super::input::Batch;
 use super::worker::Worker;
 use super::worker_slot::{Factory, Results, WorkerSlot};
-use crate::BoxError;
-use crate::delivery::DEFAULT_TIMEOUT;
 use crate::error::is_refusal;
+use crate::{BoxError, Context, Datum, Skip};
 
 /// Which of a [`pool`](crate::pool())'s workers gets a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,22 +30,24 @@ pub enum Grouping {
     All,
 }
 
-/// A pool's handler. Clones share the workers.
 pub(super) struct Workers<W> {
-    slots: Arc<[Arc<WorkerSlot<W>>]>,
+    slots: Vec<Arc<WorkerSlot<W>>>,
     grouping: Grouping,
-    dealt: Arc<AtomicUsize>,
-    pub(super) timeout: Option<Duration>,
+    turn: AtomicUsize,
 }
 
-impl<W> Clone for Workers<W> {
-    fn clone(&self) -> Self {
-        Self {
-            slots: self.slots.clone(),
-            dealt: self.dealt.clone(),
-            ..*self
-        }
-    }
+/// Messages for one worker or, with [`Grouping::All`], for each.
+pub(super) struct Job {
+    /// The worker that they were dealt to, if they are of this batch.
+    pub(super) worker: Option<usize>,
+    pub(super) datums: Arc<[Datum]>,
+    pub(super) context: Context,
+}
+
+/// A pool's handler.
+pub(super) struct Runner<W> {
+    pub(super) workers: Arc<Workers<W>>,
+    pub(super) timeout: Option<Duration>,
 }
 
 impl<W: Worker> Workers<W> {
@@ -56,8 +56,7 @@ impl<W: Worker> Workers<W> {
         Self {
             slots: (0..size).map(slot).collect(),
             grouping,
-            dealt: Arc::default(),
-            timeout: Some(DEFAULT_TIMEOUT),
+            turn: AtomicUsize::new(0),
         }
     }
 
@@ -66,29 +65,41 @@ impl<W: Worker> Workers<W> {
     }
 
     /// The indices of each worker's messages.
-    fn deal(&self, batch: &Batch<()>) -> Vec<Vec<usize>> {
-        let size = self.slots.len();
+    pub(super) fn deal(&self, datums: &[Datum]) -> Vec<Vec<usize>> {
         if self.grouping == Grouping::All {
-            return vec![(0..batch.len()).collect(); size];
+            return vec![(0..datums.len()).collect()];
         }
-        let mut usable: Vec<_> = (0..size)
-            .filter(|&number| !self.slots[number].is_passed_over())
-            .collect();
-        if usable.is_empty() {
-            usable.extend(0..size);
-        }
-        let next = || usable[self.dealt.fetch_add(1, Ordering::Relaxed) % usable.len()];
-        let mut homes = HashMap::new();
+        let (size, mut homes) = (self.slots.len(), HashMap::new());
         let mut shares = vec![Vec::new(); size];
-        for (index, item) in batch.iter().enumerate() {
-            let number = match item.datum.ordering_key() {
-                None => next(),
+        for (index, datum) in datums.iter().enumerate() {
+            let number = match datum.ordering_key() {
+                None => self.next(),
                 Some(key) if self.grouping == Grouping::Key => home(&key, size),
-                Some(key) => *homes.entry(key).or_insert_with(next),
+                Some(key) => *homes.entry(key).or_insert_with(|| self.next()),
             };
             shares[number].push(index);
         }
         shares
+    }
+
+    /// The worker whose turn it is, unless that one cannot be built and another can.
+    fn next(&self) -> usize {
+        let turn = || self.turn.fetch_add(1, Ordering::Relaxed) % self.slots.len();
+        let mut turns = std::iter::repeat_with(turn).take(self.slots.len());
+        (turns.find(|&number| !self.slots[number].is_passed_over())).unwrap_or_else(turn)
+    }
+
+    fn slots_for(&self, job: &Job) -> &[Arc<WorkerSlot<W>>] {
+        let key = || job.datums.iter().find_map(Datum::ordering_key);
+        let number = match (self.grouping, job.worker) {
+            (Grouping::All, _) => return &self.slots,
+            (_, Some(number)) if !self.slots[number].is_passed_over() => number,
+            (Grouping::Key, _) => {
+                key().map_or_else(|| self.next(), |key| home(&key, self.slots.len()))
+            }
+            _ => self.next(),
+        };
+        &self.slots[number..=number]
     }
 }
 
@@ -101,14 +112,14 @@ fn home(key: &[u8], size: usize) -> usize {
 /// When several workers get a message, the result with the highest rank stands for it.
 fn rank(result: &Result<(), BoxError>) -> u8 {
     match result {
-        Err(error) if crate::Skip::is_in(&**error) => 0,
+        Err(error) if Skip::is_in(&**error) => 0,
         Ok(()) => 1,
         Err(error) if is_refusal(&**error) => 2,
         Err(_) => 3,
     }
 }
 
-impl<W: Worker> Service<Batch<()>> for Workers<W> {
+impl<W: Worker> Service<Job> for Runner<W> {
     type Response = Results;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Results, BoxError>>;
@@ -117,28 +128,24 @@ impl<W: Worker> Service<Batch<()>> for Workers<W> {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, batch: Batch<()>) -> Self::Future {
-        let (items, mut tasks) = (Vec::from_iter(batch.iter()), Vec::new());
-        for (slot, indices) in self.slots.iter().zip(self.deal(&batch)) {
-            if !indices.is_empty() {
-                let share: Vec<_> = indices.iter().map(|&at| items[at].datum.clone()).collect();
-                let (slot, context, timeout) =
-                    (slot.clone(), batch.context().clone(), self.timeout);
-                let task = async move { slot.serve(&share, &context, timeout).await };
-                let task = tokio::spawn(task.in_current_span());
-                tasks.push((indices, AbortOnDropHandle::new(task)));
-            }
-        }
-        let mut results: Vec<_> = items.iter().map(|_| None).collect();
+    fn call(&mut self, job: Job) -> Self::Future {
+        let spawn = |slot: &Arc<WorkerSlot<W>>| {
+            let (slot, timeout) = (slot.clone(), self.timeout);
+            let (datums, context) = (job.datums.clone(), job.context.clone());
+            let task = async move { slot.serve(&datums, &context, timeout).await };
+            AbortOnDropHandle::new(tokio::spawn(task.in_current_span()))
+        };
+        let tasks: Vec<_> = self.workers.slots_for(&job).iter().map(spawn).collect();
+        let mut merged: Results = job.datums.iter().map(|_| Err(Skip.into())).collect();
         Box::pin(async move {
-            for (indices, task) in tasks {
-                for (index, result) in indices.into_iter().zip(task.await?) {
-                    if results[index].as_ref().map(rank) < Some(rank(&result)) {
-                        results[index] = Some(result);
+            for task in tasks {
+                for (merged, result) in merged.iter_mut().zip(task.await?) {
+                    if rank(&result) > rank(merged) {
+                        *merged = result;
                     }
                 }
             }
-            Ok(results.into_iter().flatten().collect())
+            Ok(merged)
         })
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Fault {
     pub(super) kind: FaultKind,
     /// What the engine gets, if the batch is handed back. Its text may be logged.
     pub(super) failure: Outcome,
-    /// A fuller text, which may quote the message and so is only for a dead letter.
+    /// A fuller text, which may quote the message and so is only for its own dead letter.
     detail: Option<Arc<str>>,
 }
 
@@ -43,10 +43,10 @@ impl Fault {
             None => FaultKind::Failed,
         };
         let (text, detail) = (describe(error), format!("{error:#}"));
-        let fault = Self::new(kind, Outcome::failure(&text));
-        match text.contains(&detail) {
-            true => fault,
-            false => fault.with_detail(&detail),
+        Self {
+            kind,
+            detail: (!text.contains(&detail)).then(|| truncate(&detail, DETAIL_LEN).into()),
+            failure: Outcome::failure(text),
         }
     }
 
@@ -68,11 +68,6 @@ impl Fault {
             failure,
             detail: None,
         }
-    }
-
-    pub(super) fn with_detail(self, detail: &str) -> Self {
-        let detail = Some(truncate(detail, DETAIL_LEN).into());
-        Self { detail, ..self }
     }
 
     pub(super) fn text(&self) -> &str {

@@ -13,8 +13,8 @@ use super::queue::Queue;
 use super::retry::scramble;
 use super::subset::Subset;
 use super::tries::Tries;
+use crate::error::is_refusal;
 use crate::error::panic::Panic;
-use crate::error::{describe, is_refusal};
 use crate::{BoxError, Datum, Outcome, Poison};
 
 /// A message's index is its place in the batch, and its position is its place in `range`.
@@ -29,8 +29,7 @@ pub(super) struct BatchState<'a, M: Messages> {
     queue: Queue,
     tries: Vec<Tries>,
     is_untouched: bool,
-    /// The index of the latest message that was stored and settled.
-    last_stored: Option<usize>,
+
     /// Space for the next call's messages.
     taken: Vec<usize>,
 }
@@ -41,6 +40,8 @@ struct Recording {
     now: Instant,
     /// When the messages that failed are sent again: all at once, so that they can share a call.
     retry_at: Option<Instant>,
+    /// The position of the last message that was stored and settled.
+    last_stored: Option<usize>,
 }
 
 impl<'a, M: Messages> BatchState<'a, M> {
@@ -54,7 +55,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
             queue: Queue::default(),
             tries: Vec::new(),
             is_untouched: true,
-            last_stored: None,
+
             taken: Vec::new(),
         };
         let handed_back = &destination.shared.handed_back;
@@ -107,7 +108,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
     }
 
     /// The messages of the next call, at most `most` of them.
-    pub(super) fn take(&mut self, most: usize) -> Subset {
+    pub(super) fn take(&mut self, most: usize, is_probe: bool) -> Subset {
         let (count, mut bytes) = self.options.chunks;
         let mut count = count.min(most).min(self.destination.call_size());
         let (messages, start) = (self.messages, self.range.start);
@@ -120,6 +121,15 @@ impl<'a, M: Messages> BatchState<'a, M> {
             return Subset::range(self.range.clone());
         }
         self.track_if_needed();
+        if is_probe && count == 1 {
+            // At random, so that a run of bad messages at the front cannot get every probe.
+            let from = scramble(self.destination.shared.started()) as usize % self.range.len();
+            if let Some(position) = self.queue.take_near(from) {
+                let is_retry = self.tries[position].failures > 0;
+                self.destination.shared.metrics.retried(is_retry.into());
+                return Subset::of(&[start + position]);
+            }
+        }
         let (tries, mut len, mut retried) = (&self.tries, 0, 0);
         self.taken.clear();
         let by_key = self.options.width() > 1;
@@ -148,21 +158,18 @@ impl<'a, M: Messages> BatchState<'a, M> {
         self.options.retry.poison_after.is_some()
             && next.is_some_and(|tries| {
                 // One failure may be chance, which is not worth a duplicate.
-                tries.failed_alone >= 2
+                tries.failures >= 2
+                    && tries.has_failed_alone
                     && (status.is_open || tries.failed_at >= Some(status.last_stored))
             })
     }
 
-    /// A message that the destination should store if it is up: the latest that it has stored, or
-    /// else one that is behind another, which is written again in its turn.
-    pub(super) fn message_for_check(&self, seed: u64) -> Option<Datum> {
-        let of_this_batch = (self.last_stored).map(|index| self.messages.datum(index).clone());
-        let later = || {
-            let behind = (0..self.range.len()).filter(|&position| self.queue.is_behind(position));
-            let position = behind.min_by_key(|position| scramble((seed, position)))?;
-            Some(self.datum(position).clone())
-        };
-        (of_this_batch.or_else(|| self.destination.last_message())).or_else(later)
+    /// A message for a check at a destination that has never stored one. It is behind another of
+    /// its key, and so is written again in its turn.
+    pub(super) fn later_message(&self, seed: u64) -> Option<Datum> {
+        let behind = (0..self.range.len()).filter(|&position| self.queue.is_behind(position));
+        let position = behind.min_by_key(|position| scramble((seed, position)))?;
+        Some(self.datum(position).clone())
     }
 
     /// Applies an answer to its messages, and says what it showed of the destination.
@@ -182,6 +189,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
             report: Report::of(len),
             now,
             retry_at: None,
+            last_stored: None,
         };
         let results = answer.as_ref().map_or(&[][..], AsRef::as_ref);
         call.report.stored = results.iter().filter(|result| is_stored(result)).count();
@@ -213,6 +221,9 @@ impl<'a, M: Messages> BatchState<'a, M> {
                 positions.for_each(|position| self.fail(&mut call, position, &fault));
             }
         }
+        if let Some(position) = call.last_stored.filter(|_| self.options.sends_again()) {
+            self.destination.set_last_message(self.datum(position));
+        }
         call.report
     }
 
@@ -233,7 +244,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
             Ok(outcome) => {
                 call.report.is_answered = true;
                 if was_stored {
-                    self.last_stored = Some(self.range.start + at);
+                    call.last_stored = Some(at);
                 }
                 self.settle(at, outcome);
             }
@@ -252,7 +263,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
             is_allowed
         });
         if !is_allowed {
-            return Err(Fault::new(FaultKind::OverBudget, outcome).with_detail(&describe(error)));
+            return Err(Fault::new(FaultKind::OverBudget, outcome));
         }
         self.settle(position, outcome);
         Ok(())
@@ -274,11 +285,11 @@ impl<'a, M: Messages> BatchState<'a, M> {
         self.count_failure(position, call.report.len, !is_throttled);
         self.outcomes[position] = Some(fault.failure.clone());
         if matches!(fault.kind, FaultKind::Failed | FaultKind::TimedOut)
-            && self.is_poison_by_now(position, is_alone, call.now)
+            && self.is_poison_by_now(position, call)
         {
             let (times, detail) = (self.tries[position].counted, fault.detail());
             let reason = format!("it failed {times} times while others succeeded: {detail}");
-            if (self.divert(position, &Poison::new(reason).kind("keeps failing"))).is_ok() {
+            if (self.divert(position, &Poison::new(reason).kind("keeps_failing"))).is_ok() {
                 return;
             }
         }
@@ -303,15 +314,16 @@ impl<'a, M: Messages> BatchState<'a, M> {
 
     /// Counts a failure toward `poison_after`, if the message was alone in its call and the
     /// destination has stored something since the message last failed.
-    fn is_poison_by_now(&mut self, position: usize, is_alone: bool, now: Instant) -> bool {
+    fn is_poison_by_now(&mut self, position: usize, call: &Recording) -> bool {
         let Some(most) = self.options.retry.poison_after else {
             return false;
         };
+        let (is_alone, now) = (call.report.len == 1, call.now);
         let tries = &mut self.tries[position];
         let previous = tries.failed_at.replace(self.destination.shared.started());
         let counts = is_alone
             && previous.is_some_and(|previous| self.destination.status(now).last_stored > previous);
-        tries.failed_alone = tries.failed_alone.saturating_add(u32::from(is_alone));
+        tries.has_failed_alone |= is_alone || call.report.stored > 0;
         tries.counted = tries.counted.saturating_add(u32::from(counts));
         counts && tries.counted >= most
     }
@@ -364,8 +376,8 @@ impl<'a, M: Messages> BatchState<'a, M> {
 
     /// Keeps what the engine's retry, or the next batch, needs.
     fn remember(&mut self) {
-        if let Some(index) = (self.last_stored.take()).filter(|_| self.options.sends_again()) {
-            (self.destination).set_last_message(self.messages.datum(index));
+        if self.options.sends_again() {
+            self.destination.end_batch();
         }
         if !self.tries.is_empty() {
             for position in self.unsettled().filter(|&at| self.tries[at] != Tries::NONE) {

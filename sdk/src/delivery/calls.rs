@@ -28,10 +28,10 @@ pub(crate) trait Calls<Reply>: Messages {
     fn results(&self, reply: Reply, len: usize) -> Self::Results;
 }
 
-/// The messages of a batch that go to one destination.
+/// Messages of a batch that go to one destination, and may share calls.
 #[derive(Debug)]
 pub(crate) struct Partition {
-    /// `None` in a sink without partitions.
+    /// `None` in a sink without partitions, and for the share of a pool's worker.
     pub(crate) name: Option<String>,
     pub(crate) range: Range<usize>,
 }

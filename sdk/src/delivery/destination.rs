@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::answer::{Fault, Report};
 use super::breaker::Breaker;
 use super::call_size::CallSize;
+use super::last_message::LastMessage;
 use super::limit::Limit;
 use super::options::Concurrency;
 use super::outage::Outage;
@@ -43,7 +44,9 @@ struct State {
     outage: Option<Outage>,
     /// The highest number of a call that stored something.
     last_stored: u64,
-    last_message: Option<Datum>,
+    last_message: LastMessage,
+    /// Whether a check is under way. It runs alone, so that it cannot overwrite a later message.
+    is_checking: bool,
     /// Whether the latest call was a check. The next is then not, since a check may never work.
     has_checked: bool,
 }
@@ -64,6 +67,8 @@ pub(super) enum Health {
     Failing,
     /// It has failed for long enough, but nothing shows that other partitions work.
     MaybeAllDown,
+    /// It has failed for long enough while others work, so one more failure decides.
+    LastChance,
     Down {
         may_probe: bool,
     },
@@ -83,7 +88,8 @@ impl Destination {
             unanswered: None,
             outage: None,
             last_stored: 0,
-            last_message: None,
+            last_message: LastMessage::default(),
+            is_checking: false,
             has_checked: false,
         };
         Self {
@@ -136,7 +142,7 @@ impl Destination {
                 state.limit.next_start(),
             ),
         };
-        (has_slot && is_free).then(|| time.max(state.paused_until))
+        (has_slot && is_free && !state.is_checking).then(|| time.max(state.paused_until))
     }
 
     fn permit(&self, state: &mut State, has_waited: bool, now: Instant) -> Permit<'_> {
@@ -166,7 +172,7 @@ impl Destination {
                 }
                 match (outage.is_alone(), outage.has_seen(last_stored)) {
                     (true, _) => Health::Down { may_probe },
-                    (false, true) => Health::Failing,
+                    (false, true) => Health::LastChance,
                     (false, false) => Health::MaybeAllDown,
                 }
             }
@@ -240,20 +246,28 @@ impl Destination {
         }
     }
 
-    pub(super) fn last_message(&self) -> Option<Datum> {
-        self.state.lock().last_message.clone()
+    /// Starts a check, if `held` permits are all that are out. It gives the last stored message.
+    pub(super) fn start_check(self: &Arc<Self>, held: usize) -> Option<(Check, Option<Datum>)> {
+        let mut state = self.state.lock();
+        if state.in_flight > held || state.is_checking {
+            return None;
+        }
+        state.is_checking = true;
+        Some((Check(self.clone()), state.last_message.get()))
     }
 
-    pub(super) fn last_message_if_healthy(&self) -> Option<Datum> {
+    pub(super) fn is_healthy(&self) -> bool {
         let state = self.state.lock();
-        let is_healthy = state.unanswered.is_none() && state.paused_until <= Instant::now();
-        state.last_message.clone().filter(|_| is_healthy)
+        state.unanswered.is_none() && state.last_stored > 0 && state.paused_until <= Instant::now()
     }
 
     pub(super) fn set_last_message(&self, datum: &Datum) {
-        let mut state = self.state.lock();
-        self.shared
-            .replace_copy(&mut state.last_message, Some(datum));
+        (self.state.lock().last_message).set(Some(datum), &self.shared.copied_bytes);
+    }
+
+    /// Lets go of the memory of a batch that has ended.
+    pub(super) fn end_batch(&self) {
+        (self.state.lock().last_message).copy(&self.shared.copied_bytes);
     }
 
     pub(super) fn publish(&self) {
@@ -271,7 +285,17 @@ impl Drop for Destination {
         let (state, metrics) = (self.state.get_mut(), &self.shared.metrics);
         metrics.outages.add(-isize::from(state.breaker.is_outage()));
         (metrics.spent_budgets).add(-isize::from(state.budget.is_spent()));
-        self.shared.replace_copy(&mut state.last_message, None);
+        state.last_message.set(None, &self.shared.copied_bytes);
+    }
+}
+
+/// Keeps other calls from starting at a destination, until it is dropped.
+pub(super) struct Check(Arc<Destination>);
+
+impl Drop for Check {
+    fn drop(&mut self) {
+        self.0.state.lock().is_checking = false;
+        self.0.call_ended.notify_one();
     }
 }
 
@@ -289,6 +313,10 @@ pub(super) struct Permit<'a> {
 }
 
 impl Permit<'_> {
+    pub(super) fn is_probe(&self) -> bool {
+        self.is_probe
+    }
+
     /// Whether the destination has asked for a pause, or gone down, since the permit was given.
     pub(super) fn is_outdated(&self, now: Instant) -> bool {
         let state = self.destination.state.lock();
@@ -317,8 +345,9 @@ impl Permit<'_> {
         let (took, state) = (now - self.started, &mut *self.destination.state.lock());
         let share = |messages| messages as f64 / report.len as f64;
 
-        if report.stored > 0 {
-            (state.limit).stored(share(report.stored), took, self.fills_limit, now);
+        if report.is_answered {
+            let taken = share(report.len - report.throttled);
+            state.limit.succeeded(taken, took, self.fills_limit, now);
         }
         if report.throttled > 0 {
             metrics.throttled();
@@ -331,7 +360,8 @@ impl Permit<'_> {
         // A probe goes out whatever the limit is, so its refusal says nothing about the limit.
         let refused = report.throttled + usize::from(report.has_timed_out && report.len == 1);
         if refused > 0 && !self.is_probe {
-            state.limit.refused(share(refused), now);
+            let is_in_run = state.breaker.failures() >= 2;
+            state.limit.refused(share(refused), is_in_run);
         }
         if let Some(wait) = report.retry_after {
             let until = now + wait.min(retry.max_retry_after);

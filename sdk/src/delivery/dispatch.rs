@@ -2,6 +2,7 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -13,9 +14,10 @@ use tower::Service;
 use super::answer::{Answer, Fault, Report, is_stored};
 use super::batch_state::BatchState;
 use super::calls::{Calls, Messages, Partition};
-use super::destination::{Destination, Health, Permit, Status};
+use super::destination::{Check, Destination, Health, Permit, Status};
 use super::options::within;
 use super::partitions::Partitions;
+use super::retry::scramble;
 use super::subset::Subset;
 use crate::error::panic;
 use crate::{BoxError, Context, Datum, Outcome, Poison};
@@ -27,9 +29,15 @@ const HEALTH_INTERVAL: Duration = Duration::from_millis(100);
 enum Load {
     Messages(Subset),
     /// A message that is sent only to check that this destination is up.
-    Check(Datum),
+    Check {
+        _alone: Check,
+        datum: Datum,
+    },
     /// The same, for another partition's destination.
-    CheckElsewhere(Datum),
+    CheckElsewhere {
+        _alone: Check,
+        datum: Datum,
+    },
 }
 
 /// Why messages are left when no more calls are made.
@@ -76,7 +84,7 @@ where
     S: Service<R, Error: Into<BoxError>>,
     M: Calls<S::Response, Request = R>,
 {
-    let destination = &*partitions.get(partition.name.as_deref());
+    let destination = &partitions.get(partition.name.as_deref());
     let options = &destination.shared.options;
     let mut batch = BatchState::new(messages, partition.range.clone(), destination);
     let mut running = FuturesUnordered::new();
@@ -88,7 +96,7 @@ where
         answered: now,
         failing_since: None,
     };
-    let (mut has_called, mut is_stopping, mut is_checking) = (false, false, false);
+    let (mut has_called, mut is_stopping) = (false, false);
     let ending = loop {
         // A batch that arrives during a stop still gets one call, if that need not wait.
         is_stopping |= context.is_lost() || (has_called && context.is_stopping());
@@ -106,8 +114,8 @@ where
         if running.is_empty() && (!has_work || ending.is_some()) {
             break ending.filter(|_| has_work);
         }
-        // A check runs alone, so that it cannot overtake a later message with the same key.
-        let width = match is_checking || wants_check(&batch, &status) {
+        // A check runs alone, so the calls before it must end.
+        let width = match wants_check(&batch, &status) {
             true => 1,
             false => options.width(),
         };
@@ -127,7 +135,7 @@ where
         let (mut permit, ready) = tokio::select! {
             biased;
             Some((load, permit, answer)) = running.next() => {
-                (now, is_checking) = (Instant::now(), false);
+                now = Instant::now();
                 record(&mut batch, &mut hold, destination, (load, permit, answer), now);
                 continue;
             }
@@ -143,22 +151,29 @@ where
             continue;
         }
 
-        let is_down = matches!(status.partition, Health::Down { .. });
-        let check = (running.is_empty() && !is_down)
-            .then(|| check(&batch, partitions, &destination.status(now)))
+        // A partition that may be down gets one message, and little time for it.
+        let probe_time = match status.partition {
+            Health::Down { .. } => Some(destination.probe_time()),
+            Health::LastChance => options.divert_after.max(Some(destination.probe_time())),
+            _ => None,
+        };
+        let check = (running.is_empty() && probe_time.is_none())
+            .then(|| check(&batch, partitions, destination, now))
             .flatten();
-        (has_called, is_checking) = (true, check.is_some());
-        let most = if is_down { 1 } else { usize::MAX };
-        let load = check.unwrap_or_else(|| Load::Messages(batch.take(most)));
-        permit.start(is_checking, now);
+        has_called = true;
+        permit.start(check.is_some(), now);
+        let most = probe_time.map_or(usize::MAX, |_| 1);
+        let load = check.unwrap_or_else(|| Load::Messages(batch.take(most, permit.is_probe())));
+
         let sent = ready.and_then(|mut service| {
             let request = match &load {
                 Load::Messages(part) => messages.request(part),
-                Load::Check(datum) | Load::CheckElsewhere(datum) => messages.request_of(datum),
+                Load::Check { datum, .. } | Load::CheckElsewhere { datum, .. } => {
+                    messages.request_of(datum)
+                }
             }?;
             Ok(panic::catch_fn(|| service.call(request))?)
         });
-        let probe_time = is_down.then(|| destination.probe_time());
         running.push(async move {
             let len = match &load {
                 Load::Messages(part) => part.len(),
@@ -208,16 +223,20 @@ fn wants_check(batch: &BatchState<'_, impl Messages>, status: &Status) -> bool {
 fn check(
     batch: &BatchState<'_, impl Messages>,
     partitions: &Partitions,
-    status: &Status,
+    destination: &Arc<Destination>,
+    now: Instant,
 ) -> Option<Load> {
-    if !wants_check(batch, status) {
-        return None;
+    let status = (destination.shared.options.sends_again()).then(|| destination.status(now));
+    let status = status.filter(|status| wants_check(batch, status))?;
+    let seed = scramble(destination.shared.started());
+    if status.partition == Health::MaybeAllDown
+        && let Some((_alone, datum)) = partitions.check_any(seed)
+    {
+        return Some(Load::CheckElsewhere { _alone, datum });
     }
-    let seed = super::retry::scramble(partitions.shared.started());
-    let elsewhere = (status.partition == Health::MaybeAllDown)
-        .then(|| partitions.stored_elsewhere(seed).map(Load::CheckElsewhere));
-    let here = || (batch.needs_check(status)).then(|| batch.message_for_check(seed))?;
-    elsewhere.flatten().or_else(|| here().map(Load::Check))
+    let (_alone, stored) = (batch.needs_check(&status)).then(|| destination.start_check(1))??;
+    let datum = stored.or_else(|| batch.later_message(seed))?;
+    Some(Load::Check { _alone, datum })
 }
 
 fn record<R>(
@@ -238,10 +257,10 @@ fn record<R>(
     let mut report = Report::of(1);
     let result = answer.and_then(|results| results.into_iter().next().ok_or("no result")?);
     match (load, result) {
-        (Load::CheckElsewhere(_), result) if is_stored(&result) => {
+        (Load::CheckElsewhere { .. }, result) if is_stored(&result) => {
             return destination.shared.stored(permit.number);
         }
-        (Load::CheckElsewhere(_), _) => return,
+        (Load::CheckElsewhere { .. }, _) => return,
         (_, result) if is_stored(&result) => {
             (report.stored, report.is_answered) = (1, true);
             permit.stored();
@@ -254,8 +273,7 @@ fn record<R>(
 fn end(batch: &mut BatchState<'_, impl Messages>, destination: &Destination, ending: Ending) {
     let (metrics, name) = (&destination.shared.metrics, destination.name.as_deref());
     let fault = destination.fault().or_else(|| batch.last_fault());
-    let texts = fault.as_ref().map(|fault| (fault.text(), fault.detail()));
-    let (cause, detail) = texts.unwrap_or(("its calls fail", "its calls fail"));
+    let cause = fault.as_ref().map_or("its calls fail", Fault::text);
     match ending {
         Ending::Stopping => {
             batch.fail_rest(&Outcome::failure("not sent, because the sink is stopping"));
@@ -270,10 +288,10 @@ fn end(batch: &mut BatchState<'_, impl Messages>, destination: &Destination, end
                 destination.shared.options.divert_after,
             );
             let reason = format!(
-                "the partition `{partition}` has stored nothing for {:?}, although others have: {detail}",
+                "the partition `{partition}` has stored nothing for {:?}, although others have: {cause}",
                 time.unwrap_or_default()
             );
-            let poison = Poison::new(reason).kind("partition down");
+            let poison = Poison::new(reason).kind("partition_down");
             metrics.diverted(name, batch.divert_rest(&poison), cause);
         }
     }

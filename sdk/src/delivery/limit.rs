@@ -13,17 +13,23 @@ use super::options::{Concurrency, Options};
 const ADAPTIVE_START: f64 = 4.0;
 const STEP: f64 = 0.15;
 const SUCCESSES_PER_STEP: f64 = 50.0;
-/// Successes with no refusal, after which the destination has probably grown.
-const SUCCESSES_TO_DOUBLE: f64 = 200.0;
+/// With this much credit, refusals are so rare that the destination can probably take far more.
+const CREDIT_TO_DOUBLE: f64 = 200.0;
+/// With less credit, the limit does not grow until successes have made up for the refusals.
+const CREDIT_TO_GROW: f64 = -150.0;
+const LEAST_CREDIT: f64 = -750.0;
 /// A quota is slow to show that it has been passed, so a search for one doubles slowly.
 const SLOW_DOUBLING: Duration = Duration::from_secs(1);
+const QUOTA_PERIOD: Duration = Duration::from_secs(3);
 /// A limit this large is met closely enough by whole calls, and spacing would slow a batch's start.
 const UNSPACED: f64 = 32.0;
 const MAX_GAP: Duration = Duration::from_secs(2);
 /// Timers fire late, so calls may catch up by this much.
 const SLACK: Duration = Duration::from_millis(2);
-/// How far back the average of stored calls looks, at least.
-const MEMORY: Duration = Duration::from_secs(2);
+/// How far back the average of calls that succeeded looks, at least.
+const MEMORY: Duration = Duration::from_secs(1);
+/// Refusals do not take the limit below this share of that average.
+const FLOOR: f64 = 0.9;
 
 #[derive(Debug)]
 pub(super) struct Limit {
@@ -33,20 +39,22 @@ pub(super) struct Limit {
     peak: Option<usize>,
     /// While the limit doubles, the least time that a doubling takes.
     doubling: Option<Duration>,
-    successes_in_a_row: f64,
-    /// The average time of a stored call.
+    /// Each success adds one, and each refusal takes off as many as make up for it.
+    credit: f64,
+    /// The average time of a call that succeeds.
     latency: Option<Duration>,
     next_start: Instant,
-    /// How many calls that ended as stored were lately under way, on average, and as of when.
+    /// How many calls that succeeded were lately under way, on average, and as of when.
     useful: (f64, Instant),
     fall: Fall,
+    exhausted_at: Option<Instant>,
 }
 
 /// The answers since the limit was last at its highest.
 #[derive(Debug, Default)]
 struct Fall {
     from: f64,
-    stored: f64,
+    succeeded: f64,
     refused: f64,
 }
 
@@ -61,11 +69,12 @@ impl Limit {
             max,
             peak: Some(0),
             doubling: Some(Duration::ZERO),
-            successes_in_a_row: 0.0,
+            credit: 0.0,
             latency: None,
             next_start: now,
             useful: (0.0, now),
             fall: Fall::default(),
+            exhausted_at: None,
         }
     }
 
@@ -97,58 +106,62 @@ impl Limit {
         }
     }
 
-    /// Counts a call of which this `share` was stored. The limit grows only if it was in use.
-    pub(super) fn stored(&mut self, share: f64, took: Duration, was_in_use: bool, now: Instant) {
+    /// Counts a call of which this `share` was not refused. The limit grows only if it was in use.
+    pub(super) fn succeeded(&mut self, share: f64, took: Duration, was_in_use: bool, now: Instant) {
         let took = took.max(Duration::from_micros(10));
         let latency = self.latency.map_or(took, |old| (old * 7 + took) / 8);
         self.latency = Some(latency);
+        let (useful, at) = self.useful;
+        let kept = (-(now - at).div_duration_f64(self.memory())).exp();
         let added = share * took.div_duration_f64(self.memory());
-        self.useful = (self.useful(now) + added, now);
-        self.fall.stored += share;
-        self.successes_in_a_row += share;
-        if self.successes_in_a_row >= SUCCESSES_TO_DOUBLE {
-            self.doubling.get_or_insert(SLOW_DOUBLING);
-        }
+        self.useful = (useful * kept + added, now);
+        self.fall.succeeded += share;
+        self.credit = (self.credit + share).min(CREDIT_TO_DOUBLE);
         if was_in_use {
-            let steady = self.step() / SUCCESSES_PER_STEP;
+            let steady = match self.credit {
+                CREDIT_TO_DOUBLE.. => self.value / 25.0,
+                CREDIT_TO_GROW.. => self.step() / SUCCESSES_PER_STEP,
+                _ => 0.0,
+            };
             let doubling = (self.doubling).map_or(0.0, |time| latency.div_duration_f64(time));
-            let growth = doubling.min(self.value).min(1.0).max(steady);
+            let growth = doubling.min(self.value).max(steady).min(1.0);
             self.value = (self.value + share * growth).min(self.max);
         }
     }
 
-    /// Counts a call of which this `share` was refused.
-    pub(super) fn refused(&mut self, share: f64, now: Instant) {
+    /// Counts a call of which this `share` was refused, perhaps as one of a run of such calls.
+    pub(super) fn refused(&mut self, share: f64, is_in_run: bool) {
         if let Some(peak) = self.peak.take() {
             self.value = self.value.min(peak as f64);
         }
-        (self.doubling, self.successes_in_a_row) = (None, 0.0);
-        if self.value >= self.fall.from {
+        // Calls cannot be spaced out before one has been timed, so this may only have been a burst.
+        self.doubling = self.latency.is_none().then_some(SLOW_DOUBLING);
+        self.credit = (self.credit - share * SUCCESSES_PER_STEP).max(LEAST_CREDIT);
+        if self.value >= self.fall.from || is_in_run {
             self.start_fall();
         }
         self.fall.refused += share;
-        // A quota refuses a run of calls at the end of each second, but did take the earlier ones.
-        let floor = self.least().max(self.useful(now) * (1.0 - STEP));
+        let floor = self.floor();
         self.value = (self.value - share * self.step()).max(floor.min(self.value));
 
-        if self.value < self.fall.from / 3.0 {
+        if self.value <= (self.fall.from / 3.0).max(self.least()) {
             // A load three times too high would have had most calls refused. If few were, they are
             // refused at any load, and slowing down only stores less.
-            if self.fall.stored > 3.0 * self.fall.refused {
-                self.value = (self.fall.from * 1.25).min(self.max);
+            if self.fall.succeeded > 3.0 * self.fall.refused {
+                self.value = (self.value * 4.0).min(self.max);
             }
             self.start_fall();
         }
     }
 
-    /// Notes that the destination refuses every call. If that is a quota, it is far below the limit,
-    /// and near what was stored lately.
+    /// Notes that the destination refuses every call. Once, that may be a short outage. If it soon
+    /// happens again, it is a quota, which is near the load that succeeded lately.
     pub(super) fn exhausted(&mut self, now: Instant) {
-        if self.latency.is_some() {
-            let guess = (2.0 * self.useful(now)).max(self.least());
-            if guess < self.value {
-                (self.value, self.doubling) = (guess, Some(SLOW_DOUBLING));
-            }
+        let is_quota = (self.exhausted_at.replace(now)).is_some_and(|at| now - at < QUOTA_PERIOD);
+        if is_quota && self.latency.is_some() {
+            let is_a_guess = self.floor() <= self.least();
+            self.doubling = is_a_guess.then_some(SLOW_DOUBLING);
+            self.value = self.value.min(self.floor());
         }
         self.start_fall();
     }
@@ -156,7 +169,7 @@ impl Limit {
     /// Looks for the limit afresh, after an outage.
     pub(super) fn restart(&mut self) {
         self.value = self.value.max(1.0);
-        self.doubling = Some(Duration::ZERO);
+        (self.doubling, self.credit) = (Some(Duration::ZERO), 0.0);
     }
 
     fn start_fall(&mut self) {
@@ -170,6 +183,13 @@ impl Limit {
         (self.value * STEP).min(1.0)
     }
 
+    /// How low refusals can take the limit. A quota refuses a run of calls at the end of each
+    /// second, and that says nothing against the load that it took before.
+    fn floor(&self) -> f64 {
+        let one_call = (self.latency.unwrap_or_default()).div_duration_f64(self.memory());
+        self.least().max((self.useful.0 - one_call) * FLOOR)
+    }
+
     /// The limit at which calls are as far apart as they get.
     fn least(&self) -> f64 {
         (self.latency).map_or(1.0, |latency| latency.div_duration_f64(MAX_GAP).min(1.0))
@@ -177,10 +197,5 @@ impl Limit {
 
     fn memory(&self) -> Duration {
         MEMORY.max(self.latency.unwrap_or_default() * 4)
-    }
-
-    fn useful(&self, now: Instant) -> f64 {
-        let (useful, at) = self.useful;
-        useful * (-(now - at).div_duration_f64(self.memory())).exp()
     }
 }

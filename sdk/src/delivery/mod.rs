@@ -16,6 +16,7 @@ mod destination;
 mod dispatch;
 mod driver;
 mod key_order;
+mod last_message;
 mod limit;
 mod metrics;
 mod options;

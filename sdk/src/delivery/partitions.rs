@@ -7,7 +7,7 @@ use foldhash::quality::RandomState;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::destination::Destination;
+use super::destination::{Check, Destination};
 use super::shared::Shared;
 use crate::Datum;
 
@@ -47,15 +47,17 @@ impl Partitions {
         destination
     }
 
-    /// The last stored message of a healthy partition that no batch is writing to.
-    pub(super) fn stored_elsewhere(&self, seed: u64) -> Option<Datum> {
+    /// Starts a check of a healthy partition that has no call under way.
+    pub(super) fn check_any(&self, seed: u64) -> Option<(Check, Datum)> {
         const CHOICES: usize = 16;
         let named = self.named.lock();
-        let idle = named.iter().filter(|entry| Arc::strong_count(entry.1) == 1);
-        let stored = idle.filter_map(|entry| entry.1.last_message_if_healthy());
+        let healthy = named
+            .iter()
+            .map(|entry| entry.1)
+            .filter(|one| one.is_healthy());
         // One of several, because any one partition may have gone down since.
-        let choices: Vec<_> = stored.take(CHOICES).collect();
-        let choice = (seed as usize).checked_rem(choices.len())?;
-        choices.into_iter().nth(choice)
+        let choices: Vec<_> = healthy.take(CHOICES).collect();
+        let (check, datum) = choices[(seed as usize).checked_rem(choices.len())?].start_check(0)?;
+        Some((check, datum?))
     }
 }

@@ -69,6 +69,15 @@ impl Queue {
         }
     }
 
+    /// Takes one of the least-tried messages: the next at or after `position`, if there is one.
+    pub(super) fn take_near(&mut self, position: usize) -> Option<usize> {
+        let &(least, _) = self.ready.first()?;
+        let &rank = (self.ready.range((least, position)..=(least, usize::MAX))).next()?;
+        self.ready.remove(&rank);
+        self.links[rank.1].is_in_call = true;
+        Some(rank.1)
+    }
+
     /// Takes messages for a call for as long as they `fit`, and adds them to `call`.
     ///
     /// `by_key` takes all that it can of one key before the next, which leaves the other keys to

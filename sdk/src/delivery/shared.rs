@@ -2,20 +2,17 @@
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::metrics::Metrics;
 use super::options::Options;
 use super::slots::Slots;
 use super::tries::HandedBack;
-use crate::Datum;
+
 use crate::error::budget::Budget;
 
 /// A mistake that concerns every partition must not get a whole budget from each of them.
 const BUDGETS_OF_ALL: f64 = 10.0;
-/// The most memory that the copies of stored messages take.
-const MAX_COPIED_BYTES: usize = 32 << 20;
 
 pub(super) struct Shared {
     pub(super) options: Options,
@@ -27,7 +24,8 @@ pub(super) struct Shared {
     /// Calls are numbered from 1 as they start, which tells what happened before what.
     started: AtomicU64,
     last_stored: AtomicU64,
-    copied_bytes: AtomicUsize,
+    /// The memory of the destinations' last messages.
+    pub(super) copied_bytes: AtomicUsize,
 }
 
 impl Shared {
@@ -60,20 +58,5 @@ impl Shared {
 
     pub(super) fn stored(&self, call: u64) {
         self.last_stored.fetch_max(call, Relaxed);
-    }
-
-    /// Replaces a destination's copy of a message, if there is room. A clone would keep the whole
-    /// batch's memory alive.
-    pub(super) fn replace_copy(&self, copy: &mut Option<Datum>, with: Option<&Datum>) {
-        if let Some(old) = copy.take() {
-            self.copied_bytes.fetch_sub(old.encoded().len(), Relaxed);
-        }
-        *copy = with
-            .map(Datum::encoded)
-            .filter(|new| self.copied_bytes.load(Relaxed) + new.len() <= MAX_COPIED_BYTES)
-            .and_then(|new| Datum::decode(Bytes::copy_from_slice(new)).ok());
-        if let Some(new) = copy {
-            self.copied_bytes.fetch_add(new.encoded().len(), Relaxed);
-        }
     }
 }

@@ -15,9 +15,9 @@ pub(super) struct Tries {
     pub(super) failures: u32,
     /// How many of those were its own, and so make its backoff longer.
     pub(super) backoffs: u32,
-    /// How often it failed in a call by itself.
-    pub(super) failed_alone: u32,
-    /// How many of those count toward `poison_after`.
+    /// Whether it has failed in a call by itself, or in one that stored others.
+    pub(super) has_failed_alone: bool,
+    /// How many failures count toward `poison_after`.
     pub(super) counted: u32,
     /// How many calls had started when it last failed.
     pub(super) failed_at: Option<u64>,
@@ -29,7 +29,7 @@ impl Tries {
     pub(super) const NONE: Self = Self {
         failures: 0,
         backoffs: 0,
-        failed_alone: 0,
+        has_failed_alone: false,
         counted: 0,
         failed_at: None,
         largest_call: usize::MAX,

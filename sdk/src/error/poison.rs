@@ -14,13 +14,13 @@ use super::skip::Skip;
 ///
 /// fn check(cents: i64) -> Result<(), BoxError> {
 ///     if cents < 0 {
-///         return Err(Poison::new(format!("the price is {cents}")).kind("negative price").into());
+///         return Err(Poison::new(format!("the price is {cents}")).kind("negative_price").into());
 ///     }
 ///     Ok(())
 /// }
 /// let error = check(-1).unwrap_err();
 /// assert!(Poison::is_in(&*error));
-/// assert_eq!(Poison::kind_in(&*error), Some("negative price"));
+/// assert_eq!(Poison::kind_in(&*error), Some("negative_price"));
 /// ```
 #[derive(Debug)]
 pub struct Poison(Marker);
@@ -34,7 +34,7 @@ impl Poison {
         Self(Marker::new(reason.into(), Class::Poison { kind: None }))
     }
 
-    /// Names the kind of mistake in a word or two, such as `"mapping"`.
+    /// Names the kind of mistake in a word or two, such as `"mapping"` or `"too_large"`.
     ///
     /// Logs, metrics and Numaflow's UI show the kind in place of the text, and dead letters are
     /// counted by it. Poison that has no kind is shown as `other`.

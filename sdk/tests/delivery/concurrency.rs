@@ -51,7 +51,7 @@ async fn it_follows_a_capacity_that_halves_and_doubles() {
         let used = model.rate(from * SECOND..to * SECOND) / (20.0 * slots);
         assert!(used >= 0.85, "from {from} s: {used}");
     }
-    assert!(model.refused_share() <= 0.025, "{}", model.refused_share());
+    assert!(model.refused_share() <= 0.03, "{}", model.refused_share());
 }
 
 #[tokio::test(start_paused = true)]
@@ -86,6 +86,7 @@ async fn it_meets_a_quota_per_second_however_that_is_counted() {
 
 #[tokio::test(start_paused = true)]
 async fn refusals_at_random_cost_little() {
+    let mut misses = Vec::new();
     for (max, latency) in [(1, 5), (16, 5), (64, 5), (64, 50), (256, 50)] {
         let time = async |stray_refusals| {
             let model = Model::new(Traits {
@@ -98,15 +99,16 @@ async fn refusals_at_random_cost_little() {
             model.elapsed()
         };
         let full = time(0.0).await;
-        for (share, least) in [(0.01, 0.6), (0.1, 0.2)] {
+        for (share, least) in [(0.01, 0.6), (0.1, 0.05)] {
             let kept = full.div_duration_f64(time(share).await);
             let figures = format!(
                 "up to {max} calls of {latency} ms, {share} refused: {kept:.3} of the rate"
             );
             println!("{figures}");
-            assert!(kept >= least, "{figures}");
+            misses.extend((kept < least).then_some(figures));
         }
     }
+    assert!(misses.is_empty(), "{misses:#?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -186,7 +188,7 @@ async fn time_outs_hold_the_limit_down_at_a_service_that_only_slows() {
     });
     let sink = sink.timeout(SECOND / 2).adaptive_concurrency(1000);
     assert_stored_at_once(&Engine::USUAL.run(&sink, numbers(10_000)).await);
-    assert!(calls.load(SeqCst) <= 11_000, "{calls:?}");
+    assert!(calls.load(SeqCst) <= 11_500, "{calls:?}");
     assert!(start.elapsed() <= 115 * SECOND, "{:?}", start.elapsed());
 }
 

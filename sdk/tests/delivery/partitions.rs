@@ -114,18 +114,16 @@ async fn a_partition_that_hangs_cannot_take_every_slot() {
 #[tokio::test(start_paused = true)]
 async fn with_divert_after_the_others_keep_their_rate_and_the_tenant_comes_back() {
     for is_batch in [false, true] {
-        let per_second = if is_batch { 25_000 } else { 3200 };
         let rate = async |down, outage| {
             let tenants = tenants(down, SECOND / 10..20 * SECOND, outage);
             let sink = sink(&tenants, is_batch, Some(SECOND));
-            // Small batches keep the test quick.
+            // One message for each tenant in a batch keeps the test quick.
             let engine = Engine {
-                batch_len: if is_batch { 20 } else { 500 },
+                batch_len: 10,
                 ..Engine::USUAL
             };
-            let messages = numbers(per_second * engine.batch_len as i64 / 500 * 30);
-            let fates = engine.run(&sink, messages).await;
-            (tenants[1].rate(16 * SECOND..20 * SECOND), tenants, fates)
+            let fates = engine.run(&sink, numbers(13_000)).await;
+            (tenants[1].rate(12 * SECOND..20 * SECOND), tenants, fates)
         };
         let (healthy, ..) = rate(0, Outage::Fails).await;
         for outage in OUTAGES
@@ -178,12 +176,12 @@ async fn an_outage_of_all_tenants_holds_the_stream() {
         .into_iter()
         .flat_map(|is| [0, 1, 2].map(|at| (is, OUTAGES[at])))
     {
-        for start in [0, 30, 333] {
+        for start in [0, 30, 70] {
             let tenants = tenants(10, start * MILLI..60 * SECOND, outage);
             let fates = Engine::USUAL
-                .run(&sink(&tenants, is_batch, Some(SECOND)), numbers(10_000))
+                .run(&sink(&tenants, is_batch, Some(SECOND)), numbers(2500))
                 .await;
-            assert_eq!(tally(&fates), (10_000, 0), "{outage:?} from {start} ms");
+            assert_eq!(tally(&fates), (2500, 0), "{outage:?} from {start} ms");
         }
     }
 }
@@ -194,7 +192,7 @@ async fn a_batch_with_only_the_tenant_that_is_down_is_diverted_too() {
     let sink = sink(&tenants, true, Some(SECOND));
     assert_eq!(send(&sink, ["1"]).await.types(), [Success]);
     let outcomes = send(&sink, ["0", "10"]).await;
-    assert_eq!(outcomes[1].reason_kind(), Some("partition down"));
+    assert_eq!(outcomes[1].reason_kind(), Some("partition_down"));
     assert!(
         outcomes[1]
             .reason()

@@ -152,7 +152,12 @@ impl World {
         } else {
             1
         };
-        let destinations: Vec<_> = (0..partitions).map(|_| dice.destination(timeout)).collect();
+        let mut destinations: Vec<_> = (0..partitions).map(|_| dice.destination(timeout)).collect();
+        if adapter == Adapter::Layered {
+            // A sinker's outcomes cannot say "slow down", so overload would look like bad messages.
+            (destinations[0].slots, destinations[0].quota) = (Vec::new(), None);
+            destinations[0].stray_refusals = 0.0;
+        }
         let streams = dice.pick(&[1, 1, 2, 4]);
         Self {
             seed,
