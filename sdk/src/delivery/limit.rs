@@ -159,7 +159,7 @@ impl Limit {
     pub(super) fn exhausted(&mut self, now: Instant) {
         let is_quota = (self.exhausted_at.replace(now)).is_some_and(|at| now - at < QUOTA_PERIOD);
         if is_quota && self.latency.is_some() {
-            let is_a_guess = self.floor() <= self.least();
+            let is_a_guess = self.floor() <= self.least().max(self.value / 3.0);
             self.doubling = is_a_guess.then_some(SLOW_DOUBLING);
             self.value = self.value.min(self.floor());
         }
