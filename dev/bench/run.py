@@ -206,7 +206,9 @@ def python() -> None:
 def delivery() -> None:
     build(".", "udsink-cli", "bench-sinks", "example-webhook", "example-bulk")
     rows = subprocess.check_output([BIN / "bench-delivery", BIN], text=True)
-    rewrite(ROOT / "docs/delivery.md", {"delivery": rows.strip()})
+    unlimited = os.environ | {"UDSINK_DIVERT_LIMIT": "none"}
+    costs = subprocess.check_output([BIN / "bench-delivery", "scaling"], text=True, env=unlimited)
+    rewrite(ROOT / "docs/delivery.md", {"delivery": rows.strip(), "costs": costs.strip()})
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
 # Three replicas store orders. One image is the primary, the on-success and the fallback sink.
-# It needs Numaflow 1.8.0, an InterStepBufferService named `default`, and the claim in
+# It needs Numaflow 1.8.1, an InterStepBufferService named `default`, and the claim in
 # ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: Pipeline

@@ -20,19 +20,20 @@
 //! ```
 //! use std::sync::{Arc, Mutex};
 //! use udsink::ResponseType::{FallBack, Success};
-//! use udsink::connector::KeyOrder;
+//! use udsink::connector::{Diverter, KeyOrder};
 //! use udsink::{Datum, Datums, OnPoison, Outcome, convert, testing};
 //!
 //! # #[tokio::main(flavor = "current_thread")] async fn main() {
 //! let table = Arc::new(Mutex::new(Vec::new()));
-//! let rows = table.clone();
+//! let (rows, diverter) = (table.clone(), Diverter::new("numbers", OnPoison::Fallback));
 //! let sink = udsink::from_fn(async move |datums: Datums| {
-//!     let convert = |datum: &Datum| OnPoison::Fallback.convert(&convert::i64, datum);
-//!     let mut sound = Vec::new();
-//!     let keep = |index, datum, number| sound.push((index, datum, number));
-//!     let mut order = KeyOrder::converting(datums.collect().await?, convert, keep);
-//!     for (index, datum, number) in sound {
+//!     let convert = |datum: &Datum| diverter.convert(&convert::i64, datum);
+//!     let mut converted = Vec::new();
+//!     let keep = |index, datum, number| converted.push((index, datum, number));
+//!     let mut order = KeyOrder::converting(datums.into_vec(), convert, keep);
+//!     for (index, datum, number) in converted {
 //!         rows.lock().unwrap().push(number);
+//!         diverter.stored();
 //!         order.settle(index, &datum, Outcome::success());
 //!     }
 //!     Ok(order.finish())
@@ -44,11 +45,12 @@
 
 #[doc(inline)]
 pub use crate::__warn_throttled as warn_throttled;
+pub use crate::datum::DecodeError;
 pub use crate::delivery::KeyOrder;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
 pub use crate::error::{Diverter, describe};
 pub use crate::pod::check_durable;
-pub use crate::sinker::guarded;
+pub use crate::sinker::{FnSink, Lost, StopHandle, guarded};
 pub use crate::telemetry::fault::report_fault;
 pub use crate::telemetry::metrics::{count, gauge};
 pub use crate::telemetry::propagation::trace_headers;

@@ -21,8 +21,9 @@
 //! | write a whole batch at once | [`batch()`] |
 //! | write a message at a time | [`each()`] |
 //! | post to a URL | `sinks::Http`, with the feature `http` |
+//! | index documents in OpenSearch or Elasticsearch | `sinks::OpenSearch`, with the feature `http` |
 //! | keep state, or a connection, in each of several workers | [`pool()`] |
-//! | put tower layers around any sinker | [`layered()`] |
+//! | give any sinker a time-out, retries and tower layers | [`layered()`] |
 //! | choose a sink for each message | [`Router`] |
 //! | send every message to several sinks | [`FanOut`] |
 //! | be the primary, fallback and on-success sink with one image | [`ByRole`] |
@@ -32,13 +33,16 @@
 //!
 //! # When a write fails
 //!
-//! A handler only says who is to blame, and the sink acts on that:
+//! A handler only says what went wrong. The sink times calls out, retries them and keeps the
+//! messages of one key in order, with no options set.
 //!
-//! | To blame | Return | What follows |
+//! | What went wrong | Return | What follows |
 //! |---|---|---|
-//! | the message | [`Poison`] | It goes to the fallback sink, which can read [why](Datum::fallback_reason) |
-//! | the load | [`Throttled`] | It is tried again, and an [adaptive limit](EachSink::adaptive_concurrency) falls |
-//! | anything else | any other error | It is tried again: by the engine, and before that by a [`Retry`] |
+//! | The message is bad | [`Poison`] | It goes to the fallback sink, which can read [why](Datum::fallback_reason) |
+//! | The destination is overloaded | [`Throttled`] | The sink slows down, and tries again |
+//! | The destination reports a time-out | [`TimedOut`] | The sink tries again in smaller calls |
+//! | Nothing, but the message needs no write | [`Skip`] | It is acknowledged and counted |
+//! | Anything else | any other error | The sink [tries again](Retry), and in the end so does the engine |
 //!
 //! Delivery is at least once, so writes should be idempotent. [`testing`] runs any sinker without a
 //! socket.
@@ -52,7 +56,7 @@
 //! | `csv` | `convert::csv` |
 //! | `dead-letters` | `sinks::DeadLetters`: a fallback sink whose files say why, and can be replayed |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
-//! | `http` | `sinks::Http`: posts to a URL, singly or in bulk. Its TLS needs a C compiler |
+//! | `http` | `sinks::Http` and `sinks::OpenSearch`. Their TLS needs a C compiler |
 //! | `metrics` | counts and timings, through the `metrics` facade |
 //! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
@@ -63,8 +67,8 @@
 //! The library logs through `tracing`, and installs no subscriber or exporter unless asked to. Its
 //! API has types of tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
 
-mod adapter;
-mod compose;
+pub mod adapter;
+pub mod compose;
 pub mod connector;
 pub mod convert;
 mod datum;
@@ -92,24 +96,21 @@ mod text;
 #[cfg(feature = "window")]
 pub mod window;
 
+#[doc(inline)]
 pub use adapter::{
-    Batch, BatchSink, EachSink, Grouping, IntoOutcomes, Item, Pool, Worker, batch, batch_service,
-    each, each_service, layered, pool,
+    Batch, Grouping, Item, Worker, batch, batch_service, each, each_service, layered, pool,
 };
 pub use async_trait::async_trait;
-pub use compose::{FanOut, InvalidGlob, Router, Subscription, Unmatched};
-pub use datum::{
-    Datum, DecodeError, Fingerprint, Identity, SinkRequest, SystemMetadata, UserMetadata,
-};
+#[doc(inline)]
+pub use compose::{FanOut, Router, Unmatched};
+pub use datum::{Datum, Fingerprint, Identity, SinkRequest};
 pub use delivery::Retry;
 pub use error::{BoxError, OnPoison, Poison, Skip, Throttled, TimedOut};
 pub use official::{shared, sink};
-pub use outcome::{KeyValueGroup, Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
+pub use outcome::{Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;
 pub use server::{ByRole, Server, ServerError, ServerExtras};
-pub use sinker::{
-    BoxSinker, Context, Datums, FnSink, Lost, Sinker, StopHandle, from_fn, via_datums,
-};
+pub use sinker::{BoxSinker, Context, Datums, Sinker, from_fn, via_datums};
 pub use udsink_proto::Role;
 
 /// What the macros expand to.

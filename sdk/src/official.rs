@@ -3,7 +3,7 @@
 /// The paths that a sink written for the official `numaflow` crate imports.
 ///
 /// They are here so that such a sink builds once its `Cargo.toml` says
-/// `numaflow = { package = "udsink", .. }`. New code can take the same types from the crate's root.
+/// `numaflow = { package = "udsink", .. }`. New code can take most of them from the crate's root.
 ///
 /// ```
 /// # use udsink as numaflow;
@@ -31,10 +31,9 @@
 /// `Response` cannot say why it is a fallback, and its [`Message`](crate::Message) erases the
 /// original's keys if it has none.
 pub mod sink {
-    pub use crate::{
-        KeyValueGroup, Message, Response, ResponseType, Server, SinkRequest, Sinker,
-        SystemMetadata, UserMetadata,
-    };
+    pub use crate::datum::{SystemMetadata, UserMetadata};
+    pub use crate::outcome::KeyValueGroup;
+    pub use crate::{Message, Response, ResponseType, Server, SinkRequest, Sinker};
 
     /// The primary sink's socket in a pod.
     pub const SOCK_ADDR: &str = "/var/run/numaflow/sink.sock";

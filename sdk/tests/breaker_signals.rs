@@ -1,15 +1,15 @@
-//! What an operator sees of an outage. The recorder and the subscriber are global, so this has a
+//! What an operator sees of an outage, a quota and a spent budget. The recorder and the subscriber are global, so this has a
 //! process to itself.
 #![cfg(feature = "metrics")]
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use metrics_util::debugging::{DebugValue, DebuggingRecorder, Snapshotter};
 use tokio::time::{Instant, sleep};
-use udsink::{ResponseType::Success, Retry, Throttled, convert, testing};
+use udsink::{Poison, ResponseType::Success, Throttled, convert, testing};
 
 /// The gauges, and the counts since the last reading.
 fn read(metrics: &Snapshotter) -> BTreeMap<String, f64> {
@@ -25,7 +25,7 @@ fn read(metrics: &Snapshotter) -> BTreeMap<String, f64> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_outage_shows_in_the_metrics_and_in_two_log_lines() {
+async fn lasting_faults_are_reported_and_a_quota_is_not() {
     let recorder = DebuggingRecorder::new();
     let metrics = recorder.snapshotter();
     recorder.install().unwrap();
@@ -43,10 +43,7 @@ async fn an_outage_shows_in_the_metrics_and_in_two_log_lines() {
         sleep(Duration::from_millis(2500)).await;
         Ok(())
     });
-    let sink = sink
-        .adaptive_concurrency(4)
-        .retry(Retry::default())
-        .name("orders");
+    let sink = sink.adaptive_concurrency(4).name("orders");
     let watch = async {
         sleep(Duration::from_millis(4999)).await;
         let outage = read(&metrics);
@@ -65,15 +62,46 @@ async fn an_outage_shows_in_the_metrics_and_in_two_log_lines() {
         "udsink_concurrency_limit",
         "udsink_calls_in_flight",
     ];
-    assert_eq!(gauges.map(|name| outage[name]), [1.0, 1.0, 0.0]);
-    assert_eq!(gauges.map(|name| probing[name]), [1.0, 1.0, 1.0]);
+    let lowered = outage["udsink_concurrency_limit"];
+    assert!((1.0..2.0).contains(&lowered));
+    assert_eq!(gauges.map(|name| outage[name]), [1.0, lowered, 0.0]);
+    assert_eq!(gauges.map(|name| probing[name]), [1.0, lowered, 1.0]);
     let after = read(&metrics);
-    assert_eq!(gauges.map(|name| after[name]), [0.0, 4.0, 0.0]);
+    assert_eq!([after[gauges[0]], after[gauges[2]]], [0.0; 2]);
+    assert!(after[gauges[1]] > lowered);
+
+    // Ten calls are allowed in each second, and the rest are refused.
+    let calls = Arc::new(AtomicU64::new(0));
+    let sink = udsink::each(convert::bytes, async move |_| {
+        let first_of_second = 10 * start.elapsed().as_secs();
+        let number = calls.load(SeqCst).max(first_of_second);
+        if number >= first_of_second + 10 {
+            return Err(Throttled::new("429").into());
+        }
+        calls.store(number + 1, SeqCst);
+        sleep(Duration::from_millis(5)).await;
+        Ok(())
+    });
+    let outcomes = testing::send(&sink.adaptive_concurrency(64), ["a"; 500]).await;
+    assert_eq!(outcomes.types(), [Success; 500]);
+
+    let sink = udsink::each(convert::i64, async |item| match item.value {
+        0 => Err(Poison::new("hunter2").kind("mapping").into()),
+        _ => Ok(()),
+    });
+    let sink = sink.name("orders");
+    testing::send(&sink, ["0"; 1003]).await;
+    assert_eq!(read(&metrics)["udsink_divert_budget_spent"], 1.0);
+    testing::send(&sink, ["1"]).await;
+    assert_eq!(read(&metrics)["udsink_divert_budget_spent"], 0.0);
 
     let log = std::fs::read_to_string(log).unwrap();
-    let [opened, closed] = log.lines().collect::<Vec<_>>()[..] else {
+    assert!(!log.contains("hunter2"));
+    let lines = Vec::from_iter(log.lines().filter(|line| !line.contains(": poison ")));
+    let [opened, closed, spent] = lines[..] else {
         panic!("{log}")
     };
     assert!(opened.contains("the breaker opened") && opened.contains("down for repairs"));
     assert!(closed.contains("the breaker closed") && closed.contains("orders"));
+    assert!(spent.contains("`mapping`") && spent.contains("UDSINK_DIVERT_LIMIT"));
 }

@@ -1,15 +1,18 @@
-//! Takes orders, and shows each kind of response. Its destination is stdout.
+//! Stores orders, and confirms some of them. Its destination is stdout.
 //!
 //! The same program is also the vertex's on-success sink, which prints the confirmations, and its
 //! fallback sink, which keeps dead letters under `OUT_DIR`.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use serde::Deserialize;
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::Mutex;
 use udsink::sinks::{DeadLetters, Stdout};
-use udsink::{BoxError, ByRole, Message, Response, Server, SinkRequest, Sinker, convert};
+use udsink::{BoxError, ByRole, Item, Message, Outcome, Server, Sinker, convert};
 
+/// A message that does not convert to this goes to the fallback sink, with the reason.
 #[derive(Deserialize)]
 struct Order {
     order: u64,
@@ -28,67 +31,65 @@ enum Confirm {
     Receipt,
 }
 
-struct Orders;
-
-#[udsink::async_trait]
-impl Sinker for Orders {
-    async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
-        let mut responses = Vec::new();
-        while let Some(request) = input.recv().await {
-            responses.push(respond(request));
-        }
-        responses
-    }
+fn orders() -> impl Sinker + Send + Sync {
+    let store = Arc::new(Store::default());
+    udsink::each(convert::json, async move |item: Item<Order>| {
+        let order = item.value;
+        // After an error, the sink waits a moment and tries this order again.
+        store.insert(&order).await?;
+        Ok(match order.confirm {
+            None => Outcome::success(),
+            Some(Confirm::Original) => Outcome::on_success(None),
+            Some(Confirm::Receipt) => {
+                let receipt = format!("receipt for order {}", order.order);
+                Message::new(receipt.into_bytes()).into()
+            }
+        })
+    })
 }
 
-fn respond(request: SinkRequest) -> Response {
-    // No retry can fix bad data, so it goes to the fallback sink. A `Response` has no room for the
-    // reason, which an adapter such as `udsink::each` would pass on.
-    let Ok(order) = serde_json::from_slice::<Order>(&request.value) else {
-        return Response::fallback(request.id);
-    };
-    // A fault of the destination may pass, so the engine should try again.
-    if let Err(error) = store(&order, request.retry_count()) {
-        return Response::failure(request.id, error.to_string());
-    }
-    match order.confirm {
-        None => Response::ok(request.id),
-        Some(Confirm::Original) => Response::on_success(request.id, None),
-        Some(Confirm::Receipt) => {
-            let receipt = format!("receipt for order {}", order.order);
-            // A new message without keys would erase the original's.
-            let message = Message::new(receipt.into_bytes()).with_keys(request.keys);
-            Response::on_success(request.id, message.build())
-        }
-    }
+/// Stands in for a database.
+#[derive(Default)]
+struct Store {
+    /// How often each order that is not stored yet has been tried.
+    tries: Mutex<HashMap<u64, u32>>,
 }
 
-fn store(order: &Order, retry_count: Option<u32>) -> io::Result<()> {
-    if retry_count.is_some_and(|count| count < order.outages) {
-        return Err(io::Error::other("the order store is not answering"));
+impl Store {
+    async fn insert(&self, order: &Order) -> io::Result<()> {
+        let (
+            Order {
+                order,
+                cents,
+                outages,
+                ..
+            },
+            mut tries,
+        ) = (order, self.tries.lock().await);
+        let failed = tries.remove(order).unwrap_or_default();
+        if failed < *outages {
+            tries.insert(*order, failed + 1);
+            return Err(io::Error::other("the order store is not answering"));
+        }
+        writeln!(io::stdout(), "stored order {order}, of {cents} cents")
     }
-    writeln!(
-        io::stdout(),
-        "stored order {}, of {} cents",
-        order.order,
-        order.cents
-    )
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
     // Only this container's sinker is built, so only the fallback sink needs `OUT_DIR`.
-    let sinks = ByRole::primary(async || Ok(Orders))
+    let sinks = ByRole::primary(async || Ok(orders()))
         .on_success(async || Ok(Stdout::new(convert::bytes)))
         .fallback(async || {
             let root = std::env::var_os("OUT_DIR");
             let root = root.ok_or("set OUT_DIR to the directory for the dead letters")?;
             Ok(DeadLetters::new(root)?.rotate_at(100 << 20))
         });
-    // An older engine would take on-success for success, and confirm nothing.
+    // An engine before 1.8.0 would take on-success for success, and confirm nothing. 1.8.1 is the
+    // first version that a sink can recognise.
     Server::new(sinks.build().await?)
-        .with_minimum_numaflow_version("1.8.0")
+        .with_minimum_numaflow_version("1.8.1")
         .start()
         .await
 }
@@ -104,7 +105,7 @@ mod tests {
             r#"{"order":2,"cents":5,"confirm":"receipt","outages":2}"#,
             r#"{"order":3,"cents":-5}"#,
         ];
-        let deliveries = Engine::new(super::Orders).run(orders).await;
+        let deliveries = Engine::new(super::orders()).run(orders).await;
         let stories: Vec<_> = deliveries
             .iter()
             .map(|story| (story.fate, story.attempts))
@@ -113,7 +114,7 @@ mod tests {
             stories,
             [
                 (Fate::Success, 1),
-                (Fate::OnSuccess, 3),
+                (Fate::OnSuccess, 1),
                 (Fate::Fallback, 1)
             ]
         );

@@ -1,4 +1,7 @@
 //! Adapters that make a [`Sinker`](crate::Sinker) of a closure, a tower service or some workers.
+//!
+//! The functions are also at the crate's root. Their options are methods of the sinkers that they
+//! return: [`BatchSink`], [`EachSink`] and [`Pool`].
 
 mod batch;
 mod builder;

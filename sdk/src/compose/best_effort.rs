@@ -5,8 +5,9 @@ use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::branch;
+use crate::connector::StopHandle;
 use crate::connector::{self, guarded, warn_throttled};
-use crate::{BoxSinker, Context, Datum, ResponseType, StopHandle};
+use crate::{BoxSinker, Context, Datum, ResponseType};
 
 const QUEUE_BYTES: u32 = 16 << 20;
 /// What a queued batch, and each of its datums, costs beyond the encoded messages.

@@ -7,7 +7,8 @@ use tokio::time::Instant;
 
 use super::answer::{Answer, Fault, FaultKind, Report, is_stored};
 use super::calls::Messages;
-use super::destination::{Destination, Permit, Status};
+use super::destination::{Destination, Permit};
+use super::destination_state::Status;
 use super::options::Options;
 use super::queue::Queue;
 use super::retry::scramble;

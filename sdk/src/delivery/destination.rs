@@ -1,4 +1,4 @@
-//! What is known of a destination. It outlives batches, and all streams share it.
+//! Lets calls go to a destination in turn. All batches and streams share it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +8,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use super::answer::{Fault, Report};
-use super::breaker::Breaker;
-use super::call_size::CallSize;
-use super::last_message::LastMessage;
-use super::limit::Limit;
+use super::destination_state::{Call, State, Status};
 use super::options::Concurrency;
-use super::outage::Outage;
 use super::shared::Shared;
 use super::slots::Slot;
 use crate::Datum;
@@ -31,73 +27,14 @@ pub(super) struct Destination {
     state: Mutex<State>,
 }
 
-struct State {
-    limit: Limit,
-    call_size: CallSize,
-    breaker: Breaker,
-    budget: Budget,
-    paused_until: Instant,
-    in_flight: usize,
-    is_probing: bool,
-    /// When the first call since the last answer failed, and why the latest did.
-    unanswered: Option<(Instant, Fault)>,
-    outage: Option<Outage>,
-    /// The highest number of a call that stored something.
-    last_stored: u64,
-    last_message: LastMessage,
-    /// Whether a check is under way. It runs alone, so that it cannot overwrite a later message.
-    is_checking: bool,
-    /// Whether the latest call was a check. The next is then not, since a check may never work.
-    has_checked: bool,
-}
-
-/// What a batch needs to know of its destination, at one moment.
-pub(super) struct Status {
-    pub(super) unanswered_since: Option<Instant>,
-    pub(super) last_stored: u64,
-    pub(super) is_open: bool,
-    pub(super) may_check: bool,
-    pub(super) partition: Health,
-}
-
-/// Where a partition stands with `divert_after`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Health {
-    Up,
-    Failing,
-    /// It has failed for long enough, but nothing shows that other partitions work.
-    MaybeAllDown,
-    /// It has failed for long enough while others work, so one more failure decides.
-    LastChance,
-    Down {
-        may_probe: bool,
-    },
-}
-
 impl Destination {
     pub(super) fn new(name: Option<&str>, shared: Arc<Shared>) -> Self {
-        let now = Instant::now();
-        let state = State {
-            limit: Limit::new(&shared.options, now),
-            call_size: CallSize::new(),
-            breaker: Breaker::default(),
-            budget: Budget::default(),
-            paused_until: now,
-            in_flight: 0,
-            is_probing: false,
-            unanswered: None,
-            outage: None,
-            last_stored: 0,
-            last_message: LastMessage::default(),
-            is_checking: false,
-            has_checked: false,
-        };
         Self {
             name: name.map(|name| truncate(name, NAME_LEN).into()),
-            shared,
             line: tokio::sync::Mutex::new(()),
             call_ended: Notify::new(),
-            state: Mutex::new(state),
+            state: Mutex::new(State::new(&shared.options)),
+            shared,
         }
     }
 
@@ -108,7 +45,7 @@ impl Destination {
         let (mut permit, is_failing) = loop {
             let next_turn = {
                 let (now, mut state) = (Instant::now(), self.state.lock());
-                match self.next_turn(&state) {
+                match state.next_turn(&self.shared) {
                     Some(time) if time <= now => {
                         let permit = self.permit(&mut state, has_waited, now);
                         break (permit, state.unanswered.is_some());
@@ -129,22 +66,6 @@ impl Destination {
         permit
     }
 
-    /// When the next call may start, or `None` if one must end first.
-    fn next_turn(&self, state: &State) -> Option<Instant> {
-        let has_slot = match &self.shared.slots {
-            Some(slots) => slots.has_room_for(state.in_flight),
-            None => state.in_flight < self.shared.options.max_calls(),
-        };
-        let (is_free, time) = match state.breaker.next_probe() {
-            Some(time) => (!state.is_probing, time),
-            None => (
-                !state.limit.is_full(state.in_flight),
-                state.limit.next_start(),
-            ),
-        };
-        (has_slot && is_free && !state.is_checking).then(|| time.max(state.paused_until))
-    }
-
     fn permit(&self, state: &mut State, has_waited: bool, now: Instant) -> Permit<'_> {
         let is_probe = state.breaker.is_open();
         state.is_probing |= is_probe;
@@ -153,39 +74,18 @@ impl Destination {
         Permit {
             destination: self,
             _slot: Slot::default(),
-            is_probe,
-            fills_limit: has_waited || state.limit.is_full(state.in_flight),
-            number: 0,
-            started: now,
-            stored_before: 0,
+            call: Call {
+                is_probe,
+                fills_limit: has_waited || state.limit.is_full(state.in_flight),
+                number: 0,
+                started: now,
+                stored_before: 0,
+            },
         }
     }
 
     pub(super) fn status(&self, now: Instant) -> Status {
-        let mut state = self.state.lock();
-        let (is_paused, last_stored) = (now < state.paused_until, self.shared.last_stored());
-        let may_probe = self.next_turn(&state).is_some_and(|time| time <= now);
-        let partition = match (&mut state.outage, self.shared.options.divert_after) {
-            (Some(outage), Some(time)) if outage.has_lasted(time, now) => {
-                if is_paused {
-                    outage.continues_after(last_stored);
-                }
-                match (outage.is_alone(), outage.has_seen(last_stored)) {
-                    (true, _) => Health::Down { may_probe },
-                    (false, true) => Health::LastChance,
-                    (false, false) => Health::MaybeAllDown,
-                }
-            }
-            (Some(_), Some(_)) => Health::Failing,
-            _ => Health::Up,
-        };
-        Status {
-            unanswered_since: state.unanswered.as_ref().map(|first| first.0),
-            last_stored: state.last_stored,
-            is_open: state.breaker.is_open(),
-            may_check: !state.has_checked,
-            partition,
-        }
+        self.state.lock().status(&self.shared, now)
     }
 
     pub(super) fn call_size(&self) -> usize {
@@ -303,30 +203,20 @@ impl Drop for Check {
 pub(super) struct Permit<'a> {
     destination: &'a Destination,
     _slot: Slot<'a>,
-    is_probe: bool,
-    fills_limit: bool,
-    /// The call's number in the sink, or 0 before it starts.
-    pub(super) number: u64,
-    pub(super) started: Instant,
-    /// The sink's last stored call when this one started.
-    stored_before: u64,
+    pub(super) call: Call,
 }
 
 impl Permit<'_> {
-    pub(super) fn is_probe(&self) -> bool {
-        self.is_probe
-    }
-
     /// Whether the destination has asked for a pause, or gone down, since the permit was given.
     pub(super) fn is_outdated(&self, now: Instant) -> bool {
         let state = self.destination.state.lock();
-        now < state.paused_until || (state.breaker.is_open() && !self.is_probe)
+        now < state.paused_until || (state.breaker.is_open() && !self.call.is_probe)
     }
 
     pub(super) fn start(&mut self, is_check: bool, now: Instant) {
         let shared = &self.destination.shared;
-        (self.number, self.started) = (shared.next_number(), now);
-        self.stored_before = shared.last_stored();
+        (self.call.number, self.call.started) = (shared.next_number(), now);
+        self.call.stored_before = shared.last_stored();
         shared.metrics.in_flight.add(1);
         self.destination.state.lock().has_checked = is_check;
     }
@@ -334,75 +224,15 @@ impl Permit<'_> {
     /// Notes that the call stored something, before its other messages are judged by that.
     pub(super) fn stored(&self) {
         let mut state = self.destination.state.lock();
-        state.last_stored = state.last_stored.max(self.number);
-        self.destination.shared.stored(self.number);
+        state.last_stored = state.last_stored.max(self.call.number);
+        self.destination.shared.stored(self.call.number);
     }
 
     /// Applies the call's answer to the destination.
     pub(super) fn finish(self, report: Report, now: Instant) {
         let Destination { shared, name, .. } = self.destination;
-        let (retry, metrics) = (&shared.options.retry, &shared.metrics);
-        let (took, state) = (now - self.started, &mut *self.destination.state.lock());
-        let share = |messages| messages as f64 / report.len as f64;
-
-        if report.is_answered {
-            let taken = share(report.len - report.throttled);
-            state.limit.succeeded(taken, took, self.fills_limit, now);
-        }
-        if report.throttled > 0 {
-            metrics.throttled();
-        }
-        match (report.has_timed_out, report.len) {
-            (true, 2..) => state.call_size.timed_out(report.len, took),
-            (false, _) if report.stored > 0 => state.call_size.stored(report.len, took),
-            _ => {}
-        }
-        // A probe goes out whatever the limit is, so its refusal says nothing about the limit.
-        let refused = report.throttled + usize::from(report.has_timed_out && report.len == 1);
-        if refused > 0 && !self.is_probe {
-            let is_in_run = state.breaker.failures() >= 2;
-            state.limit.refused(share(refused), is_in_run);
-        }
-        if let Some(wait) = report.retry_after {
-            let until = now + wait.min(retry.max_retry_after);
-            state.paused_until = state.paused_until.max(until);
-        }
-
-        if report.stored > 0 || (report.is_answered && !state.budget.is_spent()) {
-            state.outage = None;
-        }
-        let Some(fault) = report.fault.filter(|_| !report.is_answered) else {
-            state.unanswered = None;
-            if let Some(lasted) = state.breaker.answered(now) {
-                metrics.outage_ended(name.as_deref(), lasted);
-                state.limit.restart();
-            }
-            return;
-        };
-
-        if self.number > state.last_stored {
-            let new = || Outage::new(self.started, shared.started());
-            (state.outage.get_or_insert_with(new)).continues_after(self.stored_before);
-        }
-        let is_down = (state.outage.as_ref().zip(shared.options.divert_after))
-            .is_some_and(|(outage, time)| outage.is_alone() && outage.has_lasted(time, now));
-        if is_down {
-            state.breaker.open_for(now, retry, self.number);
-        } else if shared.options.retries {
-            let is_probe = self.is_probe && state.breaker.is_open();
-            state.breaker.failed(is_probe, now, retry, self.number);
-        }
-        // While a call is under way, the destination may just be busy with it.
-        if state.breaker.is_open() && state.in_flight == 1 {
-            if report.throttled > 0 && !self.is_probe {
-                state.limit.exhausted(now);
-            }
-            if state.breaker.becomes_outage(now) {
-                metrics.outage_began(name.as_deref(), fault.text());
-            }
-        }
-        let since = state.unanswered.as_ref().map_or(now, |first| first.0);
-        state.unanswered = Some((since, fault));
+        let mut state = self.destination.state.lock();
+        state.record(&self.call, report, shared, name.as_deref(), now);
     }
 }
 
@@ -410,9 +240,9 @@ impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut state = self.destination.state.lock();
         state.in_flight -= 1;
-        state.is_probing &= !self.is_probe;
+        state.is_probing &= !self.call.is_probe;
         drop(state);
-        if self.number > 0 {
+        if self.call.number > 0 {
             self.destination.shared.metrics.in_flight.add(-1);
         }
         self.destination.call_ended.notify_one();

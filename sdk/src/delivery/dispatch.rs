@@ -14,7 +14,8 @@ use tower::Service;
 use super::answer::{Answer, Fault, Report, is_stored};
 use super::batch_state::BatchState;
 use super::calls::{Calls, Messages, Partition};
-use super::destination::{Check, Destination, Health, Permit, Status};
+use super::destination::{Check, Destination, Permit};
+use super::destination_state::{Health, Status};
 use super::options::within;
 use super::partitions::Partitions;
 use super::retry::scramble;
@@ -163,7 +164,7 @@ where
         has_called = true;
         permit.start(check.is_some(), now);
         let most = probe_time.map_or(usize::MAX, |_| 1);
-        let load = check.unwrap_or_else(|| Load::Messages(batch.take(most, permit.is_probe())));
+        let load = check.unwrap_or_else(|| Load::Messages(batch.take(most, permit.call.is_probe)));
 
         let sent = ready.and_then(|mut service| {
             let request = match &load {
@@ -250,7 +251,7 @@ fn record<R>(
 {
     if let Load::Messages(part) = &load {
         let report = batch.record(part, &permit, answer, now);
-        hold.note(&report, permit.started, now);
+        hold.note(&report, permit.call.started, now);
         return permit.finish(report, now);
     }
     // A check's message is settled by another call, so only the destination learns anything.
@@ -258,7 +259,7 @@ fn record<R>(
     let result = answer.and_then(|results| results.into_iter().next().ok_or("no result")?);
     match (load, result) {
         (Load::CheckElsewhere { .. }, result) if is_stored(&result) => {
-            return destination.shared.stored(permit.number);
+            return destination.shared.stored(permit.call.number);
         }
         (Load::CheckElsewhere { .. }, _) => return,
         (_, result) if is_stored(&result) => {

@@ -2,10 +2,10 @@
 //!
 //! `driver` splits a batch by partition, and `dispatch` makes the calls for each part.
 //!
-//! There are two kinds of state. `destination` outlives batches and is shared by streams. It holds
-//! the `limit`, the `call_size`, the `breaker`, a pause and the budget for diverting. `batch_state`
-//! holds each message's `tries`, and a `queue` of the messages that may be sent next. An `answer`
-//! changes both. Nothing here spawns a task.
+//! There are two kinds of state, and an `answer` changes both. The `destination_state` outlives
+//! batches: it holds the `limit`, the `call_size`, the `breaker`, a pause and the budget for
+//! diverting. The `batch_state` holds each message's `tries`, and a `queue` of the messages that may
+//! be sent next. Nothing here spawns a task.
 
 mod answer;
 mod batch_state;
@@ -13,6 +13,7 @@ mod breaker;
 mod call_size;
 mod calls;
 mod destination;
+mod destination_state;
 mod dispatch;
 mod driver;
 mod key_order;

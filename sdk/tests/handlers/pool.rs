@@ -2,8 +2,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::adapter::Pool;
 use udsink::testing::{request, send};
-use udsink::{BoxError, Datum, Grouping, Pool, Throttled, Worker, convert};
+use udsink::{BoxError, Datum, Grouping, Throttled, Worker, convert};
 
 use crate::support::*;
 

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use udsink::{Datums, KeyValueGroup, Message, Outcome, Outcomes, Response};
+use udsink::sink::KeyValueGroup;
+use udsink::{Datums, Message, Outcome, Outcomes, Response};
 use udsink::{Sinker, convert};
 use udsink_proto::engine::frame;
 use udsink_proto::sink::v1::Status::{Failure, Fallback, OnSuccess, Serve, Success};

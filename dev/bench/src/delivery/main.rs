@@ -1,7 +1,9 @@
-//! Measures the table of docs/delivery.md: the examples, as they are, against mocks that misbehave.
+//! Measures the tables of docs/delivery.md.
 //!
-//! It takes the folder that holds `udsink`, `example-webhook` and `example-bulk`.
+//! Given the folder that holds `udsink`, `example-webhook` and `example-bulk`, it runs those against
+//! mocks that misbehave. Given `scaling`, it measures the driver alone.
 
+mod scaling;
 mod scenarios;
 
 use std::path::PathBuf;
@@ -9,9 +11,16 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let Some(binaries) = std::env::args_os().nth(1).map(PathBuf::from) else {
-        eprintln!("usage: bench-delivery FOLDER_OF_BINARIES");
+        eprintln!("usage: bench-delivery FOLDER_OF_BINARIES | scaling");
         return ExitCode::from(2);
     };
+    if binaries.as_os_str() == "scaling" {
+        let runtime = tokio::runtime::Runtime::new().expect("a runtime starts");
+        let memory = runtime.block_on(scaling::partitions());
+        let table = runtime.block_on(scaling::table());
+        println!("{table}\n| Memory | {memory} | | |");
+        return ExitCode::SUCCESS;
+    }
     let binaries = scenarios::Binaries(binaries);
     println!("| The destination | Result |\n| --- | --- |");
     for (destination, result) in [

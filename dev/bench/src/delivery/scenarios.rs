@@ -169,7 +169,11 @@ impl Binaries {
                 .step_by(2)
                 .map(number)
                 .map(judge);
-            let items = statuses.map(|status| json!({"index": {"status": status.as_u16()}}));
+            let items = statuses.map(|status| {
+                let error = (status == StatusCode::BAD_REQUEST)
+                    .then(|| json!({"type": "mapper_parsing_exception"}));
+                json!({"create": {"status": status.as_u16(), "error": error}})
+            });
             json!({"items": items.collect::<Vec<_>>()}).to_string()
         });
         let Fates { diverted, given_up } = self.run("example-bulk", &mock, 2000, 4, &GIVING_UP);

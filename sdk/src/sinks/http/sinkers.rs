@@ -11,10 +11,11 @@ use super::builder::{Http, mistake};
 use super::client::Client;
 use super::reply::Sent;
 use super::settings::Results;
+use crate::adapter::{BatchSink, EachSink};
 use crate::connector::describe;
 use crate::convert::{self, Convert};
 use crate::sinks::error::SetupError;
-use crate::{Batch, BatchSink, BoxError, Datum, EachSink, Item};
+use crate::{Batch, BoxError, Datum, Item};
 
 const JSON: &str = "application/json";
 

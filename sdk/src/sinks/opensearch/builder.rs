@@ -2,8 +2,9 @@ use tower::util::BoxCloneService;
 
 use super::action::BulkAction;
 use super::reply;
+use crate::adapter::BatchSink;
 use crate::sinks::{Http, SetupError, Url};
-use crate::{Batch, BatchSink, BoxError, Datum, Item, Retry};
+use crate::{Batch, BoxError, Datum, Item, Retry};
 
 /// Half of the engine's default batch, so that the server has two requests to work on.
 const CHUNK_LEN: usize = 250;
