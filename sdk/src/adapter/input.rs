@@ -88,7 +88,7 @@ impl<T> Batch<T> {
         self.part.iter().map(|index| &self.items[index])
     }
 
-    /// The first message. With [partitions](crate::BatchSink::partition_by), it tells which
+    /// The first message. With [partitions](crate::adapter::BatchSink::partition_by), it tells which
     /// partition the whole call is for.
     pub fn first(&self) -> &Item<T> {
         &self.items[self.part.first()]

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::datum::wire::next;
-use crate::{Datum, DecodeError};
+use crate::datum::{Datum, DecodeError};
 
 /// A compression flag and a big-endian length.
 pub(super) const PREFIX: usize = 5;

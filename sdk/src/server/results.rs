@@ -185,8 +185,9 @@ fn wire(id: &[u8], outcome: Outcome) -> sink_response::Result {
 }
 
 fn wire_message(message: Message) -> sink_response::result::Message {
-    let group =
-        |(name, crate::KeyValueGroup { key_value })| (name, metadata::KeyValueGroup { key_value });
+    let group = |(name, crate::outcome::KeyValueGroup { key_value })| {
+        (name, metadata::KeyValueGroup { key_value })
+    };
     sink_response::result::Message {
         value: message.value,
         keys: message.keys.unwrap_or_default(),

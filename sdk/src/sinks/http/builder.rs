@@ -33,7 +33,7 @@ use crate::{BoxError, Datum};
 /// | [`json_lines`](Self::json_lines), [`json_array`](Self::json_array) | a chunk of JSON values |
 /// | [`batch`](Self::batch) | a chunk, in a body that a closure builds |
 ///
-/// That gives an ordinary [`EachSink`](crate::EachSink) or [`BatchSink`](crate::BatchSink). It
+/// That gives an ordinary [`EachSink`](crate::adapter::EachSink) or [`BatchSink`](crate::adapter::BatchSink). It
 /// retries, and finds out how many requests the server takes at once. That type's methods can
 /// change both.
 ///
