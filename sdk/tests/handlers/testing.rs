@@ -2,10 +2,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
+use udsink::sink::KeyValueGroup;
 use udsink::testing::{Engine, Fate, OnFailure, request, send};
-use udsink::{
-    Batch, Datum, Datums, KeyValueGroup, Message, Outcome, Response, SinkRequest, Sinker, convert,
-};
+use udsink::{Batch, Datum, Datums, Message, Outcome, Response, SinkRequest, Sinker, convert};
 
 use crate::support::*;
 
