@@ -43,14 +43,14 @@ pub fn compare(
     print("median", [0, 1, 2].map(median));
 }
 
-/// How long `udsink run` takes to send a file of records to an example, with its start and stop.
+/// How long `udsink run` takes to send a file in this format to an example, with its start and stop.
 ///
 /// Both binaries must have been built beside the benchmark's own.
-pub fn time_sink(example: &str, env: &[(&str, &str)], records: &Path) -> Duration {
+pub fn time_sink(example: &str, env: &[(&str, &str)], format: &str, input: &Path) -> Duration {
     let benchmark = std::env::current_exe().expect("the benchmark's path");
     let mut command = Command::new(benchmark.with_file_name("udsink"));
-    command.args(["run", "--format", "records", "--input"]);
-    command.arg(records).envs(env.iter().copied());
+    command.args(["run", "--format", format, "--input"]);
+    command.arg(input).envs(env.iter().copied());
     command.arg("--").arg(benchmark.with_file_name(example));
     let start = Instant::now();
     let output = command.output().expect("udsink is built");

@@ -61,7 +61,7 @@ pub fn action(datum: &Datum) -> Result<BulkAction, BoxError> {
     };
     if document.contains(UNAVAILABLE) {
         let text = "the event lacks a large value: set REPLICA IDENTITY FULL on the table";
-        return refuse("unavailable value", text);
+        return refuse("unavailable_value", text);
     }
     Ok(BulkAction::index(document)
         .in_index(format!("cdc-{}", change.source.table.to_lowercase()))

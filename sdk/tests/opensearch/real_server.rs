@@ -115,7 +115,7 @@ async fn bad_documents_are_diverted(node: &SearchNode) {
     let kinds = Vec::from_iter(outcomes.iter().map(|it| it.reason_kind().unwrap_or("none")));
     assert_eq!(
         kinds,
-        ["mapping", "mapping", "mapping", "index name", "none"]
+        ["mapping", "mapping", "mapping", "index_name", "none"]
     );
     assert!(outcomes[0].reason().unwrap().contains("Ada"));
     assert_eq!(node.count("typed"), 1);

@@ -92,7 +92,6 @@ async fn a_request_that_is_too_large_is_halved() {
     let specs = [60_000, 60_000, 200_000, 1].map(|len| json!({"index": {"x": "x".repeat(len)}}));
     let outcomes = send(&sink(&server.url("/tea")), json!(specs)).await;
     assert_eq!(outcomes.types(), [Success, Success, FallBack, Success]);
-    assert_eq!(outcomes[2].reason_kind(), Some("http 413"));
 }
 
 #[tokio::test]

@@ -81,8 +81,8 @@ async fn an_action_that_would_break_the_request_is_not_sent() {
     ]);
     let outcomes = send(&sink(&server.url("/tea")), specs).await;
     let kinds = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.reason_kind()));
-    let names = ["id", "id", "version", "version", "index name", "index name"];
-    assert_eq!(kinds, [&names[..], &["not an object"]].concat());
+    let names = ["id", "id", "version", "version", "index_name", "index_name"];
+    assert_eq!(kinds, [&names[..], &["not_an_object"]].concat());
 
     let search = OpenSearch::new(server.url("/tea"));
     let raw = search.actions(|datum| Ok(BulkAction::index(datum.value())));

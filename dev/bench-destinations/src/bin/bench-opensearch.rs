@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use udsink_testkit::SearchNode;
 
-const DOCUMENTS: usize = 100_000;
-const ROUNDS: usize = 7;
+const DOCUMENTS: usize = 80_000;
+const ROUNDS: usize = 5;
 const CONNECTIONS: usize = 4;
 const DOCUMENTS_PER_REQUEST: usize = 500;
 
@@ -60,9 +60,9 @@ fn main() {
     let url = node.url("/orders/_bulk");
     let firsts = (0..DOCUMENTS).step_by(DOCUMENTS_PER_REQUEST);
     let bodies: Vec<_> = firsts.map(request_body).collect();
-    let records = tempfile::NamedTempFile::new().expect("a temporary file");
-    let record = |number| format!("{{\"value\":{}}}\n", document(number));
-    std::fs::write(&records, String::from_iter((0..DOCUMENTS).map(record))).expect("the records");
+    let input = tempfile::NamedTempFile::new().expect("a temporary file");
+    let line = |number| document(number) + "\n";
+    std::fs::write(&input, String::from_iter((0..DOCUMENTS).map(line))).expect("the input");
 
     let in_a_new_index = |write: &dyn Fn() -> Duration| {
         node.request("PUT", "/orders", json!({}));
@@ -73,7 +73,7 @@ fn main() {
     };
     let env = [("BULK_URL", &*url), ("NO_PROXY", "*")];
     let bare = || time_bare_client(&url, bodies.clone());
-    let sink = || bench_destinations::time_sink("example-bulk", &env, records.path());
+    let sink = || bench_destinations::time_sink("example-bulk", &env, "lines", input.path());
     bench_destinations::compare(
         ROUNDS,
         DOCUMENTS,

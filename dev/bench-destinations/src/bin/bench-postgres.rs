@@ -86,7 +86,8 @@ fn main() {
     };
     let env = [("DATABASE_URL", &*url)];
     let bare = || runtime.block_on(time_bare_client(&url, statements.clone()));
-    let sink = || bench_destinations::time_sink("example-postgres", &env, records.path());
+    let sink =
+        || bench_destinations::time_sink("example-postgres", &env, "records", records.path());
     bench_destinations::compare(
         ROUNDS,
         ORDERS,

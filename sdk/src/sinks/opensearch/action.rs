@@ -141,7 +141,7 @@ impl BulkAction {
         let is_bad = |name: &String| name.starts_with('<') || name.len() > MAX_INDEX_LEN;
         if self.index.as_ref().is_some_and(is_bad) {
             let text = "the index's name starts with `<`, or is longer than 255 bytes";
-            return refuse("index name", text);
+            return refuse("index_name", text);
         }
         match (self.operation, self.version) {
             (Operation::Create, Some(_)) => {
@@ -152,7 +152,7 @@ impl BulkAction {
             }
             (Operation::Delete, _) => Ok(self),
             _ => {
-                self.document = one_line(&self.document)?;
+                self.document = one_line(self.document)?;
                 Ok(self)
             }
         }
@@ -188,10 +188,13 @@ impl BulkAction {
 }
 
 /// A line break would let the rest of a document be read as another action.
-fn one_line(document: &[u8]) -> Result<Vec<u8>, Poison> {
-    let json = convert::parse_json::<&RawValue>(document)?.get();
+fn one_line(document: Vec<u8>) -> Result<Vec<u8>, Poison> {
+    let json = convert::parse_json::<&RawValue>(&document)?.get();
     if !json.starts_with('{') {
-        return Err(Poison::new("the document is not a JSON object").kind("not an object"));
+        return Err(Poison::new("the document is not a JSON object").kind("not_an_object"));
+    }
+    if json.len() == document.len() && !json.contains('\n') && !json.contains('\r') {
+        return Ok(document);
     }
     // In valid JSON, a line break can only be white space.
     Ok(json.replace(['\n', '\r'], "").into_bytes())

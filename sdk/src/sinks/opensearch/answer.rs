@@ -85,7 +85,7 @@ impl Answer<'_> {
             Meaning::Stored => Ok(()),
             Meaning::Skipped => Err(Skip.into()),
             Meaning::Poison(kind) => poison(kind),
-            Meaning::Unparsed => poison("json"),
+            Meaning::Unparsed => poison("invalid_json"),
             // Unlike a failure, throttling never counts against the message for `poison_after`.
             Meaning::Outage(remedy) => explain(Verdict::Throttled, remedy),
             Meaning::Unrouted => explain(
@@ -137,7 +137,7 @@ impl<'a> Cause<'a> {
                 }
             }
             "strict_dynamic_mapping_exception" => Poison("mapping"),
-            "invalid_index_name_exception" if action.index.is_some() => Poison("index name"),
+            "invalid_index_name_exception" if action.index.is_some() => Poison("index_name"),
             "parse_exception" if self.starts_with("Failed to parse content to map") => Unparsed,
             "illegal_argument_exception" => {
                 let known = ILLEGAL_ARGUMENTS.iter();
