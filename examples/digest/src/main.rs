@@ -67,7 +67,7 @@ async fn digests(
     length: Duration,
 ) -> Result<Windowed, BoxError> {
     // A window is deleted once its digests are written, so they must outlive the pod too.
-    udsink::connector::check_durable(&out)?;
+    udsink::connector::check_durable(&out).map_err(|error| format!("OUT_DIR: {error}"))?;
     fs::create_dir_all(&out).map_err(|error| format!("cannot create {out:?}: {error}"))?;
     let handler = split_reduce(
         Jobs::default(),

@@ -122,7 +122,7 @@ async fn a_stored_update_that_no_longer_converts_is_logged_by_kind_and_holds_up_
         .env("OUT_DIR", out.path());
     let output = command.env("FLUSH_ON_STOP", "true").output().unwrap();
     let log = String::from_utf8_lossy(&output.stderr);
-    assert!(log.contains("no longer converts"), "{log}");
+    assert!(log.contains("no_longer_converts"), "{log}");
     assert!(!log.contains("hunter2"), "{log}");
     assert_eq!(digests(out.path(), 1), ["U5: U4"]);
 }

@@ -22,7 +22,7 @@ pub(super) fn check<T: 'static>(store: &Store, convert: Arc<Boxed<T>>) -> Check 
         diverter.convert(&*convert, datum)?;
         let event = datum.event_time();
         if needs_time && event.is_none() {
-            let error = Poison::new("the message has no event time").kind("no event time");
+            let error = Poison::new("the message has no event time").kind("no_event_time");
             return Err(diverter.classify(datum, &error));
         }
         // An absent time is stored as the millisecond before 1970.

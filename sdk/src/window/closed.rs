@@ -181,7 +181,7 @@ impl<T> Items<T> {
             let (id, unread) = (self.window.id(), self.unread);
             let reason = "it has been delivered and deleted, or the store is damaged";
             let error = format!("window {id} lacks {unread} of its messages: {reason}");
-            return Err(Poison::new(error).kind("messages missing").into());
+            return Err(Poison::new(error).kind("messages_missing").into());
         }
         self.unread = self.unread.saturating_sub(page.len() as u64);
         (self.page, self.last_row) = (page.into_iter(), last_row);

@@ -138,7 +138,7 @@ impl<T> DeliveryTask<T> {
         let kind = if Poison::is_in(error) {
             Poison::kind_in(error).unwrap_or("other")
         } else if is_out_of_tries && !Throttled::is_in(error) {
-            report::REPEATED_FAILURE
+            report::KEEPS_FAILING
         } else {
             report::failed(due, &text);
             let wait = backoff(retry.delay_after(error, due.attempt, &due.id));

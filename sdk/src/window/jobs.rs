@@ -5,7 +5,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
 
 use super::clock::{Clock, backoff};
-use super::report::REPEATED_FAILURE;
+use super::report::KEEPS_FAILING;
 use crate::connector::{catch_panic, describe, warn_throttled};
 use crate::{BoxError, Poison, Retry, Throttled};
 
@@ -134,7 +134,7 @@ impl Runner {
                 _ if Poison::is_in(&error) => return Err(error.into()),
                 None if job.attempt > self.jobs.retries => return Err(error.into()),
                 Some(tries) if job.attempt >= tries && !Throttled::is_in(&error) => {
-                    return Err(Poison::new(error).kind(REPEATED_FAILURE).into());
+                    return Err(Poison::new(error).kind(KEEPS_FAILING).into());
                 }
                 _ => {}
             }

@@ -14,7 +14,7 @@ use crate::connector::{catch_panic_in, describe, truncate};
 use crate::{BoxError, Datum, Poison, Skip, convert::Boxed};
 
 pub(super) const NO_LONGER_CONVERTS: &str = "a stored message no longer converts";
-pub(super) const KIND: &str = "no longer converts";
+pub(super) const KIND: &str = "no_longer_converts";
 
 /// About how many bytes one transaction rewrites. It must fit on a full volume.
 const PIECE: usize = 128 << 10;

@@ -101,7 +101,7 @@ fn distinct<J>(parts: impl IntoIterator<Item = (String, J)>) -> Result<Vec<(Stri
     match parts.iter().find(|(name, _)| !names.insert(name)) {
         Some((name, _)) => Err(
             Poison::new(format!("the split has two jobs named {name:?}"))
-                .kind("duplicate job name"),
+                .kind("duplicate_job_name"),
         ),
         None => Ok(parts),
     }

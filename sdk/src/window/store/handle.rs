@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tokio::sync::{Mutex, Notify, oneshot};
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 use super::database::{Database, Purpose};
-use super::{lock::open_when_free, tx::Tx};
+use super::{blocking::joined, lock::open_when_free, tx::Tx};
 use crate::window::{clock::Millis, error::Error, options::Options, rule::Window};
 
 /// A clock that goes back by less than this delays nothing that matters.
@@ -151,11 +151,4 @@ impl Store {
             *database = None;
         }
     }
-}
-
-pub(super) fn joined<T>(result: Result<T, JoinError>) -> Result<T, Error> {
-    result.map_err(|error| match error.try_into_panic() {
-        Ok(panic) => std::panic::resume_unwind(panic),
-        Err(_) => Error::Stopped,
-    })
 }

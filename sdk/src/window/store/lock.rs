@@ -6,7 +6,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
-use super::{database::Database, handle::joined};
+use super::{blocking::joined, database::Database};
 use crate::window::error::Error;
 
 /// How often a directory that is in use is tried.

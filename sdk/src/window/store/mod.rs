@@ -2,6 +2,7 @@
 //!
 //! `handle` runs a `Tx` on the `database`. The other files add the methods of `Tx`, by topic.
 
+mod blocking;
 mod closing;
 mod database;
 mod handle;
