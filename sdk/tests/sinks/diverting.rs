@@ -40,7 +40,7 @@ async fn the_budget_runs_out_and_only_a_stored_message_fills_it() {
         for sink in sinks {
             for _ in 0..2 {
                 let types = testing::send(&sink, ["s3cret"; 1000]).await.types();
-                assert_eq!(types, vec![diverted.clone(); 1000]);
+                assert_eq!(types, [diverted; 1000]);
                 // A skipped message needs no budget, and does not show that the sink works.
                 store(&sink, [""]).await;
                 let outcomes = testing::send(&sink, ["s3cret", "7"]).await;
