@@ -1,21 +1,21 @@
-//! The parts for a sink that [`batch`](crate::batch()) and [`each`](crate::each()) do not fit.
+//! Parts for writing a sink without [`batch`](crate::batch()) or [`each`](crate::each()).
 //!
-//! Those two convert, classify and keep order for their handler, and most connectors need nothing
-//! else. A sink that groups messages by file, or a combinator of other sinks, has to do that
-//! itself. The ready-made sinks and the combinators are built from this module and the rest of the
-//! public API, so a crate of your own can do all that they do.
+//! Those two adapters convert messages, act on the handler's errors and keep each key in order.
+//! Most connectors need nothing else. A sink that groups messages by file, or that combines other
+//! sinks, has to do that work itself. The ready-made sinks and the combinators are built from this
+//! module and the rest of the public API, so a crate of your own can do all that they do.
 //!
 //! | To | Use |
 //! |---|---|
 //! | make a sinker of one function | [`from_fn`](crate::from_fn()) |
-//! | turn bad data into its outcome, log line and count | [`Diverter`] |
-//! | refuse storage that is deleted with the pod | [`check_durable`] |
+//! | send bad data to the fallback sink, and log and count it | [`Diverter`] |
+//! | refuse a directory that would be deleted with the pod | [`check_durable`] |
 //! | keep a key's order across the engine's retries | [`KeyOrder`] |
 //! | call another sinker, or a user's closure, that may misbehave | [`guarded`], [`catch_panic`], [`catch_panic_in`] |
-//! | report without flooding | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
+//! | describe errors, log without flooding, and record metrics | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
 //! | show a lasting fault in Numaflow's UI | [`report_fault`] |
 //! | pass a message's trace on to the destination | [`trace_headers`] |
-//! | clean up at the stop | [`Sinker::close_sink`](crate::Sinker::close_sink) |
+//! | clean up at shutdown | [`Sinker::close_sink`](crate::Sinker::close_sink) |
 //!
 //! ```
 //! use std::sync::{Arc, Mutex};

@@ -13,7 +13,8 @@
 //! }
 //! ```
 //!
-//! A [`Server`] serves one [`Sinker`], and everything else here makes one:
+//! A sink is a type that implements [`Sinker`], and a [`Server`] serves it to Numaflow's engine.
+//! There are several ways to make one:
 //!
 //! | To | Use |
 //! |---|---|
@@ -28,13 +29,13 @@
 //! | send every message to several sinks | [`FanOut`] |
 //! | be the primary, fallback and on-success sink with one image | [`ByRole`] |
 //! | write files, print, or stream to browsers | `sinks`, with the features below |
-//! | collect for an hour or a day | `window`, with the feature of that name |
+//! | collect messages for an hour or a day | `window`, with the feature of that name |
 //! | write a sink or a combinator that fits none of these | [`from_fn()`] and [`connector`] |
 //!
 //! # When a write fails
 //!
-//! A handler only says what went wrong. The sink times calls out, retries them and keeps the
-//! messages of one key in order, with no options set.
+//! Your closure, the *handler*, only has to say what went wrong. By default the sink gives each
+//! call a time-out, retries those that fail, and keeps the messages of one key in order.
 //!
 //! | What went wrong | Return | What follows |
 //! |---|---|---|
@@ -42,7 +43,7 @@
 //! | The destination is overloaded | [`Throttled`] | The sink slows down, and tries again |
 //! | The destination reports a time-out | [`TimedOut`] | The sink tries again in smaller calls |
 //! | Nothing, but the message needs no write | [`Skip`] | It is acknowledged and counted |
-//! | Anything else | any other error | The sink [tries again](Retry), and in the end so does the engine |
+//! | Anything else | any other error | The sink [tries again](Retry). If that keeps failing, it hands the message back to the engine |
 //!
 //! Delivery is at least once, so writes should be idempotent. [`testing`] runs any sinker without a
 //! socket.
@@ -54,7 +55,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `csv` | `convert::csv` |
-//! | `dead-letters` | `sinks::DeadLetters`: a fallback sink whose files say why, and can be replayed |
+//! | `dead-letters` | `sinks::DeadLetters`: a fallback sink that saves messages to files with their reasons, for replaying later |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `http` | `sinks::Http` and `sinks::OpenSearch`. Their TLS needs a C compiler |
 //! | `metrics` | counts and timings, through the `metrics` facade |
@@ -65,7 +66,8 @@
 //! | `window` | `window`: durable windows, and jobs over them. It compiles SQLite, and so needs a C compiler |
 //!
 //! The library logs through `tracing`, and installs no subscriber or exporter unless asked to. Its
-//! API has types of tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1, futures 0.3 and http 1.
+//! public API uses types from tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1,
+//! futures 0.3 and http 1.
 
 pub mod adapter;
 pub mod compose;

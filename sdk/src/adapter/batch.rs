@@ -17,7 +17,7 @@ use crate::{Response, SinkRequest, Sinker};
 ///
 /// The handler writes the messages and says what happened. The sink does the rest: it gives each
 /// call 60 s, tries again what failed, and keeps the messages of one key in order. The methods of
-/// [`BatchSink`] change how.
+/// [`BatchSink`] change these defaults.
 ///
 /// ```
 /// use udsink::ResponseType::{FallBack, Success};
@@ -39,15 +39,15 @@ use crate::{Response, SinkRequest, Sinker};
 /// ```
 ///
 /// An error concerns the whole call. After [`Poison`](crate::Poison) or a panic, the handler is
-/// called again with each half of the messages, and so on, until the one to blame is alone. For one
-/// of 500, that takes about 19 calls. If the destination judges each message, return
-/// [a result for each](IntoOutcomes) instead.
+/// called again with each half of the messages, and so on, until the one to blame is alone. Finding
+/// one bad message among 500 takes about 19 calls. If the destination accepts or rejects each
+/// message separately, return [a result for each](IntoOutcomes) instead.
 ///
-/// A call that failed is made again, although it may have been written. So the handler should be
-/// atomic, or writing a message twice should be harmless.
+/// A call that failed is made again, although the destination may have stored its messages. So the
+/// handler should be atomic, or writing a message twice should be harmless.
 ///
-/// The closure is cloned for each call. Write `async move` to capture a client, and put one that
-/// is not cheap to clone in an `Arc`.
+/// The closure is cloned for each call. Write `async move` to capture a client. If the client is
+/// not cheap to clone, put it in an `Arc`.
 pub fn batch<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
@@ -61,7 +61,8 @@ where
     batch_service(convert, service_of(handler))
 }
 
-/// Like [`batch`], from a tower service, whose error may be of any type.
+/// Like [`batch`], but the handler is a tower service. Its error may be any type that converts to
+/// [`BoxError`].
 pub fn batch_service<T, E, S>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     service: S,
@@ -87,7 +88,7 @@ pub struct BatchSink<T, S> {
 
 impl<T, S> BatchSink<T, S> {
     /// Splits a batch into calls of at most `count` messages and `bytes` bytes of values. A message
-    /// that is larger by itself goes alone, for the handler to judge.
+    /// that is larger than `bytes` gets a call to itself, so the handler can store or refuse it.
     pub fn chunks(mut self, count: usize, bytes: usize) -> Self {
         self.options_mut().chunks = (count, bytes);
         self

@@ -7,7 +7,8 @@ use crate::BoxError;
 /// For any adapter. It must have a method `options_mut`.
 macro_rules! retry_methods {
     () => {
-        /// Chooses what becomes of poison. By default it goes to the fallback sink.
+        /// Chooses what happens to a message that does not convert, or for which the handler
+        /// returns [`Poison`](crate::Poison). By default it goes to the fallback sink.
         pub fn on_poison(mut self, policy: $crate::OnPoison) -> Self {
             self.options_mut().on_poison = policy;
             self
@@ -20,8 +21,9 @@ macro_rules! retry_methods {
             self
         }
 
-        /// Turns retries and the breaker off, so that a message that fails goes straight back to
-        /// the engine. Give the vertex a backoff then, or the engine sends it again after 1 ms.
+        /// Turns off retries and the circuit breaker, so that a message that fails goes straight
+        /// back to the engine. If you use this, set a backoff in the vertex's `retryStrategy`.
+        /// Otherwise the engine sends the message again after 1 ms.
         pub fn no_retry(mut self) -> Self {
             self.options_mut().retries = false;
             self
@@ -53,15 +55,16 @@ macro_rules! handler_methods {
             self
         }
 
-        /// Lets a call take any time. A connection that falls silent then holds the stream for
+        /// Lets a call take any time. A connection that stops answering then blocks the stream for
         /// ever, unless the handler has a time-out of its own.
         pub fn no_timeout(mut self) -> Self {
             self.options_mut().timeout = None;
             self
         }
 
-        /// Makes up to `limit` calls at once, over all streams, and fewer while the destination
-        /// answers [`Throttled`](crate::Throttled). The default is one call at a time for each stream.
+        /// Makes up to `limit` calls at once, counted across all streams. It makes fewer while the
+        /// destination answers [`Throttled`](crate::Throttled). The default is one call at a time
+        /// for each stream.
         ///
         /// Messages with the same keys are never in two calls at once.
         pub fn concurrency(mut self, limit: usize) -> Self {
@@ -87,7 +90,7 @@ macro_rules! handler_methods {
         }
 
         /// Keeps messages in order by a key of your choice, such as a row's id, in place of their
-        /// Numaflow keys. A message for which it gives `None` may be written at any time.
+        /// Numaflow keys. If the function returns `None`, that message may be written in any order.
         pub fn order_by<K: std::hash::Hash>(
             mut self,
             key: impl Fn(&$crate::Item<T>) -> Option<K> + Send + Sync + 'static,
@@ -99,12 +102,13 @@ macro_rules! handler_methods {
 
         /// Gives each message a partition: the table, index or tenant that it goes to.
         ///
-        /// A call holds messages of one partition only. Each partition has its own limit, breaker,
-        /// pause and budget for diverting, so one that is overloaded or down does not slow the
-        /// calls to the others. All share the sink's concurrency, which is 64 if none is set. A
-        /// key's order holds within a partition.
+        /// A call holds messages of one partition only. Each partition has its own concurrency
+        /// limit, circuit breaker, `retry_after` pause and [budget for diverting](crate::OnPoison).
+        /// So one that is overloaded or down does not slow the calls to the others. All share the
+        /// sink's concurrency, which is 64 if none is set. A key's order holds within a partition.
         ///
-        /// The name may be logged. The function must give an owned value, so clone a `String`.
+        /// The partition's name may appear in logs. The function must return an owned value, so
+        /// clone a name that you borrow from the message.
         ///
         /// ```
         /// use udsink::{Batch, ResponseType::Success, convert, testing};
@@ -138,12 +142,13 @@ macro_rules! handler_methods {
         /// Keeps the stream moving while a [partition](Self::partition_by) is down.
         ///
         /// The engine sends no new batch until this one is settled, so by default a partition that
-        /// is down holds up all the others. With this, a partition that has stored nothing for
-        /// `time` has its messages treated as poison, until a probe succeeds. They need no budget.
+        /// is down holds up all the others. With this option, once a partition has failed for
+        /// `time` without storing anything, its messages are treated as poison until a trial call
+        /// succeeds. They do not count against the [budget for diverting](crate::OnPoison).
         ///
         /// That happens only once another partition has stored a message, so an outage of all of
-        /// them still holds the stream. If the batch has nothing for the others, one of them is
-        /// sent its last message again to find out.
+        /// them still holds the stream. If the batch has no messages for other partitions, the sink
+        /// tests one of them by writing its last message again.
         pub fn divert_after(mut self, time: std::time::Duration) -> Self {
             self.options_mut().divert_after = Some(time);
             self

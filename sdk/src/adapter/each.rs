@@ -43,9 +43,9 @@ use crate::{Response, SinkRequest, Sinker};
 /// message to the fallback sink. After any other error, or a panic, the message is tried again, and
 /// the later messages with the same keys wait for it.
 ///
-/// The closure is cloned for each call. Write `async move` to capture a client, and put one that
-/// is not cheap to clone in an `Arc`. The converter runs again for each retry, because the handler
-/// takes the value away.
+/// The closure is cloned for each call. Write `async move` to capture a client. If the client is
+/// not cheap to clone, put it in an `Arc`. The converter runs again for each retry, because the
+/// handler takes ownership of the value.
 pub fn each<T, E, F, Fut, R>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     handler: F,
@@ -59,7 +59,8 @@ where
     each_service(convert, service_of(handler))
 }
 
-/// Like [`each`], from a tower service, whose error may be of any type.
+/// Like [`each`], but the handler is a tower service. Its error may be any type that converts to
+/// [`BoxError`].
 pub fn each_service<T, E, S>(
     convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     service: S,

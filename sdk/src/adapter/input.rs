@@ -15,7 +15,7 @@ pub struct Item<T> {
 }
 
 impl<T> Item<T> {
-    /// An item with which to test a handler alone. Its context never stops.
+    /// Makes an item, for calling a handler directly in a test. Its context never signals a stop.
     ///
     /// ```
     /// use udsink::{BoxError, Item, Poison, testing};
@@ -32,13 +32,14 @@ impl<T> Item<T> {
         Self::within(Context::default(), value, datum.into())
     }
 
-    /// Puts it in a context, such as a [stoppable](Context::stoppable) one.
+    /// Gives the item a context, such as a [stoppable](Context::stoppable) one.
     #[must_use]
     pub fn with_context(self, context: Context) -> Self {
         Self { context, ..self }
     }
 
-    /// What surrounds the item's batch. [`Context::stoppable`] has an example.
+    /// The context, which tells a handler that the sink is stopping. [`Context::stoppable`] has an
+    /// example.
     pub fn context(&self) -> &Context {
         &self.context
     }
@@ -54,7 +55,7 @@ impl<T> Item<T> {
 }
 
 /// The messages that a [`batch`](crate::batch()) handler gets in one call, in order. It is never
-/// empty, and a clone shares them.
+/// empty. Cloning it does not copy the messages.
 pub struct Batch<T> {
     /// Shared by the chunks and halves of one batch, so that no value needs to be `Clone`.
     items: Arc<Vec<Item<T>>>,
@@ -62,8 +63,8 @@ pub struct Batch<T> {
 }
 
 impl<T> Batch<T> {
-    /// A batch with which to test a handler alone, or `None` if there are no items. Its context is
-    /// the first item's.
+    /// Makes a batch, for calling a handler directly in a test. Returns `None` if there are no
+    /// items. Its context is the first item's.
     ///
     /// ```
     /// use udsink::{Batch, Item, testing};
@@ -110,7 +111,7 @@ impl<T> Batch<T> {
         self.values().map(reply).collect()
     }
 
-    /// What surrounds the batch.
+    /// The context, which tells a handler that the sink is stopping.
     pub fn context(&self) -> &Context {
         self.first().context()
     }

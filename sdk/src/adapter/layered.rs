@@ -7,8 +7,8 @@ use super::batch::{BatchSink, batch};
 use super::input::Batch;
 use crate::{BoxError, Outcomes, Sinker};
 
-/// Makes any sinker the handler of a [`batch`](crate::batch()), which gives it a time-out and
-/// retries, and lets it take chunks and tower layers.
+/// Adds a time-out and retries to any sinker, by making it the handler of a
+/// [`batch`](crate::batch()). You can then also split batches into chunks, and add tower layers.
 ///
 /// ```
 /// use std::time::Duration;
@@ -21,9 +21,9 @@ use crate::{BoxError, Outcomes, Sinker};
 /// # }
 /// ```
 ///
-/// The sinker's panic does not stop the server: the call is halved, as for any handler. Layers see
-/// the sinker's failures as [`Outcomes`] inside `Ok`, and not as errors. To use the sinker
-/// elsewhere too, put it in an `Arc`.
+/// If the sinker panics, the server keeps running. As with any handler, the sinker is called again
+/// with each half of the messages. Layers see the sinker's failures as [`Outcomes`] inside `Ok`,
+/// and not as errors. To use the sinker elsewhere too, put it in an `Arc`.
 pub fn layered(
     sinker: impl Sinker + Send + Sync + 'static,
 ) -> BatchSink<

@@ -14,7 +14,7 @@ use crate::delivery::{Calls, DEFAULT_TIMEOUT, Driver, Messages, Options, Partiti
 use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes};
 use crate::{Response, SinkRequest, Sinker};
 
-/// A sinker of `size` stateful [`Worker`]s, at least one, which run in parallel.
+/// A sinker with `size` stateful [`Worker`]s that run in parallel. It has at least one.
 ///
 /// ```
 /// use tokio::io::{AsyncWriteExt, BufWriter};
@@ -40,14 +40,16 @@ use crate::{Response, SinkRequest, Sinker};
 /// });
 /// ```
 ///
-/// Pick it over [`each`](crate::each()) when a writer needs `&mut self`, or buffers. A worker's
-/// messages are acknowledged after its flush. As with `each`, what fails is tried again, and the
-/// messages of one key stay in order. A worker has 60 s to write and flush its share of a batch.
+/// Pick it over [`each`](crate::each()) when a writer needs `&mut self`, or buffers its writes. A
+/// worker's messages are acknowledged after its flush. As with `each`, what fails is tried again,
+/// and the messages of one key stay in order. A worker has 60 s to write and flush its share of a
+/// batch.
 ///
 /// `factory` gets the worker's number, from 0. It is called when the worker is first needed, and
 /// again after the worker has panicked, timed out or failed to flush. The new worker is then given
 /// what the old one had not flushed, so a message may be written twice. While the factory keeps
-/// failing for one worker, messages that any worker may take go to the others.
+/// failing for one worker, the others take over its messages, except those that the [`Grouping`]
+/// ties to that worker.
 pub fn pool<W, F, Fut>(size: usize, grouping: Grouping, factory: F) -> Pool<W>
 where
     W: Worker,
@@ -90,7 +92,7 @@ impl<W> Pool<W> {
         self
     }
 
-    /// Lets a worker take any time. One that hangs then holds the stream for ever.
+    /// Lets a worker take any time. One that hangs then blocks the stream for ever.
     pub fn no_timeout(mut self) -> Self {
         self.driver.service_mut().timeout = None;
         self

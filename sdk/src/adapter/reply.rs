@@ -5,8 +5,9 @@ use crate::{BoxError, Outcome, Outcomes};
 /// `()` is success for every message, an [`Outcome`] is that outcome for every message, and
 /// [`Outcomes`], as from [`Batch::reply`](crate::Batch::reply), holds one for each.
 ///
-/// A `Vec` of results is for a destination that judges each message, as a bulk API does. An error
-/// in it is classified like the handler's own, but concerns that message alone.
+/// A `Vec` of results is for a destination that accepts or rejects each message separately, as a
+/// bulk API does. An error in the `Vec` is treated like one that the handler returns, but applies
+/// to that message alone.
 ///
 /// ```
 /// use udsink::ResponseType::{Failure, FallBack, Success};

@@ -4,20 +4,20 @@ use crate::{BoxError, Context, Datum};
 pub trait Worker: Send + 'static {
     /// Takes one message, which it may buffer.
     ///
-    /// An error must leave nothing of the message behind. A [`Poison`](crate::Poison) error, which
-    /// is what a converter's `?` gives, sends it to the fallback sink. After any other, the
-    /// message is tried again.
+    /// If this returns an error, no part of the message may remain in the buffer. A
+    /// [`Poison`](crate::Poison) error, such as a built-in converter returns, sends the message to
+    /// the fallback sink. After any other error, the message is tried again.
     fn write(&mut self, datum: &Datum) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// Stores all that was written, which is only then acknowledged.
+    /// Stores everything written since the last flush. Only then are those messages acknowledged.
     ///
-    /// After an error, all of that is tried again with a new worker, because nobody knows what
-    /// is left in this one's buffer. The error may be [`Throttled`](crate::Throttled), but it
-    /// never counts as poison.
+    /// After an error, they are all tried again with a new worker, because nobody knows what is
+    /// left in this one's buffer. The error may be [`Throttled`](crate::Throttled), but it never
+    /// counts as poison.
     fn flush(&mut self) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// Gets the [`Context`] of the messages that follow, for a worker that waits and must hear of
-    /// a stop. By default it does nothing.
+    /// Receives the [`Context`] of the messages that follow. Keep it if the worker must stop
+    /// waiting when the sink shuts down. By default it does nothing.
     ///
     /// ```
     /// use udsink::{BoxError, Context, Datum, Worker};
@@ -44,8 +44,9 @@ pub trait Worker: Send + 'static {
         let _ = context;
     }
 
-    /// The worker's part of [`Sinker::close_sink`](crate::Sinker::close_sink). All is flushed by
-    /// then, and the worker stays in its pool. By default it does nothing.
+    /// Cleans up when [`Sinker::close_sink`](crate::Sinker::close_sink) is called on the pool.
+    /// Everything has been flushed by then. The worker stays in its pool, and may be used again. By
+    /// default it does nothing.
     fn close_worker(&mut self) -> impl Future<Output = ()> + Send {
         async {}
     }

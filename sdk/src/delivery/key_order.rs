@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::{Datum, Outcome, Outcomes};
 
-/// The outcomes of a batch so far, and the rule that keeps a key's order across retries.
+/// Collects a batch's outcomes, and keeps each key's messages in order across the engine's retries.
 ///
 /// The engine sends only the failed messages again. If a key's second message were acknowledged
 /// after its first had failed, the retry would reorder them. So the second is held back, and fails.
@@ -27,7 +27,8 @@ use crate::{Datum, Outcome, Outcomes};
 /// assert_eq!(order.finish().types(), [Failure, Success, Failure]);
 /// ```
 ///
-/// An `index` is a message's position in the batch. One past the batch's end panics, as in a slice.
+/// An `index` is a message's position in the batch. An index outside the batch panics, as in a
+/// slice.
 #[derive(Debug)]
 pub struct KeyOrder {
     outcomes: Vec<Option<Outcome>>,
@@ -37,7 +38,7 @@ pub struct KeyOrder {
 }
 
 impl KeyOrder {
-    /// Starts a batch of `len` messages, of which none is settled.
+    /// Starts a batch of `len` messages, none of which has an outcome yet.
     pub fn new(len: usize) -> Self {
         Self {
             outcomes: vec![None; len],
@@ -51,9 +52,9 @@ impl KeyOrder {
         Self { is_ordered, ..self }
     }
 
-    /// Starts a batch by converting it. A message that does not convert is settled, and `keep` gets
-    /// the index and the value of each that may be written. [`connector`](crate::connector) has an
-    /// example.
+    /// Starts a batch by converting it. A message that does not convert gets the outcome that
+    /// `convert` returns. `keep` is called for each message that may be written, with its index,
+    /// its datum and its converted value. [`connector`](crate::connector) has an example.
     #[inline]
     pub fn converting<T>(
         datums: Vec<Datum>,
@@ -72,7 +73,8 @@ impl KeyOrder {
         order
     }
 
-    /// Applies the rule to messages that were all sent: after a key's first failure, the rest fail.
+    /// Corrects the outcomes of messages that have all been sent already: after a key's first
+    /// failure, its later messages fail too.
     ///
     /// ```
     /// # use udsink::{Datum, Outcome, ResponseType::Failure, connector::KeyOrder, testing};

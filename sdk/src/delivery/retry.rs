@@ -6,10 +6,11 @@ const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
 /// How a sink tries a message again by itself, before it hands it back to the engine.
 ///
-/// The engine is poor at retrying. By default it sends failures again after 1 ms, and it counts a
-/// try against every message that was only held back. So [`batch`](crate::batch()),
-/// [`each`](crate::each()) and [`pool`](crate::pool()) retry what failed themselves, after a backoff.
-/// When every call fails, a breaker opens and lets out one probe at a time, at most 2 s apart.
+/// The engine is poor at retrying. By default it sends failures again after 1 ms, and a message
+/// uses up a try even if it was only waiting behind one that failed. So [`batch`](crate::batch()),
+/// [`each`](crate::each()) and [`pool`](crate::pool()) retry what failed themselves, after a
+/// backoff. When every call fails, a circuit breaker opens. The sink then makes one call at a time,
+/// at most 2 s apart, until one succeeds.
 ///
 /// All of that is on by default. Give a sink a `Retry` only to change something:
 ///
@@ -30,9 +31,9 @@ const YEAR: Duration = Duration::from_secs(365 * 86_400);
 /// # }
 /// ```
 ///
-/// At the [hold limit](Self::hold_limit), or on a stop, the rest of the batch goes back to the
-/// engine as failures. The vertex's `retryStrategy` then decides. When the engine sends the
-/// messages again, the sink goes on where it left off.
+/// If a batch makes no progress within the [hold limit](Self::hold_limit), or the sink is asked to
+/// stop, the rest of the batch goes back to the engine as failures. The vertex's `retryStrategy`
+/// then decides. When the engine sends the messages again, the sink goes on where it left off.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Retry {
@@ -57,39 +58,46 @@ impl Default for Retry {
 
 impl Retry {
     /// Sets the wait after a first failure, which then doubles up to `max`: 50 ms and 2 s by
-    /// default, and at least 1 ms. Each wait varies by a quarter, so that replicas do not keep step.
+    /// default, and at least 1 ms. Each wait varies by up to 25%, so that replicas do not all retry
+    /// at the same moment.
     pub fn backoff(mut self, first: Duration, max: Duration) -> Self {
         self.first_backoff = first.clamp(Duration::from_millis(1), YEAR);
         self.max_backoff = max.clamp(self.first_backoff, YEAR);
         self
     }
 
-    /// Sets how long a batch is held while its calls get no answer: 10 s by default.
+    /// Sets how long the sink keeps trying a batch that makes no progress: 10 s by default.
     ///
-    /// After that no new call starts, those under way finish, and the rest of the batch fails.
-    /// Time spent waiting for a turn, or throttled, does not count while other calls are answered.
+    /// After that no new call starts, those under way finish, and the rest of the batch fails. Time
+    /// that a batch spends throttled, or queued behind other calls, does not count as long as other
+    /// calls get through.
     pub fn hold_limit(mut self, limit: Duration) -> Self {
         self.hold_limit = limit.min(YEAR);
         self
     }
 
     /// Sets the longest pause that [`Throttled::retry_after`](crate::Throttled::retry_after) can
-    /// ask for: 60 s by default. A pause outlasts the hold limit, so batches may fail unsent in it.
+    /// ask for: 60 s by default.
+    ///
+    /// The [hold limit](Self::hold_limit) does not end a pause. So during a long one, batches may
+    /// go back to the engine as failures without having been sent.
     pub fn max_retry_after(mut self, max: Duration) -> Self {
         self.max_retry_after = max.min(YEAR);
         self
     }
 
-    /// Takes a message for [`Poison`](crate::Poison) once it has failed this often while others
-    /// succeed. It is for a destination that answers bad data with a plain error, such as a 500.
+    /// Treats a message as [`Poison`](crate::Poison) once it has failed this many times while
+    /// others succeed. It is for a destination that answers bad data with a plain error, such as a
+    /// 500.
     ///
     /// A failure counts only if the message was alone in its call, and the destination has stored
     /// something since the message last failed. So an outage diverts nothing. Being
     /// [`Throttled`](crate::Throttled) never counts.
     ///
     /// When nothing else is left to send, the sink checks that the destination is up by sending its
-    /// latest stored message again. If it has never stored one, it tries a later message of the
-    /// batch, which is written again in its turn. So writing a message twice must be harmless.
+    /// latest stored message again. If it has never stored one, it checks with a later message of
+    /// the batch, and writes that message again afterwards to keep its key's order. So writing a
+    /// message twice must be harmless.
     pub fn poison_after(mut self, failures: u32) -> Self {
         self.poison_after = Some(failures);
         self

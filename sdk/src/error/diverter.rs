@@ -9,10 +9,11 @@ use super::{describe, panic};
 use crate::telemetry::gauge;
 use crate::{BoxError, Datum, OnPoison, Outcome};
 
-/// Gives poison its outcome, within the [budget for diverting](OnPoison). Clones share the budget.
+/// Applies an [`OnPoison`] policy to bad messages, within the budget for diverting described there.
+/// Clones share the budget.
 ///
-/// The adapters have this built in. A sink without one keeps a `Diverter` for its whole life, and
-/// tells it whenever something was [`stored`](Self::stored).
+/// The adapters have this built in. A sink that uses no adapter should keep one `Diverter` for its
+/// whole life, and call [`stored`](Self::stored) whenever it has stored a message.
 ///
 /// ```
 /// use udsink::{OnPoison, connector::Diverter, convert, testing};
@@ -44,7 +45,8 @@ impl Diverter {
         }
     }
 
-    /// Like [`OnPoison::classify`], but poison fails while the budget is used up.
+    /// Like [`OnPoison::classify`], but a poison message gets a failure while the budget is used
+    /// up.
     pub fn classify(&self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
         match is_refusal(error) {
             true => self.apply(datum, error),

@@ -6,11 +6,12 @@ use super::{describe, panic};
 use crate::telemetry::{self, warn_throttled};
 use crate::{BoxError, Datum, Outcome, Poison, Skip};
 
-/// What becomes of a message that does not convert, or that the handler calls [`Poison`].
+/// What becomes of a message that does not convert, or for which the handler returns [`Poison`].
 ///
-/// A wrong URL or schema makes every message poison. So while nothing is stored, a sink diverts or
-/// drops only 1,000 messages, and then one a second. The others fail, which holds the stream up.
-/// An operator can change that number with `UDSINK_DIVERT_LIMIT`.
+/// A wrong URL or schema makes every message poison. So a sink has a *budget for diverting*: it may
+/// divert or drop 1,000 messages in a row without storing one, and after that one a second. The
+/// others fail, which holds the stream up. An operator can change the 1,000 with
+/// `UDSINK_DIVERT_LIMIT`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnPoison {
@@ -24,11 +25,12 @@ pub enum OnPoison {
 }
 
 impl OnPoison {
-    /// The outcome of one message's error: this policy's if it is [`Poison`], success if it is
-    /// [`Skip`], and else a failure.
+    /// Turns one message's error into its outcome. [`Poison`] is handled by this policy, [`Skip`]
+    /// is a success, and any other error is a failure.
     ///
-    /// Poison is logged by its kind, and counted in `udsink_poison_total`. This keeps no budget
-    /// for diverting, so a sink should call it through a [`Diverter`](crate::connector::Diverter).
+    /// Poison is logged by its kind, and counted in `udsink_poison_total`. This method ignores the
+    /// budget for diverting, so a sink should call it through a
+    /// [`Diverter`](crate::connector::Diverter).
     ///
     /// ```
     /// use udsink::{OnPoison, Poison, testing};
@@ -46,10 +48,11 @@ impl OnPoison {
         }
     }
 
-    /// Converts a message, or gives its outcome. Any error of a converter but [`Skip`] is poison,
-    /// because a retry would bring the same bytes. Its panic is a failure.
+    /// Converts a message. If the converter refuses it, this returns the message's outcome as the
+    /// error. Every converter error except [`Skip`] counts as poison, because a retry would bring
+    /// the same bytes. If the converter panics, the outcome is a failure.
     ///
-    /// Like [`classify`](Self::classify), this keeps no budget.
+    /// Like [`classify`](Self::classify), this ignores the budget.
     ///
     /// ```
     /// use udsink::{OnPoison, ResponseType, convert, testing};

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 
-/// A panic that was caught. It displays as the text for a failure.
+/// A panic that was caught. Its `Display` text is suitable for a failure outcome.
 #[derive(Debug, thiserror::Error)]
 #[error("the handler panicked: {text}")]
 pub struct Panic {

@@ -44,7 +44,7 @@ impl Poison {
         self
     }
 
-    /// Whether `error` is or wraps a `Poison`. A tower retry policy should let those through.
+    /// Whether `error` is or wraps a `Poison`. A tower retry policy should not retry such an error.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
         classes(error).any(|class| matches!(class, Class::Poison { .. }))
     }

@@ -24,8 +24,9 @@ use super::chain::{Class, Marker, classes};
 /// # }
 /// ```
 ///
-/// It always concerns one message. If a `batch` handler returns it for a call of several, the call
-/// is halved until that message is alone, as for [`Poison`](crate::Poison).
+/// It always concerns one message. If a `batch` handler returns it for a call of several, the
+/// handler is called again with each half of them, and so on until that message is alone, as for
+/// [`Poison`](crate::Poison).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Skip;
 

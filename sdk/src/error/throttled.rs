@@ -34,7 +34,7 @@ impl Throttled {
     }
 
     /// Says how long the destination asked to be left alone, as by HTTP's `Retry-After`. No call
-    /// goes to it for that long.
+    /// goes to it for that long, up to [`Retry::max_retry_after`](crate::Retry::max_retry_after).
     #[must_use]
     pub fn retry_after(mut self, wait: Duration) -> Self {
         let retry_after = Some(wait);

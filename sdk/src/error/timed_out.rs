@@ -5,7 +5,8 @@ use super::chain::{BoxError, Class, Marker, chain, classes, marked_error};
 /// An error that says that the call took too long, for a time-out that the destination reports.
 ///
 /// The sink then makes smaller calls, or fewer at once, as it does when its own time-out ends a
-/// call. tokio's and tower's time-outs and [`io::ErrorKind::TimedOut`] need no marking.
+/// call. The time-out errors of tokio and tower, and [`io::ErrorKind::TimedOut`], are recognised
+/// without this wrapper.
 ///
 /// ```
 /// use udsink::{BoxError, TimedOut};
