@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{Instant, timeout_at};
 use tower::Service;
@@ -129,8 +129,9 @@ where
         let idle = async {
             destination.publish();
             match times.into_iter().flatten().filter(|&time| time > now).min() {
-                Some(time) if ending.is_none() => timeout_at(time, &mut stopping).await.is_ok(),
-                _ => pending().await,
+                _ if ending.is_some() => pending().await,
+                Some(time) => timeout_at(time, &mut stopping).await.is_ok(),
+                None => (&mut stopping).map(|()| true).await,
             }
         };
         let (mut permit, ready) = tokio::select! {
