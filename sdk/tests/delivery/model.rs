@@ -31,6 +31,18 @@ pub(crate) struct Traits {
     pub(crate) is_first_poison: bool,
 }
 
+impl Traits {
+    pub(crate) fn is_poison(&self, message: i64) -> bool {
+        (self.is_first_poison && message == 0)
+            || (self.poison > 0.0 && roll((self.seed, message)) < self.poison)
+    }
+
+    pub(crate) fn always_fails(&self, message: i64) -> bool {
+        let share = self.always_fail;
+        share > 0.0 && 1.0 - roll((self.seed, message)) < share
+    }
+}
+
 /// How calls are counted against a quota per second.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Quota {
@@ -103,16 +115,6 @@ impl Model {
         self.start.elapsed()
     }
 
-    pub(crate) fn is_poison(&self, message: i64) -> bool {
-        (self.traits.is_first_poison && message == 0)
-            || (self.traits.poison > 0.0 && roll((self.traits.seed, message)) < self.traits.poison)
-    }
-
-    pub(crate) fn always_fails(&self, message: i64) -> bool {
-        let share = self.traits.always_fail;
-        share > 0.0 && 1.0 - roll((self.traits.seed, message)) < share
-    }
-
     pub(crate) fn refused_share(&self) -> f64 {
         let log = self.log();
         log.refused as f64 / log.calls.len() as f64
@@ -158,9 +160,9 @@ impl Model {
     }
 
     pub(crate) fn judge(&self, message: i64) -> Result<(), BoxError> {
-        if self.is_poison(message) || self.outage() == Some(Outage::CallsAllPoison) {
+        if self.traits.is_poison(message) || self.outage() == Some(Outage::CallsAllPoison) {
             Err(Poison::new(format!("{message} is bad")).into())
-        } else if self.always_fails(message) {
+        } else if self.traits.always_fails(message) {
             Err("500".into())
         } else {
             Ok(())

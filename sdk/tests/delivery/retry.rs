@@ -189,7 +189,10 @@ async fn messages_that_always_fail_are_diverted_with_any_keys() {
             model.elapsed()
         );
         for (fate, message) in fates.iter().zip(0..) {
-            let kind = model.always_fails(message).then_some("keeps_failing");
+            let kind = model
+                .traits
+                .always_fails(message)
+                .then_some("keeps_failing");
             assert_eq!(fate.outcome.reason_kind(), kind, "{keys}, {adapter}");
         }
     }

@@ -159,7 +159,7 @@ impl World {
             destinations[0].stray_refusals = 0.0;
         }
         let streams = dice.pick(&[1, 1, 2, 4]);
-        Self {
+        let world = Self {
             seed,
             streams,
             per_stream: dice.pick(&[100, 300, 600]) / streams.div_ceil(2),
@@ -182,7 +182,22 @@ impl World {
                 || dice.chance(0.3),
             divert_after: (partitions > 1 && dice.chance(0.5)).then(|| dice.millis(1e3, 3e4)),
             destinations,
+        };
+        world.with_something_to_store()
+    }
+
+    /// A destination that fails every message that it has ever been given cannot be told from one
+    /// that is down. So one that is given no good message in the first batch fails none for ever.
+    fn with_something_to_store(mut self) -> Self {
+        let first_batch = 0..self.engine.batch_len.min(self.per_stream) as i64;
+        for number in 0..self.destinations.len() {
+            let traits = &self.destinations[number];
+            let is_good = |message| !traits.is_poison(message) && !traits.always_fails(message);
+            if !(first_batch.clone()).any(|one| self.partition(one) == number && is_good(one)) {
+                self.destinations[number].always_fail = 0.0;
+            }
         }
+        self
     }
 
     fn partition(&self, message: i64) -> usize {
@@ -286,9 +301,9 @@ impl World {
             allowed += 3 * call(1);
             // Halving a call sends its messages about twice more.
             let search = 2 * call(self.engine.batch_len.min(self.per_stream)).min(self.timeout);
-            if model.always_fails(message) {
+            if model.traits.always_fails(message) {
                 allowed += search + 16 * (probe_gap + call(1)) + engine_wait;
-            } else if model.is_poison(message) {
+            } else if model.traits.is_poison(message) {
                 allowed += search;
             }
         }
@@ -345,7 +360,7 @@ impl World {
             let model = &models[partition];
             if fate.outcome.response_type() == Success {
                 assert!(written[partition].contains(&message), "{message} is lost");
-            } else if !model.is_poison(message) && !model.always_fails(message) {
+            } else if !model.traits.is_poison(message) && !model.traits.always_fails(message) {
                 let (from, to) = (fate.last_try.0 - start, fate.last_try.1 - start);
                 let times = Vec::from_iter(model.log().writes.iter().map(|write| write.0));
                 let times = [&[Duration::ZERO], &times[..], &[to]].concat();

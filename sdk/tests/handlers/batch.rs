@@ -155,7 +155,10 @@ async fn one_outcome_stands_for_all_and_a_miscount_fails_all() {
     let sinker = udsink::batch(convert::bytes, async |_| Ok(Outcome::fallback()));
     assert_eq!(send(&sinker, numbers(2)).await.types(), [FallBack; 2]);
     let sinker = udsink::batch(convert::bytes, async |_| Ok(Outcomes::from_iter([()])));
-    let deliveries = Engine::new(sinker).retries(0).run(numbers(2)).await;
+    let deliveries = Engine::new(sinker.no_retry())
+        .retries(0)
+        .run(numbers(2))
+        .await;
     assert!(
         deliveries
             .iter()

@@ -43,7 +43,7 @@ async fn after_a_failure_the_keys_later_messages_wait_for_the_retry() {
         _ => Ok(Outcome::success()),
     });
     let deliveries = Engine::new(sinker).run(keyed("a.ab.")).await;
-    assert_eq!(calls.get(), [0, 1, 3, 4, 0, 1, 2]);
+    assert_eq!(calls.get(), [0, 1, 3, 4, 0, 2, 1]);
     assert!(
         deliveries[2]
             .error

@@ -95,8 +95,9 @@ async fn a_batch_is_retried_in_place_and_poison_passes_through_the_layers() {
 
 #[tokio::test(start_paused = true)]
 async fn any_sinker_can_be_layered() {
-    let sinker =
-        udsink::layered(udsink::each(convert::i64, nap)).layer(TimeoutLayer::new(3 * SECOND));
+    let sinker = udsink::layered(udsink::each(convert::i64, nap))
+        .layer(TimeoutLayer::new(3 * SECOND))
+        .no_retry();
     assert_eq!(send(&sinker, ["1", "x"]).await.types(), [Success, FallBack]);
     assert_eq!(send(&sinker, ["2", "2"]).await.types(), [Failure; 2]);
 }
