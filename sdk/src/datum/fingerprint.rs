@@ -67,9 +67,15 @@ impl Fingerprint {
     }
 }
 
+/// In two halves, because a call of `write!` for each byte is slow.
+pub(super) fn write_hex(digest: &[u8; 32], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let (halves, _) = digest.as_chunks();
+    (halves.iter()).try_for_each(|&half| write!(f, "{:032x}", u128::from_be_bytes(half)))
+}
+
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        write_hex(&self.0, f)
     }
 }
 

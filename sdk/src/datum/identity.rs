@@ -3,7 +3,7 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, write_hex};
 use super::metadata::UserMetadata;
 
 /// A SHA-256 digest of a message's id, keys, value, event time, headers and user metadata.
@@ -67,7 +67,7 @@ impl Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        write_hex(&self.0, f)
     }
 }
 
