@@ -27,6 +27,8 @@ spec:
           - name: WEBHOOK_URL
             valueFrom:
               secretKeyRef: {name: example-webhook, key: url}
+          # With {key} in the URL, this keeps the stream moving while one tenant is down.
+          # - {name: DIVERT_AFTER_SECONDS, value: "60"}
         securityContext:
           runAsNonRoot: true
           runAsUser: 65532

@@ -90,6 +90,22 @@ async fn a_silent_server_times_out() {
     assert!(outcome.error().unwrap().contains("50ms"), "{outcome:?}");
 }
 
+/// A firewall that forgets its connections silences all of them at once.
+#[tokio::test]
+async fn after_a_time_out_no_old_connection_is_tried() {
+    let both = std::sync::Arc::new(tokio::sync::Barrier::new(2));
+    let server = Mock::start(async move |post| match post.index {
+        0 | 1 => _ = both.wait().await,
+        2 => pending().await,
+        _ => (),
+    });
+    let sink = singly(Http::new(server.url("/")).timeout(Duration::from_secs(4)));
+    assert_eq!(send(&sink, ["1", "2"]).await.types(), [Success; 2]);
+    assert_eq!(send(&sink, ["3"]).await.types(), [Success]);
+    let peers = Vec::from_iter(server.received().iter().map(|post| post.peer));
+    assert!(!peers[..2].contains(&peers[3]), "{peers:?}");
+}
+
 /// Linux ignores a connection to a listener whose queue is full, as a dead host does.
 #[cfg(target_os = "linux")]
 #[tokio::test]

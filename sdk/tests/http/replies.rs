@@ -215,7 +215,10 @@ async fn many_large_replies_take_turns() {
     let body = bytes::Bytes::from(format!("[200]{}", " ".repeat(9 << 20)));
     let server = Mock::start(async |_| body);
     let http = Http::new(server.url("/")).timeout(Duration::from_secs(120));
-    let http = http.read_items(|reply| Ok(vec![Ok(assert_eq!(reply.body().len(), 5 + (9 << 20)))]));
+    let http = http.read_items(|reply| {
+        assert_eq!(reply.body().len(), 5 + (9 << 20));
+        statuses(reply)
+    });
     let sink = http.each(convert::bytes).unwrap().concurrency(16);
     assert_eq!(send(&sink, ["{}"; 16]).await.types(), [Success; 16]);
 }

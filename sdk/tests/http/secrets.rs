@@ -61,7 +61,8 @@ async fn no_failure_quotes_the_reply() {
     let explained = |http: Http| {
         http.classify(|reply| Verdict::TimedOut.explain("too slow", reply.json::<String>()?))
     };
-    let cases: [(_, fn(Http) -> Http, _); 9] = [
+    type Configure = fn(Http) -> Http;
+    let cases: [(_, Configure, _); 9] = [
         (401, plain, "401 Unauthorized"),
         (429, plain, "429 Too Many Requests"),
         (500, plain, "500 Internal Server Error"),
@@ -87,8 +88,8 @@ async fn poison_has_the_status_for_its_kind_or_the_kind_that_the_user_chose() {
         Http::new(server.url("/200")).read_items(move |_| Ok(vec![Err(error().into())]))
     };
     for (http, kind) in [
-        (Http::new(server.url("/400")), "http 400"),
-        (Http::new(server.url("/413")), "http 413"),
+        (Http::new(server.url("/400")), "http_400"),
+        (Http::new(server.url("/413")), "http_413"),
         (item(|| Poison::new("no")), "refused"),
         (item(|| Poison::new("no").kind("mapping")), "mapping"),
     ] {

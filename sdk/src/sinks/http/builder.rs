@@ -96,7 +96,7 @@ impl Http {
     ///     async |tenant| match tenant.as_str() {
     ///         "acme" => Ok("https://hooks.acme.example/orders"),
     ///         "globex" => Ok("https://user:password@globex.example/in"),
-    ///         _ => Err(Poison::new(format!("no URL for {tenant}")).kind("unknown tenant").into()),
+    ///         _ => Err(Poison::new(format!("no URL for {tenant}")).kind("unknown_tenant").into()),
     ///     },
     /// );
     /// ```

@@ -50,6 +50,9 @@ impl Client {
             .use_rustls_tls()
             .redirect(redirect::Policy::none())
             .connect_timeout(connect_timeout)
+            // When a request times out, the idle connections may be dead too. By then they have
+            // expired, so they do not cost one time-out each.
+            .pool_idle_timeout(settings.timeout)
             .user_agent(concat!("udsink/", env!("CARGO_PKG_VERSION")))
             .build()?;
         let chosen = settings.headers.remove(CONTENT_TYPE);

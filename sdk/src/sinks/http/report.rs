@@ -45,9 +45,9 @@ pub(super) fn of_reply(
 ) -> BoxError {
     let summary = format!("{} answered {}{note}", target.origin(), reply.status);
     let kind = match reply.status.as_u16() {
-        400 => "http 400",
-        413 => "http 413",
-        422 => "http 422",
+        400 => "http_400",
+        413 => "http_413",
+        422 => "http_422",
         _ => "refused",
     };
     let mut explanation = explain(target, summary, &error);
