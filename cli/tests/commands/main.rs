@@ -9,5 +9,6 @@ mod run_lifecycle;
 mod run_routing;
 mod scratch;
 mod scripted;
+mod sdk_defaults;
 mod sdk_sink;
 mod signals;

@@ -2,7 +2,6 @@ use std::{path::PathBuf, time::Duration};
 
 use udsink_proto::{Role, sink::v1::sink_request::Request};
 
-use super::payloads;
 use crate::{case::Profile, launch::Subject};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -47,24 +46,6 @@ impl Check {
     /// Which cases to run.
     pub fn profile(mut self, profile: Profile) -> Self {
         self.profile = profile;
-        self
-    }
-
-    /// Sends these values, as [`messages`](Self::messages) with no keys or headers.
-    pub fn values(self, values: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
-        self.messages(values.into_iter().map(|value| Request {
-            value: value.into(),
-            ..Request::default()
-        }))
-    }
-
-    /// Sends these messages, in place of a built-in one. **They go to the sink's real
-    /// destination**, many times over, and each time with a new id.
-    ///
-    /// It takes the first 5,000, or as many as reach 64 MiB. A message with no event time gets
-    /// the present time.
-    pub fn messages(mut self, messages: impl IntoIterator<Item = Request>) -> Self {
-        self.input = Some(payloads::take(messages));
         self
     }
 

@@ -10,8 +10,28 @@ use crate::probe::{default_payload, set_retry_count};
 /// The largest batch of the `sink` profile: more payloads would never be sent.
 const MAX_PAYLOADS: usize = 5000;
 
+impl Check {
+    /// Sends these values, as [`messages`](Self::messages) with no keys or headers.
+    pub fn values(self, values: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
+        self.messages(values.into_iter().map(|value| Request {
+            value: value.into(),
+            ..Request::default()
+        }))
+    }
+
+    /// Sends these messages, in place of a built-in one. **They go to the sink's real
+    /// destination**, many times over, and each time with a new id.
+    ///
+    /// It takes the first 5,000, or as many as reach 64 MiB. A message with no event time gets
+    /// the present time.
+    pub fn messages(mut self, messages: impl IntoIterator<Item = Request>) -> Self {
+        self.input = Some(take(messages));
+        self
+    }
+}
+
 /// The first messages, as many as a check can use, as the engine sends them on the first try.
-pub(super) fn take(messages: impl IntoIterator<Item = Request>) -> Vec<Request> {
+fn take(messages: impl IntoIterator<Item = Request>) -> Vec<Request> {
     let (mut taken, mut bytes) = (Vec::new(), 0);
     for mut message in messages.into_iter().take(MAX_PAYLOADS) {
         (message.event_time).get_or_insert_with(|| SystemTime::now().into());
