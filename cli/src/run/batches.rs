@@ -6,10 +6,11 @@ use std::io::{IsTerminal, Read as _, Seek};
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use prost::Message;
+use prost::Message as _;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, timeout_at};
+use udsink::Datum;
 use udsink_proto::MAX_FRAME_SIZE;
 
 use crate::input::{self, Entry, Format, Reader};
@@ -20,7 +21,20 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// The most that a batch holds, and the most that is read ahead of it. Any one message fits.
 const MAX_BYTES: usize = MAX_FRAME_SIZE;
 
-type Read = Result<Entry, input::Error>;
+/// A message of the input, ready to be sent.
+pub(super) struct Message {
+    pub(super) line: u64,
+    pub(super) datum: Datum,
+}
+
+impl From<Entry> for Message {
+    fn from(Entry { line, request }: Entry) -> Self {
+        let datum = Datum::decode(request.encode_to_vec().into()).expect("a request is a datum");
+        Self { line, datum }
+    }
+}
+
+type Read = Result<Message, input::Error>;
 
 pub(super) struct Batches {
     name: String,
@@ -79,7 +93,7 @@ impl Batches {
     }
 
     /// The next batch, which is never empty. What came before a bad record is sent first.
-    pub(super) async fn next(&mut self) -> anyhow::Result<Option<Vec<Entry>>> {
+    pub(super) async fn next(&mut self) -> anyhow::Result<Option<Vec<Message>>> {
         let first = match self.held.take() {
             Some(read) => Some(read),
             None => self.entries.recv().await.map(|(read, _)| read),
@@ -89,8 +103,8 @@ impl Batches {
         };
 
         let deadline = Instant::now() + PAUSE;
-        let mut bytes = first.request.encoded_len();
-        let mut ids = HashSet::from([first.request.id.clone()]);
+        let mut bytes = first.datum.encoded().len();
+        let mut ids = HashSet::from([first.datum.id().to_owned()]);
         let mut batch = vec![first];
         while batch.len() < self.size {
             let next = match self.metadata.is_file() {
@@ -103,7 +117,7 @@ impl Batches {
             bytes += room.num_permits();
             match read {
                 // The engine never puts an id in one batch twice.
-                Ok(entry) if bytes <= MAX_BYTES && ids.insert(entry.request.id.clone()) => {
+                Ok(entry) if bytes <= MAX_BYTES && ids.insert(entry.datum.id().to_owned()) => {
                     batch.push(entry);
                 }
                 read => {
@@ -122,7 +136,9 @@ fn read_ahead(reader: Reader) -> mpsc::Receiver<(Read, OwnedSemaphorePermit)> {
     let (runtime, budget) = (Handle::current(), Arc::new(Semaphore::new(MAX_BYTES)));
     std::thread::spawn(move || {
         for read in reader {
-            let bytes = read.as_ref().map_or(0, |entry| entry.request.encoded_len());
+            // Here, so that the sink does not wait for it between two batches.
+            let read = read.map(Message::from);
+            let bytes = read.as_ref().map_or(0, |entry| entry.datum.encoded().len());
             let room = runtime.block_on(budget.clone().acquire_many_owned(bytes as u32));
             if !room.is_ok_and(|room| sender.blocking_send((read, room)).is_ok()) {
                 return;

@@ -3,14 +3,13 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use anyhow::{Context, bail};
-use prost::Message;
 use udsink::Datum;
 use udsink::testing::{Delivery, Engine, Fate};
 
 use super::pod::{Pod, Remotes};
 use super::summary::{Row, Status, Summary};
 use super::{args::Args, batches::Batches, progress::Progress};
-use crate::{error::Failed, input::Entry, signals::Signals, terminal};
+use crate::{error::Failed, signals::Signals, terminal};
 
 /// How much of the error that ends a run is shown: enough for the remedy that it may end in.
 const ERROR_WIDTH: usize = 2000;
@@ -34,9 +33,9 @@ impl Sender<'_> {
         let mut noted = HashSet::new();
         while let Some(batch) = self.watch(batches.next(), &mut progress).await?? {
             let origins: Vec<_> = (batch.iter())
-                .map(|entry| (entry.request.id.clone(), entry.line))
+                .map(|message| (message.datum.id().to_owned(), message.line))
                 .collect();
-            let datums = batch.into_iter().map(datum);
+            let datums = batch.into_iter().map(|message| message.datum);
             let delivered = self.watch(engine.run(datums), &mut progress).await;
             let retry_counts = sinks.primary.take_retry_counts().await;
             let deliveries = match delivered {
@@ -104,10 +103,6 @@ fn engine<'a>(args: &Args, sinks: &'a Remotes) -> Engine<'a> {
         engine = engine.on_success(sink);
     }
     engine
-}
-
-fn datum(entry: Entry) -> Datum {
-    Datum::decode(entry.request.encode_to_vec().into()).expect("a request is a datum")
 }
 
 fn row(((id, line), delivery): ((String, u64), Delivery)) -> Row {
