@@ -15,5 +15,4 @@ if [ -z "${OPENSEARCH_PREFIX:-}" ]; then
   micromamba create -q -y -p "$OPENSEARCH_PREFIX" --override-channels -c conda-forge 'opensearch=3.5'
 fi
 
-cargo build --workspace --all-features --bin udsink --bin example-bulk
 cargo test --workspace --all-features --test opensearch --test cdc -- --ignored --show-output
