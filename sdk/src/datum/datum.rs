@@ -31,10 +31,10 @@ use super::wire::{DecodeError, all, pair, text};
 ///
 /// # Traps
 ///
-/// - **It keeps its neighbours' memory alive,** because they share a buffer. To keep a message past
-///   its batch, convert it to a `SinkRequest`.
-/// - **Most accessors walk the bytes again.** Only the id, the value and the retry count are found
-///   in advance, so read the others once.
+/// - **One datum keeps other messages in memory,** because messages that arrive together share a
+///   buffer. To keep a message after its batch has ended, convert it to a `SinkRequest`.
+/// - **Most accessors parse the bytes on each call.** Only the id, the value and the retry count
+///   are found in advance. If you need another field twice, keep it in a variable.
 /// - **The id is not unique over time.** To recognise a message that comes again, use its
 ///   [`identity`](Self::identity).
 #[derive(Clone)]
@@ -71,8 +71,8 @@ impl Datum {
         keys(self.encoded_keys())
     }
 
-    /// The keys as one value that differs whenever they do, or `None` if there are none. Messages
-    /// with the same one are kept in order.
+    /// All the keys joined into one value, or `None` if there are no keys. Different lists of keys
+    /// always give different values. Messages with the same value here are kept in order.
     ///
     /// ```
     /// # use udsink::{Datum, testing::request};
@@ -115,8 +115,8 @@ impl Datum {
 
     /// The watermark, if the engine knows one.
     ///
-    /// A MonoVertex has none, except that the SQS source puts each message's own event time here.
-    /// That does not promise that no older message will follow.
+    /// A MonoVertex sends none, unless its source is SQS. That source copies each message's own
+    /// event time here, so older messages may still follow.
     pub fn watermark(&self) -> Option<DateTime<Utc>> {
         self.time(WATERMARK).filter(is_known)
     }
@@ -137,8 +137,8 @@ impl Datum {
         self.layout.retry_count
     }
 
-    /// In a fallback sink, why the message is here: the reason that the primary sink gave, or else
-    /// the text of its last failure, cut at 1 KiB.
+    /// In a fallback sink, why the message was diverted. This is the reason that the primary sink
+    /// gave or, if the retries ran out, the text of the last failure. It is cut at 1 KiB.
     ///
     /// ```
     /// use udsink::{Datum, testing};
@@ -150,8 +150,9 @@ impl Datum {
     /// The text may quote the payload, so store it only where the payload goes. For a log line or a
     /// metric, use [`fallback_kind`](Self::fallback_kind).
     ///
-    /// It is only a hint. There is none if the primary sink gave none or is not built on udsink, or
-    /// if the socket directory, through which reasons travel, is full or read-only.
+    /// Do not count on there being a reason. It is `None` if the primary sink gave none, or is not
+    /// built on udsink. Reasons travel in files in the socket directory, so it is also `None` if
+    /// that directory is full or read-only.
     pub fn fallback_reason(&self) -> Option<&str> {
         metadata::fallback_reason(all(&self.encoded, METADATA))
     }
@@ -188,8 +189,8 @@ impl Datum {
         self.trace_parent().is_some_and(metadata::is_sampled)
     }
 
-    /// What identifies this message when the engine retries it. Some sources change it when they
-    /// redeliver: see [`Fingerprint`].
+    /// A digest of the id, keys, value and event time. It stays the same when the engine retries
+    /// the message, but some sources change it when they redeliver: see [`Fingerprint`].
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
     }

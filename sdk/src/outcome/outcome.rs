@@ -8,9 +8,10 @@ use crate::text::truncate;
 /// One error often goes out with every message of a batch, and may itself quote them all.
 const ERROR_LEN: usize = 4096;
 
-/// What became of one message. It is a [`Response`] without the id, and cannot be inconsistent.
+/// What became of one message. It is like a [`Response`] without the id, but can hold only the
+/// data that belongs to its type.
 ///
-/// `()` converts to success, which is also the default, and a [`Message`] to on-success.
+/// The default is success. `()` converts to success, and a [`Message`] converts to on-success.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outcome(pub(crate) Kind);
 
@@ -54,7 +55,7 @@ impl Outcome {
     }
 
     /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the first 1 KiB of
-    /// the reason. It may quote the payload, because it is not logged.
+    /// the reason. The reason may quote the payload, because it stays out of the ordinary logs.
     ///
     /// ```
     /// use udsink::Outcome;
@@ -79,8 +80,8 @@ impl Outcome {
         ))
     }
 
-    /// Gives a fallback's reason a kind, as [`Poison::kind`](crate::Poison::kind) does. Any other
-    /// outcome stays as it is.
+    /// Gives a fallback a *kind*: a short label for its reason that is safe to log, as with
+    /// [`Poison::kind`](crate::Poison::kind). Any other outcome stays as it is.
     #[must_use]
     pub fn with_kind(mut self, kind: &'static str) -> Self {
         if let Kind::Fallback(reason) = &mut self.0 {
@@ -107,7 +108,7 @@ impl Outcome {
         Self(Kind::OnSuccess(message.map(Box::new)))
     }
 
-    /// See [`Response::nack`]. It becomes a failure unless the operator has allowed nacks.
+    /// See [`Response::nack`]. It becomes a failure unless the manifest allows nacks.
     pub fn nack(options: Option<NackOptions>) -> Self {
         Self::nack_with_map(options, HashMap::new())
     }
@@ -183,10 +184,12 @@ impl Outcome {
         matches!(self.0, Kind::Failure(_))
     }
 
-    /// Adds another sink's outcome for the same message, as a [`FanOut`](crate::FanOut) does.
+    /// Combines this with another sink's outcome for the same message, as a
+    /// [`FanOut`](crate::FanOut) does.
     ///
-    /// The order of precedence is failure, nack, fallback, serve, on-success, success. Of equals
-    /// the earlier stays, unless only the later has a reason.
+    /// The outcome that comes first in this list wins: failure, nack, fallback, serve, on-success,
+    /// success. If both are of one type, `self` stays, except that a fallback with a reason
+    /// replaces one without.
     ///
     /// ```
     /// use udsink::Outcome;

@@ -13,11 +13,11 @@ pub enum ResponseType {
     Serve,
     /// Send it, or a new message, to the on-success sink.
     OnSuccess,
-    /// Hand it back to the source, if the [operator allows that](Response::nack).
+    /// Hand it back to the source, if the [manifest allows nacks](Response::nack).
     Nack,
 }
 
-/// How a source should redeliver a message that is handed back. Not every source takes each.
+/// How a source should redeliver a message that is handed back. A source may ignore any option.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct NackOptions {
     /// How long to wait first, in milliseconds.
@@ -33,7 +33,7 @@ pub struct NackOptions {
 pub struct Response {
     /// The request's id.
     pub id: String,
-    /// What the engine is to do. Of the fields below, only this type's own is sent.
+    /// What the engine is to do. Of the fields below, only the one for this type is sent.
     pub response_type: ResponseType,
     /// For a failure: what the engine logs.
     pub err: Option<String>,
@@ -60,12 +60,14 @@ impl Response {
         }
     }
 
-    /// The message can never be stored here. The engine stops if it has no fallback sink.
+    /// No retry can store the message. The engine sends it to the fallback sink, and stops if
+    /// there is none.
     pub fn fallback(id: String) -> Self {
         Self::of(id, ResponseType::FallBack)
     }
 
-    /// `payload` goes to the serving store. The engine stops if it has none.
+    /// `payload` goes to Numaflow's serving store, from which a waiting caller fetches it. The
+    /// engine stops if there is no serving store.
     pub fn serve(id: String, payload: Vec<u8>) -> Self {
         Self {
             serve_response: Some(payload),
@@ -73,11 +75,11 @@ impl Response {
         }
     }
 
-    /// The message is stored, and `payload`, or else the original, goes to the on-success sink.
-    /// The engine stops if it has no such sink.
+    /// The message is stored. The engine then sends `payload` to the on-success sink, or the
+    /// original message if `payload` is `None`. The engine stops if there is no on-success sink.
     ///
-    /// It needs Numaflow 1.8.0. An older engine takes it for plain success, and forwards nothing.
-    /// To refuse those engines, ask for `"1.8.1"` with
+    /// It needs Numaflow 1.8.0. An older engine treats it as plain success, and forwards nothing.
+    /// To refuse those engines, pass `"1.8.1"` to
     /// [`with_minimum_numaflow_version`](crate::Server::with_minimum_numaflow_version).
     pub fn on_success(id: String, payload: Option<Message>) -> Self {
         Self {
@@ -88,10 +90,10 @@ impl Response {
 
     /// The message is not stored, and goes back to the source.
     ///
-    /// The server sends a failure in its place unless the operator has set `UDSINK_ALLOW_NACK=true`,
-    /// because some engines and sources lose a nacked message, and the sink cannot tell which it
-    /// has. The variable is safe on Numaflow 1.8.2 or later, in a Pipeline, or in a MonoVertex whose
-    /// source is JetStream, Pulsar, SQS or HTTP.
+    /// Some engines and sources lose a nacked message, and a sink cannot always tell which ones it
+    /// has. So the server sends a failure instead, unless the manifest sets
+    /// `UDSINK_ALLOW_NACK=true`. Set that only on Numaflow 1.8.2 or later. In a MonoVertex, the
+    /// source must also be JetStream, Pulsar, SQS or HTTP.
     pub fn nack(id: String, nack_options: Option<NackOptions>) -> Self {
         Self {
             nack_options,

@@ -12,8 +12,9 @@ type Factory<'a> = BoxFuture<'a, Result<BoxSinker, BoxError>>;
 /// A sinker for each [`Role`], so that one image can be the primary, the fallback and the on-success
 /// sink of a vertex.
 ///
-/// Only the function of this container's role is called. So the fallback sink starts while the
-/// primary's database is down, and needs none of its secrets.
+/// You give it a function for each role, and it calls only the one for this container's role. So
+/// the fallback sink can start while the primary's database is down, and without that database's
+/// secrets.
 ///
 /// ```
 /// use udsink::{BoxError, ByRole, Item, Role, convert};
@@ -42,7 +43,7 @@ type Factory<'a> = BoxFuture<'a, Result<BoxSinker, BoxError>>;
 /// # }
 /// ```
 ///
-/// Do the set-up inside the functions. Whatever comes before them runs in every role.
+/// Do the set-up inside the functions. Code outside them runs in every role.
 #[must_use]
 pub struct ByRole<'a> {
     factories: Vec<(Role, Factory<'a>)>,
@@ -81,12 +82,13 @@ impl<'a> ByRole<'a> {
     ///
     /// # Errors
     ///
-    /// The function's own, or [`ServerError::NoSinker`] if the role has no function.
+    /// The error that the role's function returns, or [`ServerError::NoSinker`] if the role has
+    /// no function.
     pub async fn build(self) -> Result<BoxSinker, BoxError> {
         self.build_for(Role::from_env()).await
     }
 
-    /// Like [`build`](Self::build), for any role.
+    /// Like [`build`](Self::build), but for the given role.
     pub async fn build_for(self, role: Role) -> Result<BoxSinker, BoxError> {
         let found = self.factories.into_iter().find(|entry| entry.0 == role);
         let (_, factory) = found.ok_or(ServerError::NoSinker { role })?;

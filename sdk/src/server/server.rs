@@ -11,7 +11,7 @@ use crate::{BoxError, Sinker};
 /// Serves a [`Sinker`] to Numaflow's engine, over a Unix socket.
 ///
 /// A sink's `main` sets up what it needs, makes a sinker, and hands it to a server, which runs until
-/// Kubernetes stops the container. To test a sinker, [`testing`](crate::testing) needs no server.
+/// Kubernetes stops the container. To test a sinker without a server, use [`testing`](crate::testing).
 ///
 /// ```
 /// use std::time::Duration;
@@ -33,9 +33,10 @@ use crate::{BoxError, Sinker};
 /// # Ok(()) }
 /// ```
 ///
-/// The container's [`Role`] picks the names of the socket and the server-info file. They are in
-/// `/var/run/numaflow`, or in the directory that `UDSINK_SOCKET_DIR` names. For a different sinker
-/// in each role, see [`ByRole`](crate::ByRole).
+/// The server creates two files: the socket, and a server-info file from which the engine reads the
+/// sink's version. Their names depend on the container's [`Role`]. They are in `/var/run/numaflow`,
+/// or in the directory that `UDSINK_SOCKET_DIR` names. For a different sinker in each role, see
+/// [`ByRole`](crate::ByRole).
 ///
 /// # Traps
 ///
@@ -45,9 +46,9 @@ use crate::{BoxError, Sinker};
 ///   [stop deadline](Self::with_stop_deadline), until Kubernetes kills it. Give blocking calls a
 ///   time-out.
 /// - **Signals no longer end the process once a server has started,** even after
-///   [`start`](Self::start) has returned, because tokio never takes a signal handler away. The
-///   server cannot exit for you, since your program may be listening too. So put clean-up in
-///   [`Sinker::close_sink`], which has a deadline, or listen for a further signal yourself:
+///   [`start`](Self::start) has returned, because tokio never removes a signal handler. The server
+///   does not exit on a later signal, because your program may want to handle it. So put clean-up
+///   in [`Sinker::close_sink`], which has a deadline, or listen for a further signal yourself:
 ///
 /// ```no_run
 /// use tokio::signal::unix::{SignalKind, signal};
@@ -99,11 +100,12 @@ impl<T> Server<T> {
     /// Sets how long a batch may go on once the server is asked to stop, or its engine has gone
     /// away. The default is 25 s.
     ///
-    /// At a stop, [`Sinker::close_sink`] gets what the batches have left of it, and at least 1 s.
+    /// When the server stops, [`Sinker::close_sink`] gets the time that remains after the last
+    /// batch, and at least 1 s.
     ///
-    /// Kubernetes kills the whole pod 30 s after it began to stop, whatever this says. A sink that
-    /// is a native sidecar is asked to stop only when the engine has exited, so it may have much
-    /// less time than this.
+    /// Kubernetes kills the whole pod 30 s after it began to stop, whatever the deadline is. From
+    /// Numaflow 1.6 on Kubernetes 1.30, the sink is asked to stop only after the engine has exited,
+    /// so it may have much less time than this.
     #[must_use]
     pub fn with_stop_deadline(mut self, deadline: Duration) -> Self {
         self.settings.stop_deadline = deadline;
@@ -131,7 +133,7 @@ impl<T> Server<T> {
     ///
     /// A sink can tell only whether its engine is older than 1.8.1. So with `"1.8.1"` or any later
     /// version, every batch from an engine before 1.8.1 fails, and the sinker is not called. A sink
-    /// that uses [on-success](crate::Response::on_success) should ask for that.
+    /// that uses [on-success](crate::Response::on_success) should set `"1.8.1"`.
     ///
     /// The version also goes into the server-info file, but released engines do not check it.
     #[must_use]
@@ -140,11 +142,12 @@ impl<T> Server<T> {
         self
     }
 
-    /// Sets what answers the engine's `IsReady`. It must not block.
+    /// Sets the function that answers the engine's health check, `IsReady`. It must not block.
     ///
-    /// **Do not ping the destination here.** The answer feeds the *liveness* probe of every sidecar
-    /// in the pod, so `false` restarts them all, which repairs no database. Say `false` only when a
-    /// restart would help, as when a background task has died.
+    /// **Do not ping the destination here.** The answer decides the *liveness* probe of every
+    /// sidecar in the pod. If it stays `false`, they are all restarted, which does not help when a
+    /// database is down. Return `false` only when a restart would help, as when a background task
+    /// has died.
     #[must_use]
     pub fn with_liveness(mut self, is_alive: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.settings.liveness = Box::new(is_alive);
@@ -159,13 +162,13 @@ impl<T: Sinker + Send + Sync + 'static> Server<T> {
     /// # Errors
     ///
     /// The box holds a [`ServerError`](crate::ServerError): the server could not start, the sinker
-    /// panicked, or a batch was cut off at the [stop deadline](Self::with_stop_deadline). A
-    /// `close_sink` that is cut off there is only a warning.
+    /// panicked, or a batch was cut off at the [stop deadline](Self::with_stop_deadline). If
+    /// only `close_sink` is cut off, the server logs a warning and returns `Ok`.
     pub async fn start(self) -> Result<(), BoxError> {
         self.start_until(std::future::pending::<()>()).await
     }
 
-    /// Like [`start`](Self::start), and also stops when the sender sends or is dropped.
+    /// Like [`start`](Self::start), and also stops when `shutdown`'s sender sends or is dropped.
     pub async fn start_with_shutdown(
         self,
         shutdown: oneshot::Receiver<()>,
@@ -192,17 +195,18 @@ impl<T: Sinker + Send + Sync + 'static> Server<T> {
 /// assert_eq!(server.max_message_size(), 1 << 20);
 /// ```
 ///
-/// To run outside a pod, set `UDSINK_SOCKET_DIR` in place of moving the files, so that the program
-/// stays the same. Reasons reach a fallback sink only if the two sockets are in one directory.
+/// To run outside a pod, prefer `UDSINK_SOCKET_DIR` to these setters, because it needs no change to
+/// the program. A fallback sink learns why a message was diverted only if its socket is in the same
+/// directory as the primary sink's.
 pub trait ServerExtras<T> {
-    /// Moves the socket. The engine looks only in the usual place.
+    /// Sets the socket's path. The engine looks only at the default path.
     #[must_use]
     fn with_socket_file(self, file: impl Into<PathBuf>) -> Self;
 
     /// Where the socket will be.
     fn socket_file(&self) -> &Path;
 
-    /// Moves the server-info file. The engine looks only in the usual place.
+    /// Sets the server-info file's path. The engine looks only at the default path.
     #[must_use]
     fn with_server_info_file(self, file: impl Into<PathBuf>) -> Self;
 

@@ -12,7 +12,8 @@ tokio::task_local! {
 
 /// Tells a sinker that the server is stopping, or that the engine has gone away.
 ///
-/// Each batch comes with one. The default one, for calling a sinker directly, never stops.
+/// Each batch comes with one. `Context::default()` is for calling a sinker without a server, and
+/// never reports a stop.
 #[derive(Debug, Clone, Default)]
 pub struct Context(Arc<Inner>);
 
@@ -26,8 +27,8 @@ struct Inner {
 impl Context {
     /// Completes when the server is asked to stop, or the engine has gone away.
     ///
-    /// Work under way should still be finished. A sinker that waits for something that may never
-    /// come should stop waiting, and fail its messages.
+    /// A sinker should still finish the writes that it has begun. But if it is waiting for
+    /// something that may never come, it should stop waiting and fail its messages.
     pub fn stopping(&self) -> impl Future<Output = ()> + Send + use<> {
         self.0.stopping.clone().cancelled_owned()
     }
@@ -37,14 +38,15 @@ impl Context {
         self.0.stopping.is_cancelled()
     }
 
-    /// Whether the engine has gone away. Nobody will read the outcomes, and the whole batch will
-    /// come again, so start no further write.
+    /// Whether the engine has gone away. If so, start no further write: nobody will read the
+    /// outcomes, and the whole batch will come again.
     #[inline]
     pub fn is_lost(&self) -> bool {
         self.0.lost.get().is_some()
     }
 
-    /// A context, and the handle that stops it: for a test, or for work that outlives a batch.
+    /// Makes a context, and a handle with which you can stop it. Use this in a test, or for work
+    /// that outlives a batch.
     ///
     /// ```
     /// use udsink::{BoxError, Context, Item, testing};
@@ -120,17 +122,17 @@ impl Context {
     }
 }
 
-/// Stops the context that [`Context::stoppable`] made it with. Dropping it does nothing.
+/// Stops a context made by [`Context::stoppable`]. Dropping the handle does not stop the context.
 #[derive(Debug, Clone)]
 pub struct StopHandle(Context);
 
 impl StopHandle {
-    /// Does what the server's stop does.
+    /// Acts as if the server were stopping: [`Context::stopping`] completes.
     pub fn stop(&self) {
         self.0.0.stopping.cancel();
     }
 
-    /// Does what the engine's going away does: stops, and makes [`Context::is_lost`] true.
+    /// Acts as if the engine had gone away: the context stops, and [`Context::is_lost`] is true.
     pub fn disconnect(&self) {
         self.0.lose();
     }

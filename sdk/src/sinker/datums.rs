@@ -6,7 +6,8 @@ use crate::datum::Datum;
 
 /// One whole batch, with its [`Context`]. It dereferences to a slice of [`Datum`]s.
 ///
-/// To hand some messages to another sinker, collect them, or call `into` on a `Vec<Datum>`:
+/// To make a batch for another sinker, collect an iterator of datums, or call `into` on a
+/// `Vec<Datum>`:
 ///
 /// ```
 /// use udsink::{Datum, Datums, Sinker, convert, testing};
@@ -21,8 +22,9 @@ use crate::datum::Datum;
 /// # }
 /// ```
 ///
-/// Inside a sinker, such a batch gets the context of the batch that is being handled, so the inner
-/// sinker hears of a stop too. In a task that you have spawned, use [`Context::datums`].
+/// A batch that you make inside a sinker inherits the context of the batch being handled. So the
+/// other sinker also learns when the server is stopping. A task that you spawn inherits no context,
+/// so make the batch there with [`Context::datums`].
 #[derive(Debug)]
 pub struct Datums {
     context: Context,
@@ -39,7 +41,7 @@ pub struct Datums {
 pub struct Lost;
 
 impl Context {
-    /// A batch in this context, for a combinator to hand to an inner sinker.
+    /// Makes a batch that has this context, for a combinator to hand to an inner sinker.
     pub fn datums(&self, datums: Vec<Datum>) -> Datums {
         Datums::new(self.clone(), Arc::new(datums))
     }
@@ -53,7 +55,8 @@ impl Datums {
         all
     }
 
-    /// Like [`into_vec`](Self::into_vec), unless the engine has gone away. It never waits.
+    /// Like [`into_vec`](Self::into_vec), but returns [`Lost`] if the engine has gone away. It
+    /// never waits, because the whole batch has already arrived.
     pub async fn collect(self) -> Result<Vec<Datum>, Lost> {
         match self.context.is_lost() {
             true => Err(Lost),
@@ -61,7 +64,8 @@ impl Datums {
         }
     }
 
-    /// Takes the first message off the batch, unless the engine has gone away. It never waits.
+    /// Takes the first message off the batch, or returns [`Lost`] if the engine has gone away. It
+    /// never waits, because the whole batch has already arrived.
     pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
         if self.context.is_lost() {
             return Err(Lost);
@@ -69,7 +73,7 @@ impl Datums {
         Ok(self.first().cloned().inspect(|_| self.taken += 1))
     }
 
-    /// Says whether the server is stopping, or the engine has gone away.
+    /// The batch's context, which says whether the server is stopping or the engine has gone away.
     pub fn context(&self) -> &Context {
         &self.context
     }

@@ -7,7 +7,9 @@ use super::datums::Datums;
 use super::via_requests::via_requests;
 use crate::{Outcomes, Response, SinkRequest};
 
-/// A destination for messages. Every adapter and ready-made sink is one, so they all compose.
+/// Handles batches of messages. Every adapter and ready-made sink implements this trait, so any of
+/// them can be given to a [`Server`](crate::Server), or to a combinator such as a
+/// [`Router`](crate::Router).
 ///
 /// ```
 /// use udsink::{Response, SinkRequest, Sinker};
@@ -31,11 +33,12 @@ use crate::{Outcomes, Response, SinkRequest};
 ///
 /// - **Success means stored.** The engine forgets a message once it is acknowledged, so flush
 ///   before you return.
-/// - **One response for each request.** A request without one fails and is retried. Of two
-///   responses with one id, the one that retries wins. A response with an unknown id is withheld.
+/// - **One response for each request.** A request without one fails and is retried. Two
+///   responses with one id are [merged](crate::Outcome::merge), so a failure wins. A response with
+///   an unknown id is discarded.
 /// - **Messages can come twice,** after a failure, a restart or a broken stream.
-/// - **The next batch waits for this one,** so taking long is how a sink pushes back. Batches of
-///   different partitions do run side by side.
+/// - **The next batch waits for this one,** so a slow answer applies backpressure. But if the pod
+///   reads several input partitions, their batches run at the same time.
 /// - **A panic stops the server,** after the engine has been told of it. Inside an adapter or a
 ///   combinator, it only fails the messages concerned.
 #[async_trait]
@@ -47,21 +50,23 @@ pub trait Sinker {
     /// Handles one batch without copying it, and returns one outcome for each datum, in order.
     ///
     /// This is the method that the server and the combinators call. By default it calls
-    /// [`sink`](Self::sink). A sinker that overrides it gets `sink` from
+    /// [`sink`](Self::sink). If you override it, implement `sink` by calling
     /// [`via_datums`](crate::via_datums). If the number of outcomes is wrong, the batch fails.
     ///
-    /// A wrapper around another sinker should forward this method too. Through `sink`, each message
-    /// is copied, and a fallback loses its reason.
+    /// A wrapper around another sinker should forward this method too. If it forwards only `sink`,
+    /// each message is copied, and the fallback sink is not told why a message was diverted.
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         via_requests(datums, |input| self.sink(input)).await
     }
 
-    /// Cleans up: drains a queue, checkpoints a store, says goodbye. By default it does nothing.
+    /// Cleans up before the process exits, as by closing connections. By default it does nothing.
     ///
-    /// The server calls it after the last batch, and drops it at the stop deadline. It is no place
-    /// to store what was acknowledged, because a process can be killed without it. It may be called
-    /// twice, since a program can hold one sinker in two places, and the sinker should still work
-    /// after it. A wrapper must forward it.
+    /// The server calls it after the last batch, and cancels it at the
+    /// [stop deadline](crate::Server::with_stop_deadline). Do not rely on it to store messages that
+    /// were already acknowledged, because the process can be killed before it is called.
+    ///
+    /// It may be called twice, if a program uses one sinker in two places. The sinker should still
+    /// work afterwards. A wrapper must forward the call:
     ///
     /// ```
     /// # use tokio::sync::mpsc::Receiver;

@@ -4,10 +4,11 @@ use crate::Datum;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFailure {
-    /// Stops, as the engine does in the end under `onFailure: retry`.
+    /// Stops, as the real engine does when its retries run out under `onFailure: retry`.
     #[default]
     Stop,
-    /// Sends it to the fallback sink. If it ran out there or at the on-success sink, stops.
+    /// Sends it to the fallback sink. If it was the fallback or on-success sink that kept failing,
+    /// the engine stops.
     Fallback,
     /// Discards it.
     Drop,
@@ -19,13 +20,14 @@ pub enum OnFailure {
 pub enum Fate {
     /// The primary sink stored it.
     Success,
-    /// The primary sink stored it, and confirmed that to the on-success sink.
+    /// The primary sink stored it, and it then went to the on-success sink.
     OnSuccess,
     /// It went to the fallback sink.
     Fallback,
     /// A reply went to the serving store.
     Serve,
-    /// It went back to the source. In a cluster, the [operator must allow that](crate::Response::nack).
+    /// It went back to the source. In a cluster, the
+    /// [manifest must allow that](crate::Response::nack).
     Nack,
     /// It ran out of retries, and was discarded.
     Dropped,
@@ -46,7 +48,7 @@ pub struct Delivery {
     pub attempts: u32,
     /// The text of its latest failure, at any sink.
     pub error: Option<String>,
-    /// What went on to the fallback sink, the on-success sink or the serving store. For the first,
-    /// it has the [`fallback_reason`](Datum::fallback_reason).
+    /// What went on to the fallback sink, the on-success sink or the serving store. If it went to
+    /// the fallback sink, it has the [`fallback_reason`](Datum::fallback_reason).
     pub forwarded: Option<Datum>,
 }

@@ -13,7 +13,7 @@ use crate::reasons::Class;
 use crate::sinker::DynSinker;
 use crate::{Context, Datum, Sinker};
 
-/// The engine's batching, retrying and routing, in process.
+/// A model of Numaflow's engine that batches, retries and routes messages, in process.
 ///
 /// ```
 /// use udsink::testing::{Engine, Fate};
@@ -30,8 +30,9 @@ use crate::{Context, Datum, Sinker};
 /// # }
 /// ```
 ///
-/// As in Numaflow, a batch goes to the primary sink until no message of it fails, then to the
-/// fallback sink, and then to the on-success sink. The fallback sink gets each message's
+/// As in Numaflow, a batch goes to the primary sink, and its failed messages are retried. Only then
+/// do messages go on to the fallback sink, and after that to the on-success sink. The fallback sink
+/// gets each message's
 /// [reason](Datum::fallback_reason):
 ///
 /// ```
@@ -51,13 +52,13 @@ use crate::{Context, Datum, Sinker};
 ///
 /// # Where a cluster differs
 ///
-/// - It stops when a message is sent to a fallback or on-success sink that it does not have. This
-///   engine only notes the message in its [`Delivery`].
-/// - By default it retries 65,535 times, and this engine 3 times.
-/// - A nack becomes a failure there, unless the [operator allows nacks](crate::Response::nack). Here
-///   the message ends with [`Fate::Nack`].
-/// - It has a stream for each partition. For batches that overlap, call [`run`](Self::run) twice at
-///   once.
+/// - The real engine stops when a message is sent to a fallback or on-success sink that the pod
+///   does not have. This one only records that in the message's [`Delivery`].
+/// - By default the real engine retries 65,535 times, and this one 3 times.
+/// - In a cluster a nack becomes a failure, unless the [manifest allows it](crate::Response::nack).
+///   Here the message ends with [`Fate::Nack`].
+/// - The real engine has a stream for each input partition, so batches can overlap. To test that,
+///   make two concurrent calls of [`run`](Self::run).
 #[must_use]
 pub struct Engine<'a> {
     primary: Box<DynSinker<'a>>,
@@ -103,7 +104,7 @@ impl<'a> Engine<'a> {
         self
     }
 
-    /// Sets how often each sink gets a failed message again: 3 by default.
+    /// Sets how many times a failed message is retried, at each sink: 3 by default.
     pub fn retries(mut self, retries: u32) -> Self {
         self.retries = retries;
         self
@@ -115,7 +116,7 @@ impl<'a> Engine<'a> {
         self
     }
 
-    /// Sets what happens when the retries run out.
+    /// Sets what happens when the retries run out: [`OnFailure::Stop`] by default.
     pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
         self.on_failure = on_failure;
         self
@@ -128,8 +129,10 @@ impl<'a> Engine<'a> {
         self
     }
 
-    /// Delivers `requests` in batches, and says what happened to each, in order. It stops after a
-    /// batch in which one has [`Fate::Failed`].
+    /// Delivers `requests` in batches, and says what happened to each, in order. If a message
+    /// ends with [`Fate::Failed`], no later batch is sent.
+    ///
+    /// Each message starts with a retry count of 0, whatever [`Request::retry_count`] has set.
     pub async fn run(
         &self,
         requests: impl IntoIterator<Item = impl Into<Request>>,
@@ -137,7 +140,8 @@ impl<'a> Engine<'a> {
         self.run_stream(stream::iter(requests)).await
     }
 
-    /// Like [`run`](Self::run). A batch is whatever the stream has ready.
+    /// Like [`run`](Self::run), for a stream. Each batch has the messages that the stream has
+    /// ready, up to the batch size.
     pub async fn run_stream(
         &self,
         requests: impl Stream<Item = impl Into<Request>>,
@@ -159,7 +163,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Calls every sinker's [`close_sink`](Sinker::close_sink), side by side, as their servers do
-    /// when the pod stops. [`run`](Self::run) does not, so that it can be called again.
+    /// when the pod stops. [`run`](Self::run) closes nothing, so you can call it several times.
     ///
     /// ```
     /// use udsink::{Datums, Outcome, testing::Engine};
@@ -176,8 +180,8 @@ impl<'a> Engine<'a> {
     ///
     /// # Errors
     ///
-    /// One of them was cut off at the [stop deadline](Self::stop_deadline). A server only warns of
-    /// that, but a test should show it.
+    /// A `close_sink` did not finish within the [stop deadline](Self::stop_deadline). A server only
+    /// logs a warning then, but here it is an error, so that the test fails.
     pub async fn close(&self) -> Result<(), Elapsed> {
         let others = self.fallback.iter().chain(&self.on_success);
         let hooks = others.chain([&self.primary]).map(Sinker::close_sink);

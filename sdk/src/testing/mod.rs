@@ -1,12 +1,12 @@
 //! Tests a sinker in process, with no socket and no cluster.
 //!
-//! Most of a sink's faults are in what it answers when the data or the destination is bad, and a
-//! cluster is a slow place to find them. Here a test plays the engine:
+//! Use this module to check what a sink answers when its data is bad or its destination fails. The
+//! test takes the place of Numaflow's engine:
 //!
 //! | To check | Use |
 //! |---|---|
 //! | what a sinker answers to one batch | [`send`] |
-//! | where messages end, after retries, in the fallback and on-success sinks | [`Engine`] |
+//! | which sink each message ends up in, after the engine's retries | [`Engine`] |
 //! | a converter or a handler alone | [`request`], which converts to a [`Datum`](crate::Datum) |
 //!
 //! ```
@@ -20,11 +20,11 @@
 //! # }
 //! ```
 //!
-//! A sink retries for 10 s by itself before it gives a failure. Every wait is on tokio's clock, so
-//! `#[tokio::test(start_paused = true)]` makes that instant.
+//! By default an adapter retries for 10 s before it gives a failure. Every wait uses tokio's clock,
+//! so with `#[tokio::test(start_paused = true)]` those 10 s pass at once.
 //!
-//! There is no process here, so nothing shows that the program starts, stops on a signal or survives
-//! a crash. The commands `udsink run`, `udsink check` and `udsink verify` drive the real binary.
+//! These tests start no process, so they cannot show that the program starts, stops on a signal or
+//! survives a crash. For that, run the binary under `udsink run`, `udsink check` or `udsink verify`.
 
 mod delivery;
 mod engine;

@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 
 use crate::datum::{Datum, Draft, SinkRequest};
 
-/// Starts a message with this value, as the engine sends it on a first try: with an id of its own,
-/// the present as its event time, and a retry count of 0.
+/// Makes a test message with this value. Like a message on the engine's first try, it has a unique
+/// id and a retry count of 0. Its event time is the current time.
 ///
 /// ```
 /// use udsink::{Datum, testing};
@@ -21,8 +21,9 @@ pub fn request(value: impl Into<Vec<u8>>) -> Request {
     Request(draft).id(id).event_time(Utc::now()).retry_count(0)
 }
 
-/// A message for a test, made by [`request`]. Text and bytes convert to one, and it converts to a
-/// [`Datum`] or a [`SinkRequest`]. A clone is the same message, so it stands for a redelivery.
+/// A message for a test, made by [`request`]. Strings and bytes convert to a `Request`, and a
+/// `Request` converts to a [`Datum`] or a [`SinkRequest`]. A clone has the same id and fields, so
+/// sending one simulates a redelivery.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Request(Draft);

@@ -9,7 +9,7 @@ use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 
 /// Sends one batch to a primary sink, and returns the outcomes in the order of `requests`.
 ///
-/// Nothing is retried or forwarded: an [`Engine`](crate::testing::Engine) does that. To stand for a
+/// Nothing is retried or forwarded: an [`Engine`](crate::testing::Engine) does that. To simulate a
 /// retry, send a clone of the request.
 ///
 /// ```
@@ -27,8 +27,8 @@ use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 ///
 /// # Panics
 ///
-/// If the sinker breaks its contract, by missing, repeating or inventing an id. The server would
-/// correct that, but a test should show it.
+/// If the sinker breaks its contract, by missing, repeating or inventing an id. A server would
+/// correct the mistake, but `send` panics so that the test fails.
 pub async fn send(
     sinker: &(impl Sinker + Send + Sync + ?Sized),
     requests: impl IntoIterator<Item = impl Into<Request>>,
