@@ -14,7 +14,7 @@ use super::retry_memory::{Memory, Partial};
 use crate::connector::KeyOrder;
 use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
 
-/// Sends every message to several sinks, side by side.
+/// Sends every message to several sinks, called branches, concurrently.
 ///
 /// ```
 /// use udsink::ResponseType::{FallBack, Success};
@@ -30,14 +30,14 @@ use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequ
 /// ```
 ///
 /// A message succeeds when every required branch has stored it. If the branches' outcomes differ,
-/// they are [merged](crate::Outcome::merge), and a failure wins over all others. After a failure, the
-/// batch's later messages with the same keys fail too, which keeps their order.
+/// they are [merged](crate::Outcome::merge), and a failure wins over all others. If a message
+/// fails, the batch's later messages with the same keys fail too, which keeps their order.
 ///
-/// The fan-out remembers which branches have a failed message, and sends the engine's retry only to
-/// the others. It keeps up to 32 MiB of that, in memory, and needs Numaflow 1.8.1 or later to
-/// recognise a retry. A message that it does not remember goes to every branch again, so branches
-/// must still tolerate duplicates. That includes the retries of a [`layered`](crate::layered())
-/// around the whole fan-out, so put layers on the branches instead.
+/// When the engine retries a message, the fan-out skips the branches that already stored it. It
+/// remembers those in up to 32 MiB of memory. Recognising a retry needs Numaflow 1.8.1 or later.
+/// Any other repeat goes to every branch, so branches must still tolerate duplicates. That includes
+/// retries by a [`layered`](crate::layered()) around the whole fan-out, so put layers on the
+/// branches instead.
 #[must_use]
 pub struct FanOut {
     required: Vec<BoxSinker>,

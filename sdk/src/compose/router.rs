@@ -12,7 +12,7 @@ use super::glob::{Glob, InvalidGlob};
 use crate::connector::{self, KeyOrder, catch_panic_in, warn_throttled};
 use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
-/// Sends each message to the first of its routes that matches. The sinks run side by side.
+/// Sends each message to the first of its routes that matches. The routes' sinks run concurrently.
 ///
 /// ```
 /// use udsink::ResponseType::{FallBack, Success};
@@ -34,9 +34,9 @@ use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, 
 /// match within one key, and `**` matches any number of whole keys, or none.
 ///
 /// Clones share their routes, so you can keep a clone and [`subscribe`](Self::subscribe) while the
-/// server runs. A change of the routes takes effect with the next batch.
+/// server runs. Changes take effect with the next batch.
 ///
-/// After a failure, the later messages with the same keys fail too, whichever route they took.
+/// If a message fails, the batch's later messages with the same keys fail too, on every route.
 #[derive(Clone)]
 #[must_use]
 pub struct Router {

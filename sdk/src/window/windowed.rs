@@ -30,33 +30,33 @@ use crate::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, co
 /// # Ok(()) }
 /// ```
 ///
-/// A batch is acknowledged once it is committed and synced to disk. A message that comes again is
-/// acknowledged without being stored again. It is recognised until an hour after its window was
-/// delivered or the process started, whichever is later, or for less time when room runs out. Some
-/// sources redeliver a message under another id: give those an [`Options::identity`].
+/// A batch is acknowledged once it is committed and synced to disk. A redelivered message is
+/// acknowledged but not stored again. The store remembers a message until an hour after its window
+/// was delivered or the process started, whichever is later. A full store forgets sooner. If your
+/// source redelivers under another id, set an [`Options::identity`].
 ///
-/// The handler gets one window at a time, in the order in which they closed. Batches go on being
-/// stored meanwhile.
+/// The handler gets one window at a time, in the order in which they closed. New batches are stored
+/// meanwhile.
 ///
 /// | The handler | The window |
 /// |---|---|
-/// | returns `Ok(())` | is deleted, so flush the destination first |
+/// | returns `Ok(())` | is deleted, so flush your writes before returning |
 /// | returns an error, panics or [times out](Options::timeout) | is tried again after a [backoff](Options::retry), for ever. Later windows wait |
 /// | returns a [`Poison`](crate::Poison) error | is set aside, and is tried again at the next start. Later windows go on |
 /// | is cut short by a stop | is tried again at the next start |
 /// | is cut short by a crash | is tried again by the next process after a backoff, in case it caused the crash |
 ///
 /// So **a window can be delivered twice.** Use its [`id`](Closed::id) as the idempotency key. The
-/// engine hears of no failure of the handler, so watch the logs and the metrics.
+/// engine never learns that the handler failed, so watch the logs and the metrics.
 ///
 /// If the program changes, a stored message may no longer convert. Such messages move to a window of
 /// their own, which is set aside, and the handler gets the others.
 ///
-/// When the server stops, the sink [delivers what it holds](Options::flush_on_stop). Whatever is left
-/// stays in the store for the next start. A sinker of your own that wraps this one must pass
-/// [`close_sink`](Sinker::close_sink) on for that.
+/// When the server stops, the sink [delivers what it holds](Options::flush_on_stop). Whatever is
+/// left stays in the store for the next start. If you wrap this sinker, forward
+/// [`close_sink`](Sinker::close_sink), which starts that delivery.
 ///
-/// The handler runs on the async runtime, so leave blocking and long computations to
+/// The handler runs on the async runtime, so move blocking or long computations to
 /// [`split_reduce`](super::split_reduce). An `Arc<Windowed>` is a sinker too, which lets a program
 /// call the methods below while it serves.
 pub struct Windowed {

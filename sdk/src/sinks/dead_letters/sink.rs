@@ -14,8 +14,8 @@ use crate::{Datums, OnPoison, Outcomes, Pod, Response, SinkRequest, Sinker};
 /// A fallback sink that keeps each message whole, with the reason why it was diverted. Needs the
 /// feature `dead-letters`.
 ///
-/// A message becomes one line of JSON, which `udsink run --format records` sends again byte for
-/// byte. The manual's page on dead letters has the format, and recipes to count and replay them.
+/// Each message becomes a line of JSON. `udsink run --format records` replays it byte for byte. The
+/// manual's page on dead letters has the format, and recipes to count and replay them.
 ///
 /// ```
 /// use udsink::{sinks::DeadLetters, testing};
@@ -34,8 +34,8 @@ use crate::{Datums, OnPoison, Outcomes, Pod, Response, SinkRequest, Sinker};
 /// ```
 ///
 /// It accepts every message. It writes as [`Files`] does: success means synced to the disk, and a
-/// message fails only if the volume does. The files hold payloads and headers unencrypted, so only
-/// their owner and their group may read them.
+/// message fails only if the volume does. The files hold payloads and headers unencrypted. Only
+/// their owner and group can read them.
 ///
 /// It never deletes a file, and a full volume holds up the vertex. Watch the free space.
 #[derive(Debug)]

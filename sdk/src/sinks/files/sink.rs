@@ -16,7 +16,7 @@ use crate::sinks::encode::{self, Encoder};
 use crate::sinks::error::SetupError;
 use crate::{BoxError, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, Sinker, convert};
 
-/// Writes messages to one file, or to a file for each key path. Needs the feature `files`.
+/// Writes messages to one file, or to files named after their keys. Needs the feature `files`.
 ///
 /// ```
 /// use udsink::sinks::{Files, Format};
@@ -43,8 +43,8 @@ use crate::{BoxError, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, 
 ///
 /// - A record may be in a file twice, because a batch that was written but not acknowledged is sent
 ///   again.
-/// - Streams and replicas take turns on a file with `flock`. If a shared volume does not pass those
-///   locks between nodes, give each replica its own root, named after
+/// - Streams and replicas take turns on a file with `flock`. If a shared volume's locks do not work
+///   across nodes, give each replica its own directory, named after
 ///   [`Pod::replica`](crate::Pod::replica).
 /// - The sink never deletes a file, so watch the volume's free space.
 #[must_use]

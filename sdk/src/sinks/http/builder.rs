@@ -25,34 +25,34 @@ use crate::{BoxError, Datum};
 /// }
 /// ```
 ///
-/// The last method says what a request holds, and returns any mistake made on the way:
+/// Finish with one of these methods. It returns the sink, or the first error in the settings:
 ///
 /// | Method | A request holds |
 /// |---|---|
 /// | [`each`](Self::each) | one message |
-/// | [`json_lines`](Self::json_lines), [`json_array`](Self::json_array) | a chunk of JSON values |
-/// | [`batch`](Self::batch) | a chunk, in a body that a closure builds |
+/// | [`json_lines`](Self::json_lines), [`json_array`](Self::json_array) | several JSON values |
+/// | [`batch`](Self::batch) | several messages, in a body that a closure builds |
 ///
-/// That gives an ordinary [`EachSink`](crate::adapter::EachSink) or [`BatchSink`](crate::adapter::BatchSink). It
-/// retries, and finds out how many requests the server takes at once. That type's methods can
-/// change both.
+/// The sink is an ordinary [`EachSink`](crate::adapter::EachSink) or
+/// [`BatchSink`](crate::adapter::BatchSink). It retries, and adapts its concurrency to the server.
+/// Its methods configure both.
 ///
 /// # Replies
 ///
-/// [`HttpReply::verdict`] says what a reply means, and [`classify`](Self::classify) changes that.
-/// A chunk that is poison is halved until the bad message is alone. `Retry-After` pauses every
-/// request to that URL.
+/// [`HttpReply::verdict`] says what a reply means, and [`classify`](Self::classify) changes that. A
+/// request that is refused as poison is halved until the bad message is alone. `Retry-After` pauses
+/// every request to that URL.
 ///
 /// A reply's body may quote the message, so logs and Numaflow's UI get only the origin and the
-/// status. Dead letters and the debug log also get the first 500 bytes of the body. Where that
-/// repeats a secret from the URL or a header, the secret is replaced by `***`.
+/// status. Dead letters and the debug log also get the first 500 bytes of the body. In those bytes,
+/// secrets from the URL or a header are replaced by `***`.
 ///
 /// A request may be sent twice, for example when its reply was lost. Its `Idempotency-Key` header
 /// lets the server notice: see [`identity`](Self::identity).
 ///
 /// # Connections
 ///
-/// Servers are trusted by Mozilla's roots and by the system's store. `SSL_CERT_FILE` and
+/// Certificates are checked against Mozilla's roots and the system's store. `SSL_CERT_FILE` and
 /// `SSL_CERT_DIR` replace the system's store. `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` are
 /// honoured. A request carries its message's `traceparent`.
 #[must_use]

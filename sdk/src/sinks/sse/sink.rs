@@ -31,16 +31,17 @@ use crate::{Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 /// ```
 ///
 /// All clients read one buffer of past events, so a slow one only falls behind, and nobody waits
-/// for it. The manual's page on the ready-made sinks has what a client sends and receives:
-/// sampling, heartbeats, resuming, and the event that tells it of a gap.
+/// for it. The manual's page on the ready-made sinks covers sampling, heartbeats, resuming, and how
+/// a client learns of missed events.
 ///
 /// # Traps
 ///
 /// - It serves plain HTTP, to **anyone who reaches the address** and passes the
 ///   [connect hook](super::SseBuilder::on_connect). So listen on a loopback address, unless you have
 ///   such a hook.
-/// - A client hears only the replica that it is connected to.
-/// - The branches of a `FanOut` run side by side, so a client may hear a message before it is stored.
+/// - A client sees only the messages of the replica that it connects to.
+/// - The branches of a `FanOut` run concurrently, so a client may see a message before it is
+///   stored.
 /// - A low `ulimit -n` lowers the [limit on clients](super::SseBuilder::max_clients).
 /// - Dropping the sink ends the streams.
 pub struct Sse {
