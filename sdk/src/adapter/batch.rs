@@ -118,8 +118,8 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = &datums.context().clone();
-        let (items, plan) = (self.intake).prepare(datums.into_vec(), context, &self.driver);
+        let context = datums.context();
+        let (items, plan) = self.intake.prepare(&datums, context, &self.driver);
         let converted = Converted {
             items: Arc::new(items),
             plan: &plan,

@@ -109,8 +109,8 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = &datums.context().clone();
-        let (items, plan) = (self.intake).prepare(datums.into_vec(), context, &self.driver);
+        let context = datums.context();
+        let (items, plan) = self.intake.prepare(&datums, context, &self.driver);
         let converted = Converted {
             datums: items.iter().map(|item| item.datum.clone()).collect(),
             unsent: Mutex::new(items.into_iter().map(Some).collect()),

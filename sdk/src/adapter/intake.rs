@@ -74,7 +74,7 @@ impl<T> Intake<T> {
 
     pub(super) fn prepare<S>(
         &self,
-        datums: Vec<Datum>,
+        datums: &[Datum],
         context: &Context,
         driver: &Driver<S>,
     ) -> (Vec<Item<T>>, Plan) {
@@ -89,21 +89,21 @@ impl<T> Intake<T> {
             is_over_budget: false,
         };
         let (mut items, mut names) = (Vec::with_capacity(len), Vec::new());
-        for (index, datum) in datums.into_iter().enumerate() {
-            if plan.outcomes.holds_back(index, &datum) {
+        for (index, datum) in datums.iter().enumerate() {
+            if plan.outcomes.holds_back(index, datum) {
                 continue;
             }
-            let item = match panic::catch_fn(|| (self.convert)(&datum)) {
-                Ok(Ok(value)) => Item::within(context.clone(), value, datum),
+            let item = match panic::catch_fn(|| (self.convert)(datum)) {
+                Ok(Ok(value)) => Item::within(context.clone(), value, datum.clone()),
                 Ok(Err(error)) => {
-                    let refused = driver.refuse(&datum, &*BoxError::from(error));
+                    let refused = driver.refuse(datum, &*error);
                     plan.is_over_budget |= refused.is_err();
                     let (Ok(outcome) | Err(outcome)) = refused;
-                    plan.outcomes.settle(index, &datum, outcome);
+                    plan.outcomes.settle(index, datum, outcome);
                     continue;
                 }
                 Err(panic) => {
-                    plan.outcomes.settle(index, &datum, Outcome::failure(panic));
+                    plan.outcomes.settle(index, datum, Outcome::failure(panic));
                     continue;
                 }
             };
@@ -116,7 +116,7 @@ impl<T> Intake<T> {
                     plan.indices.push(index);
                     items.push(item);
                 }
-                Err(panic) => (plan.outcomes).settle(index, &item.datum, Outcome::failure(panic)),
+                Err(panic) => (plan.outcomes).settle(index, datum, Outcome::failure(panic)),
             }
         }
         if self.partition.is_some() {

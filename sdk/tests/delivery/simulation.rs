@@ -251,9 +251,10 @@ impl World {
         let atomic = udsink::batch(convert::i64, move |batch| of_call(&batch).batch(batch));
         let chunk = self.chunk;
         match self.adapter {
-            Adapter::Each => partitioned!(udsink::each(convert::i64, move |item: Item<i64>| {
-                each(item.value).each(item)
-            })),
+            Adapter::Each => {
+                let handler = move |item: Item<i64>| each(item.value).each(item);
+                partitioned!(udsink::each(convert::i64, handler))
+            }
             Adapter::Atomic => partitioned!(atomic.chunks(chunk, usize::MAX)),
             Adapter::Bulk => partitioned!(
                 udsink::batch(convert::i64, move |batch| bulk(&batch).bulk(batch))

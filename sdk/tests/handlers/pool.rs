@@ -222,7 +222,10 @@ async fn a_workers_retry_after_is_kept_to() {
                 (true, Duration::ZERO) => Err(Throttled::new("429")
                     .retry_after(Duration::from_secs(3))
                     .into()),
-                (true, time) => Ok(self.2.push(time.as_secs())),
+                (true, time) => {
+                    self.2.push(time.as_secs());
+                    Ok(())
+                }
             }
         }
     }
