@@ -1,7 +1,7 @@
 //! A sink behind a socket, as a `Sinker` that corrects nothing.
 
 use std::time::{Duration, Instant};
-use std::{collections::HashMap, path::PathBuf};
+use std::{borrow::Cow, collections::HashMap, path::PathBuf};
 
 use prost::Message as _;
 use tokio::sync::{Mutex, mpsc};
@@ -75,7 +75,10 @@ impl Remote {
 
         let mut stream = self.stream.lock().await;
         let started = Instant::now();
-        let exchange = stream.exchange(datums.iter().map(request).collect());
+        let (ids, encoded): (Vec<_>, Vec<_>) =
+            datums.iter().map(|one| (one.id(), request(one))).unzip();
+        let encoded: Vec<&[u8]> = encoded.iter().map(AsRef::as_ref).collect();
+        let exchange = stream.exchange_encoded(&ids, &encoded);
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
         let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
             // Reading says why the sink stopped listening.
@@ -159,16 +162,17 @@ impl Sinker for Remote {
     }
 }
 
-fn request(datum: &Datum) -> Request {
+/// The message as the real engine would send it. The test engine puts a fallback's reason in the
+/// message. The real one does not, so the fallback sink has to find it in the socket directory.
+fn request(datum: &Datum) -> Cow<'_, [u8]> {
+    if datum.fallback_reason().or(datum.fallback_kind()).is_none() {
+        return datum.encoded().into();
+    }
     let mut request = Request::decode(datum.encoded()).expect("a datum is a request");
-    // The test engine puts the reason in the message. The real one does not, so the fallback sink
-    // has to find it in the socket directory, as in a pod.
-    if datum.fallback_reason().or(datum.fallback_kind()).is_some()
-        && let Some(metadata) = &mut request.metadata
-    {
+    if let Some(metadata) = &mut request.metadata {
         metadata.sys_metadata.remove(SDK_GROUP);
     }
-    request
+    request.encode_to_vec().into()
 }
 
 fn outcome(result: sink_response::Result) -> Outcome {

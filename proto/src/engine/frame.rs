@@ -2,6 +2,7 @@
 
 use bytes::{BufMut, Bytes};
 use prost::Message;
+use prost::encoding::{WireType, encode_key, encode_varint};
 
 use crate::sink::v1::{Handshake, SinkRequest, TransmissionStatus, sink_request::Request};
 
@@ -41,7 +42,20 @@ pub fn eot() -> Bytes {
 /// A whole batch with its EOT, in the pieces that the engine's gRPC library would write:
 /// it gathers frames until it has 32 KiB.
 pub fn batch(requests: impl IntoIterator<Item = Request>) -> impl Iterator<Item = Bytes> {
-    let mut frames = requests.into_iter().map(request).chain([eot()]);
+    pieces(requests.into_iter().map(request))
+}
+
+/// One message of a batch, from a [`Request`] that is already encoded.
+pub(super) fn encoded(request: &[u8]) -> Bytes {
+    let mut body = Vec::with_capacity(request.len() + 6);
+    encode_key(1, WireType::LengthDelimited, &mut body);
+    encode_varint(request.len() as u64, &mut body);
+    body.put_slice(request);
+    raw(&body)
+}
+
+pub(super) fn pieces(frames: impl Iterator<Item = Bytes>) -> impl Iterator<Item = Bytes> {
+    let mut frames = frames.chain([eot()]);
     std::iter::from_fn(move || {
         let mut piece = Vec::from(frames.next()?);
         while piece.len() < 32 << 10

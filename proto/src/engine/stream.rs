@@ -30,6 +30,18 @@ impl Stream {
         align(&ids, self.results().await?)
     }
 
+    /// Like [`exchange`](Self::exchange), for each request's id and its encoded bytes.
+    pub async fn exchange_encoded(
+        &mut self,
+        ids: &[&str],
+        requests: &[&[u8]],
+    ) -> Result<Vec<sink_response::Result>, Breach> {
+        for piece in frame::pieces(requests.iter().copied().map(frame::encoded)) {
+            self.send(piece).await?;
+        }
+        align(ids, self.results().await?)
+    }
+
     /// Sends any bytes: see [`frame`]. It waits while the sink pushes back. It fails with
     /// [`Breach::Closed`] if the sink has stopped reading, and [`recv`](Self::recv) may say why.
     pub async fn send(&mut self, bytes: Bytes) -> Result<(), Breach> {

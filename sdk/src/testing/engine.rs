@@ -146,7 +146,11 @@ impl<'a> Engine<'a> {
         &self,
         requests: impl Stream<Item = impl Into<Request>>,
     ) -> Vec<Delivery> {
-        let datums = requests.map(|request| Datum::from(request.into().retry_count(0)));
+        let first_try = |datum: Datum| match datum.retry_count() {
+            Some(0) => datum,
+            _ => Request::from(datum).retry_count(0).into(),
+        };
+        let datums = requests.map(|request| first_try(request.into().into()));
         let mut datums = pin!(datums.fuse());
         let mut deliveries = Vec::new();
         while let Some(first) = datums.next().await {

@@ -18,7 +18,10 @@ pub fn request(value: impl Into<Vec<u8>>) -> Request {
     let mut draft = Draft::default();
     draft.set_value(value.into());
     let id = format!("test-{}-0", NEXT.fetch_add(1, Ordering::Relaxed));
-    Request(draft).id(id).event_time(Utc::now()).retry_count(0)
+    Request(Form::Draft(draft.into()))
+        .id(id)
+        .event_time(Utc::now())
+        .retry_count(0)
 }
 
 /// A message for a test, made by [`request`]. Strings and bytes convert to a `Request`, and a
@@ -26,71 +29,81 @@ pub fn request(value: impl Into<Vec<u8>>) -> Request {
 /// sending one simulates a redelivery.
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Request(Draft);
+pub struct Request(Form);
+
+/// A datum is decoded only if a setter is called, since most pass through unchanged.
+#[derive(Debug, Clone)]
+enum Form {
+    Datum(Datum),
+    Draft(Box<Draft>),
+}
 
 impl Request {
+    fn edit(self, change: impl FnOnce(&mut Draft)) -> Self {
+        let mut draft = match self.0 {
+            Form::Datum(datum) => Box::new(Draft::of(&datum)),
+            Form::Draft(draft) => draft,
+        };
+        change(&mut draft);
+        Self(Form::Draft(draft))
+    }
+
     /// Sets the id.
-    pub fn id(mut self, id: impl Into<String>) -> Self {
-        self.0.set_id(id.into());
-        self
+    pub fn id(self, id: impl Into<String>) -> Self {
+        self.edit(|draft| draft.set_id(id.into()))
     }
 
     /// Sets the keys.
-    pub fn keys(mut self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.0.set_keys(keys.into_iter().map(Into::into).collect());
-        self
+    pub fn keys(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.edit(|draft| draft.set_keys(keys.into_iter().map(Into::into).collect()))
     }
 
     /// Adds a header.
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.0.headers().insert(name.into(), value.into());
-        self
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.edit(|draft| _ = draft.headers().insert(name.into(), value.into()))
     }
 
     /// Sets the event time.
-    pub fn event_time(mut self, time: impl Into<DateTime<Utc>>) -> Self {
-        self.0.set_event_time(Some(time.into()));
-        self
+    pub fn event_time(self, time: impl Into<DateTime<Utc>>) -> Self {
+        self.edit(|draft| draft.set_event_time(Some(time.into())))
     }
 
     /// Sets the watermark.
-    pub fn watermark(mut self, time: impl Into<DateTime<Utc>>) -> Self {
-        self.0.set_watermark(Some(time.into()));
-        self
+    pub fn watermark(self, time: impl Into<DateTime<Utc>>) -> Self {
+        self.edit(|draft| draft.set_watermark(Some(time.into())))
     }
 
     /// Sets how often the engine has sent it before.
-    pub fn retry_count(mut self, count: u32) -> Self {
-        self.0.set_retry_count(count);
-        self
+    pub fn retry_count(self, count: u32) -> Self {
+        self.edit(|draft| draft.set_retry_count(count))
     }
 
     /// Sets why it was diverted, as a fallback sink sees it in [`Datum::fallback_reason`].
-    pub fn fallback_reason(mut self, reason: impl Into<String>) -> Self {
-        self.0.set_fallback_reason(reason.into());
-        self
+    pub fn fallback_reason(self, reason: impl Into<String>) -> Self {
+        self.edit(|draft| draft.set_fallback_reason(reason.into()))
     }
 
     /// Sets the kind of that reason, as a fallback sink sees it in [`Datum::fallback_kind`].
-    pub fn fallback_kind(mut self, kind: impl Into<String>) -> Self {
-        self.0.set_fallback_kind(kind.into());
-        self
+    pub fn fallback_kind(self, kind: impl Into<String>) -> Self {
+        self.edit(|draft| draft.set_fallback_kind(kind.into()))
     }
 
     /// Adds a value to a group of the user metadata.
-    pub fn user_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
-        self.0
-            .user_group(group.into())
-            .insert(key.into(), value.into());
-        self
+    pub fn user_metadata(self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
+        self.edit(|draft| {
+            _ = draft
+                .user_group(group.into())
+                .insert(key.into(), value.into())
+        })
     }
 
     /// Adds a value to a group of the system metadata.
-    pub fn system_metadata(mut self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
-        self.0
-            .system_group(group.into())
-            .insert(key.into(), value.into());
-        self
+    pub fn system_metadata(self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
+        self.edit(|draft| {
+            _ = draft
+                .system_group(group.into())
+                .insert(key.into(), value.into())
+        })
     }
 }
 
@@ -108,13 +121,16 @@ from_value!(&str, String, &[u8], Vec<u8>);
 
 impl From<Datum> for Request {
     fn from(datum: Datum) -> Self {
-        Self(Draft::of(&datum))
+        Self(Form::Datum(datum))
     }
 }
 
 impl From<Request> for Datum {
     fn from(request: Request) -> Self {
-        request.0.finish()
+        match request.0 {
+            Form::Datum(datum) => datum,
+            Form::Draft(draft) => draft.finish(),
+        }
     }
 }
 
