@@ -9,7 +9,7 @@ use anyhow::Context;
 use prost::Message as _;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 use udsink::Datum;
 use udsink_proto::MAX_FRAME_SIZE;
 
@@ -41,6 +41,10 @@ pub(super) struct Batches {
     entries: mpsc::Receiver<(Read, OwnedSemaphorePermit)>,
     /// What ended the last batch, and starts the next.
     held: Option<Read>,
+    /// The next batch so far, with its ids and its size.
+    batch: Vec<Message>,
+    ids: HashSet<String>,
+    bytes: usize,
     size: usize,
     /// Whether the input is a terminal.
     pub(super) typed: bool,
@@ -67,6 +71,9 @@ impl Batches {
         Ok(Self {
             name,
             held: None,
+            batch: Vec::new(),
+            ids: HashSet::new(),
+            bytes: 0,
             size,
             metadata,
             typed: file.is_terminal(),
@@ -94,39 +101,46 @@ impl Batches {
 
     /// The next batch, which is never empty. What came before a bad record is sent first.
     pub(super) async fn next(&mut self) -> anyhow::Result<Option<Vec<Message>>> {
-        let first = match self.held.take() {
-            Some(read) => Some(read),
-            None => self.entries.recv().await.map(|(read, _)| read),
-        };
-        let Some(first) = first.transpose().with_context(|| self.name.clone())? else {
-            return Ok(None);
-        };
+        if self.batch.is_empty() && !self.add_one().await {
+            let error = self.held.take().transpose();
+            return error.map(|_| None).with_context(|| self.name.clone());
+        }
+        match self.metadata.is_file() {
+            true => self.fill().await,
+            false => _ = timeout(PAUSE, self.fill()).await,
+        }
+        self.ids.clear();
+        self.bytes = 0;
+        Ok(Some(std::mem::take(&mut self.batch)))
+    }
 
-        let deadline = Instant::now() + PAUSE;
-        let mut bytes = first.datum.encoded().len();
-        let mut ids = HashSet::from([first.datum.id().to_owned()]);
-        let mut batch = vec![first];
-        while batch.len() < self.size {
-            let next = match self.metadata.is_file() {
-                true => self.entries.recv().await,
-                false => timeout_at(deadline, self.entries.recv())
-                    .await
-                    .unwrap_or(None),
-            };
-            let Some((read, room)) = next else { break };
-            bytes += room.num_permits();
-            match read {
-                // The engine never puts an id in one batch twice.
-                Ok(entry) if bytes <= MAX_BYTES && ids.insert(entry.datum.id().to_owned()) => {
-                    batch.push(entry);
-                }
-                read => {
-                    self.held = Some(read);
-                    break;
-                }
+    /// Gathers the next batch, which may be done while the sink is busy. It is safe to cancel.
+    pub(super) async fn fill(&mut self) {
+        while self.batch.len() < self.size && self.add_one().await {}
+    }
+
+    /// Waits for a message, and says whether it could join the batch.
+    async fn add_one(&mut self) -> bool {
+        if self.held.is_none() {
+            self.held = self.entries.recv().await.map(|(read, _)| read);
+        }
+        let fits = |datum: &Datum| {
+            self.batch.is_empty() || self.bytes + datum.encoded().len() <= MAX_BYTES
+        };
+        match self.held.take() {
+            // The engine never puts an id in one batch twice.
+            Some(Ok(entry))
+                if fits(&entry.datum) && self.ids.insert(entry.datum.id().to_owned()) =>
+            {
+                self.bytes += entry.datum.encoded().len();
+                self.batch.push(entry);
+                true
+            }
+            held => {
+                self.held = held;
+                false
             }
         }
-        Ok(Some(batch))
     }
 }
 

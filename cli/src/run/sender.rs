@@ -1,6 +1,6 @@
 //! Sends batches through the engine, one at a time.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{cmp::Reverse, collections::HashSet, time::Duration};
 
 use anyhow::{Context, bail};
 use udsink::Datum;
@@ -13,6 +13,7 @@ use crate::{error::Failed, signals::Signals, terminal};
 
 /// How much of the error that ends a run is shown: enough for the remedy that it may end in.
 const ERROR_WIDTH: usize = 2000;
+const GATHER_AFTER: Duration = Duration::from_millis(1);
 
 pub(super) struct Sender<'a> {
     pub(super) args: &'a Args,
@@ -36,7 +37,20 @@ impl Sender<'_> {
                 .map(|message| (message.datum.id().to_owned(), message.line))
                 .collect();
             let datums = batch.into_iter().map(|message| message.datum);
-            let delivered = self.watch(engine.run(datums), &mut progress).await;
+            let gather = async {
+                // After the batch is on its way, so that only the sink's time is used for this.
+                tokio::time::sleep(GATHER_AFTER).await;
+                batches.fill().await;
+                std::future::pending().await
+            };
+            let delivery = async {
+                tokio::select! {
+                    biased;
+                    deliveries = engine.run(datums) => deliveries,
+                    never = gather => never,
+                }
+            };
+            let delivered = self.watch(delivery, &mut progress).await;
             let retry_counts = sinks.primary.take_retry_counts().await;
             let deliveries = match delivered {
                 Ok(deliveries) => deliveries,

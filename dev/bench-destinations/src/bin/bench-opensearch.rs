@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use udsink_testkit::SearchNode;
 
-const DOCUMENTS: usize = 80_000;
+/// The server refreshes an index once a second, so a round must last several seconds to be fair.
+const DOCUMENTS: usize = 300_000;
 const ROUNDS: usize = 5;
 const CONNECTIONS: usize = 4;
 const DOCUMENTS_PER_REQUEST: usize = 500;
