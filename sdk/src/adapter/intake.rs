@@ -28,9 +28,10 @@ pub(super) struct Plan {
     /// With `order_by`, each item's key.
     order_keys: Vec<Option<u64>>,
     hasher: RandomState,
-    /// Each item's index in the batch.
+    /// Each item's index in the batch, and the outcomes of the messages that are no items. The
+    /// usual batch, whose items are its messages, needs neither.
     indices: Vec<usize>,
-    outcomes: KeyOrder,
+    outcomes: Option<KeyOrder>,
     len: usize,
     is_over_budget: bool,
 }
@@ -83,43 +84,43 @@ impl<T> Intake<T> {
             partitions: Vec::new(),
             order_keys: Vec::new(),
             hasher: self.hasher.clone(),
-            indices: Vec::with_capacity(len),
-            outcomes: KeyOrder::new(len).ordered(driver.options().is_ordered),
+            indices: Vec::new(),
+            outcomes: None,
             len,
             is_over_budget: false,
         };
         let (mut items, mut names) = (Vec::with_capacity(len), Vec::new());
+        let has_readers = self.partition.is_some() || self.order.is_some();
         for (index, datum) in datums.iter().enumerate() {
-            if plan.outcomes.holds_back(index, datum) {
+            if (plan.outcomes.as_ref()).is_some_and(|order| order.holds_back(index, datum)) {
                 continue;
             }
-            let item = match panic::catch_fn(|| (self.convert)(datum)) {
-                Ok(Ok(value)) => Item::within(context.clone(), value, datum.clone()),
-                Ok(Err(error)) => {
-                    let refused = driver.refuse(datum, &*error);
-                    plan.is_over_budget |= refused.is_err();
-                    let (Ok(outcome) | Err(outcome)) = refused;
-                    plan.outcomes.settle(index, datum, outcome);
-                    continue;
-                }
-                Err(panic) => {
-                    plan.outcomes.settle(index, datum, Outcome::failure(panic));
-                    continue;
-                }
-            };
-            let name = || self.partition.as_ref().map(|partition| partition(&item));
-            let key = || self.order.as_ref().map(|key| key(&item));
-            match panic::catch_fn(|| (name(), key())) {
-                Ok((name, key)) => {
+            let converted = panic::catch_fn(|| {
+                let item = Item::within(context.clone(), (self.convert)(datum)?, datum.clone());
+                if has_readers {
+                    let name = self.partition.as_ref().map(|partition| partition(&item));
+                    (plan.order_keys).extend(self.order.as_ref().map(|key| key(&item)));
                     names.extend(name);
-                    plan.order_keys.extend(key);
-                    plan.indices.push(index);
-                    items.push(item);
                 }
-                Err(panic) => (plan.outcomes).settle(index, datum, Outcome::failure(panic)),
-            }
+                items.push(item);
+                Ok::<(), BoxError>(())
+            });
+            let outcome = match converted {
+                Ok(Ok(())) => {
+                    plan.indices
+                        .extend(plan.outcomes.is_some().then_some(index));
+                    continue;
+                }
+                Ok(Err(error)) => driver.refuse(datum, &*error).unwrap_or_else(|failure| {
+                    plan.is_over_budget = true;
+                    failure
+                }),
+                Err(panic) => Outcome::failure(panic),
+            };
+            (plan.outcomes_from(index, driver)).settle(index, datum, outcome);
         }
         if self.partition.is_some() {
+            plan.outcomes_from(len, driver);
             items = plan.group(items, names);
         } else if !items.is_empty() {
             let (name, range) = (None, 0..items.len());
@@ -130,6 +131,15 @@ impl<T> Intake<T> {
 }
 
 impl Plan {
+    /// Starts to keep indices and outcomes, if that has not been done. Every message before `index`
+    /// is then an item.
+    fn outcomes_from<S>(&mut self, index: usize, driver: &Driver<S>) -> &mut KeyOrder {
+        self.outcomes.get_or_insert_with(|| {
+            self.indices.extend(0..index);
+            KeyOrder::new(self.len).ordered(driver.options().is_ordered)
+        })
+    }
+
     /// Puts each partition's items together, in the order in which they came.
     fn group<T>(&mut self, items: Vec<T>, names: Vec<String>) -> Vec<T> {
         let (mut numbers, mut groups) = (HashMap::default(), Vec::<(String, Vec<usize>)>::new());
@@ -165,20 +175,20 @@ impl Plan {
 
     /// The whole batch's outcomes, from those of the items.
     pub(super) async fn finish<S>(
-        mut self,
+        self,
         of_items: Vec<Outcome>,
         driver: &Driver<S>,
         context: &Context,
     ) -> Outcomes {
-        if self.indices.len() == self.len && self.partitions.len() == 1 {
+        let Some(mut outcomes) = self.outcomes else {
             return of_items.into();
-        }
+        };
         if self.is_over_budget && of_items.is_empty() {
             driver.wait_for_budget(context).await;
         }
         for (index, outcome) in self.indices.into_iter().zip(of_items) {
-            self.outcomes.set(index, outcome);
+            outcomes.set(index, outcome);
         }
-        self.outcomes.finish()
+        outcomes.finish()
     }
 }

@@ -49,7 +49,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
     pub(super) fn new(messages: &'a M, range: Range<usize>, destination: &'a Destination) -> Self {
         let mut state = Self {
             messages,
-            outcomes: vec![None; range.len()],
+            outcomes: Vec::new(),
             range,
             destination,
             options: &destination.shared.options,
@@ -90,6 +90,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
         };
         self.queue = Queue::new(self.range.clone().map(key));
         self.tries = tries;
+        self.outcomes.resize(self.range.len(), None);
         if std::mem::take(&mut self.is_untouched) {
             for (position, tries) in self.tries.iter().enumerate() {
                 self.queue.put_back(position, tries.failures, None);
@@ -202,6 +203,10 @@ impl<'a, M: Messages> BatchState<'a, M> {
             self.track_if_needed();
         }
         match answer {
+            Ok(results) if self.tries.is_empty() => {
+                self.outcomes = results.into_iter().map(Result::ok).collect();
+                (call.report.is_answered, call.last_stored) = (true, Some(len - 1));
+            }
             Ok(results) => {
                 for (position, result) in positions.zip(results) {
                     self.record_one(&mut call, position, result);
@@ -228,7 +233,6 @@ impl<'a, M: Messages> BatchState<'a, M> {
         call.report
     }
 
-    #[inline(always)]
     fn record_one(&mut self, call: &mut Recording, at: usize, result: Result<Outcome, BoxError>) {
         let was_stored = is_stored(&result);
         match result {
@@ -329,7 +333,6 @@ impl<'a, M: Messages> BatchState<'a, M> {
         counts && tries.counted >= most
     }
 
-    #[inline(always)]
     fn settle(&mut self, position: usize, outcome: Outcome) {
         if !outcome.is_failure() {
             (self.queue).settle(position, |next| self.tries[next].failures);
@@ -351,6 +354,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
 
     /// Diverts all that is left, whatever the budget, and says how many that was.
     pub(super) fn divert_rest(&mut self, poison: &Poison) -> usize {
+        self.track_if_needed();
         let rest: Vec<_> = self.unsettled().collect();
         for &position in &rest {
             let outcome = (self.options.on_poison).apply(self.datum(position), poison, |_| true);
@@ -361,6 +365,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
 
     /// Fails the messages that were never sent, and says how many go back to the engine in all.
     pub(super) fn fail_rest(&mut self, failure: &Outcome) -> usize {
+        self.track_if_needed();
         for (position, outcome) in self.outcomes.iter_mut().enumerate() {
             if !self.queue.is_behind(position) {
                 outcome.get_or_insert_with(|| failure.clone());

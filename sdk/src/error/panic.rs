@@ -30,6 +30,7 @@ pub fn catch<F: Future>(future: F) -> impl Future<Output = Result<F::Output, Pan
 /// ```
 /// assert!(udsink::connector::catch_panic_in(|| "seven".parse::<u8>().unwrap()).is_err());
 /// ```
+#[inline]
 pub fn catch_fn<T>(call: impl FnOnce() -> T) -> Result<T, Panic> {
     std::panic::catch_unwind(AssertUnwindSafe(call)).map_err(panic)
 }
