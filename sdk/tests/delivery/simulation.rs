@@ -267,7 +267,10 @@ impl World {
                     let messages = messages.collect::<Result<Vec<_>, _>>()?;
                     model.receive(messages.len()).await?;
                     let store = |&message: &i64| match model.judge(message) {
-                        Ok(()) => model.write(message).into(),
+                        Ok(()) => {
+                            model.write(message);
+                            udsink::Outcome::success()
+                        }
                         Err(error) if udsink::Poison::is_in(&*error) => udsink::Outcome::fallback(),
                         Err(error) => udsink::Outcome::failure(error),
                     };
