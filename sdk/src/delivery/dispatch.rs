@@ -281,7 +281,7 @@ fn end(batch: &mut BatchState<'_, impl Messages>, destination: &Destination, end
             batch.fail_rest(&Outcome::failure("not sent, because the sink is stopping"));
         }
         Ending::HoldLimit => {
-            let text = format_args!("not sent, because the destination stores nothing: {cause}");
+            let text = format!("not sent, because the destination stores nothing: {cause}");
             metrics.handed_back(name, batch.fail_rest(&Outcome::failure(text)), cause);
         }
         Ending::PartitionDown => {
