@@ -9,7 +9,7 @@ use super::settings::Limits;
 use super::status::gone;
 use crate::Datum;
 
-/// The largest message that a reader keeps from one batch to the next, in bytes.
+/// The largest message that a reader keeps after its batch, in bytes.
 const MAX_KEPT: usize = 1 << 20;
 
 pub(super) struct Reader {
@@ -21,10 +21,10 @@ pub(super) struct Reader {
     partial: BytesMut,
     /// How many messages the previous batch had, which the next is likely to have too.
     usual_len: usize,
-    /// The previous batch's last message, kept until the next batch has been read. Its buffer was
-    /// allocated last, so while it lives the allocator keeps the memory before it for reuse. Without
-    /// it, each large batch gets fresh memory from the kernel, which costs about 50% more CPU time.
-    last: Option<Datum>,
+    /// The last message of each of the latest batches. An allocator gives memory back to the kernel
+    /// only above the highest buffer that is in use, so these keep a batch's memory for the next.
+    /// Getting it from the kernel afresh for each batch can double the CPU time.
+    kept: [Option<Datum>; 4],
 }
 
 impl Reader {
@@ -35,7 +35,7 @@ impl Reader {
             piece: Bytes::new(),
             partial: BytesMut::new(),
             usual_len: 0,
-            last: None,
+            kept: Default::default(),
         }
     }
 
@@ -78,7 +78,8 @@ impl Reader {
         }
         self.usual_len = datums.len();
         let is_small = |datum: &&Datum| datum.encoded().len() <= MAX_KEPT;
-        self.last = datums.last().filter(is_small).cloned();
+        self.kept.rotate_right(1);
+        self.kept[0] = datums.last().filter(is_small).cloned();
         Ok(datums)
     }
 
