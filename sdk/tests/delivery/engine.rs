@@ -52,7 +52,9 @@ impl Engine {
         sink: &(impl Sinker + Sync + ?Sized),
         requests: impl IntoIterator<Item = Request>,
     ) -> Vec<Fate> {
-        let datums: Vec<Datum> = requests.into_iter().map(Into::into).collect();
+        // A backoff's jitter comes from the id, so fixed ids make a run repeat itself.
+        let numbered = |(index, request): (usize, Request)| request.id(index.to_string()).into();
+        let datums: Vec<Datum> = requests.into_iter().enumerate().map(numbered).collect();
         let (context, mut fates) = (Context::default(), vec![None; datums.len()]);
         for batch in Vec::from_iter(0..datums.len()).chunks(self.batch_len) {
             let (mut open, mut backoff) = (batch.to_vec(), self.backoff.0);

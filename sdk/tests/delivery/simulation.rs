@@ -306,7 +306,9 @@ impl World {
             // Halving a call sends its messages about twice more.
             let search = 2 * call(self.engine.batch_len.min(self.per_stream)).min(self.timeout);
             if model.traits.always_fails(message) {
-                allowed += search + 16 * (probe_gap + call(1)) + engine_wait;
+                // The shorter the hold limit, the more often the engine's backoff comes between tries.
+                let waits = engine_wait.mul_f64((10 * SECOND).div_duration_f64(self.hold_limit));
+                allowed += search + 16 * (probe_gap + call(1)) + waits;
             } else if model.traits.is_poison(message) {
                 allowed += search;
             }
