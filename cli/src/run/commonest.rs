@@ -33,20 +33,20 @@ struct Group {
 
 impl Commonest {
     pub(super) fn add(&mut self, kind: Option<&str>, text: Option<&str>, line: u64) {
-        let first_text = excerpt(text.unwrap_or_default(), SHOWN_WIDTH);
+        let first_text = || excerpt(text.unwrap_or_default(), SHOWN_WIDTH);
         let key = match (kind, text) {
             (Some(kind), _) => Key::Kind(excerpt(kind, SHOWN_WIDTH)),
-            (None, Some(_)) => Key::Text(first_text.clone()),
+            (None, Some(_)) => Key::Text(first_text()),
             (None, None) => return,
         };
         self.total += 1;
         if self.groups.len() < COUNTED || self.groups.contains_key(&key) {
-            let new = Group {
+            let new = || Group {
                 count: 0,
                 first_line: line,
-                first_text,
+                first_text: first_text(),
             };
-            self.groups.entry(key).or_insert(new).count += 1;
+            self.groups.entry(key).or_insert_with(new).count += 1;
         }
     }
 

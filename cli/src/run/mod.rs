@@ -5,6 +5,7 @@ mod batches;
 mod commonest;
 mod pod;
 mod progress;
+mod read_ahead;
 mod remote;
 mod sender;
 mod summary;
@@ -21,7 +22,7 @@ use crate::{error::Failed, signals::Signals, terminal};
 const INTERRUPTED_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut batches = Batches::open(args.input.as_deref(), args.format, args.batch_size as usize)?;
+    let batches = Batches::open(args.input.as_deref(), args.format, args.batch_size as usize)?;
     let results = args.results.as_deref();
     ensure!(
         !results.is_some_and(|path| batches.come_from(path)),
@@ -45,7 +46,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             summary: &mut summary,
             signals: &mut signals,
         };
-        sender.send_all(&mut batches, &sinks).await.map(|()| sinks)
+        sender.send_all(&batches, &sinks).await.map(|()| sinks)
     };
     let sent = sent.await;
 

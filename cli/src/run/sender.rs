@@ -1,6 +1,6 @@
 //! Sends batches through the engine, one at a time.
 
-use std::{cmp::Reverse, collections::HashSet, time::Duration};
+use std::{cmp::Reverse, collections::HashSet};
 
 use anyhow::{Context, bail};
 use udsink::Datum;
@@ -13,7 +13,6 @@ use crate::{error::Failed, signals::Signals, terminal};
 
 /// How much of the error that ends a run is shown: enough for the remedy that it may end in.
 const ERROR_WIDTH: usize = 2000;
-const GATHER_AFTER: Duration = Duration::from_millis(1);
 
 pub(super) struct Sender<'a> {
     pub(super) args: &'a Args,
@@ -26,42 +25,26 @@ impl Sender<'_> {
     /// Returns once every message of the input is settled, or says why not.
     pub(super) async fn send_all(
         &mut self,
-        batches: &mut Batches,
+        batches: &Batches,
         sinks: &Remotes,
     ) -> anyhow::Result<()> {
         let engine = engine(self.args, sinks);
         let mut progress = Progress::new(!batches.typed);
         let mut noted = HashSet::new();
         while let Some(batch) = self.watch(batches.next(), &mut progress).await?? {
-            let origins: Vec<_> = (batch.iter())
-                .map(|message| (message.datum.id().to_owned(), message.line))
-                .collect();
-            let datums = batch.into_iter().map(|message| message.datum);
-            let gather = async {
-                // After the batch is on its way, so that only the sink's time is used for this.
-                tokio::time::sleep(GATHER_AFTER).await;
-                batches.fill().await;
-                std::future::pending().await
-            };
-            let delivery = async {
-                tokio::select! {
-                    biased;
-                    deliveries = engine.run(datums) => deliveries,
-                    never = gather => never,
-                }
-            };
+            let delivery = engine.run(batch.datums.iter().cloned());
             let delivered = self.watch(delivery, &mut progress).await;
             let retry_counts = sinks.primary.take_retry_counts().await;
             let deliveries = match delivered {
                 Ok(deliveries) => deliveries,
                 // The engine acknowledges a batch to its source whole, or not at all.
                 Err(Failed(cause)) => {
-                    let rows = origins.into_iter().map(|(id, line)| Row {
-                        attempts: 1 + retry_counts.get(&id).unwrap_or(&0),
-                        id,
+                    let rows = (batch.datums.iter().zip(batch.lines)).map(|(datum, line)| Row {
+                        id: datum.id(),
                         line,
+                        attempts: 1 + retry_counts.get(datum.id()).unwrap_or(&0),
                         status: Status::Failed,
-                        error: Some("the run ended during its batch".to_owned()),
+                        error: Some("the run ended during its batch"),
                         reason: None,
                         reason_kind: None,
                     });
@@ -71,7 +54,7 @@ impl Sender<'_> {
             };
 
             print_unrouted(&deliveries, sinks, &mut noted).context("cannot write to stdout")?;
-            let rows: Vec<_> = origins.into_iter().zip(deliveries).map(row).collect();
+            let rows: Vec<_> = deliveries.iter().zip(batch.lines).map(row).collect();
             self.summary.add(&rows)?;
             // A message that was only waiting to be forwarded has failed too, but has no error.
             let failed = rows.iter().filter(|row| row.status == Status::Failed);
@@ -81,7 +64,7 @@ impl Sender<'_> {
                     "the message on line {} ran out of retries, so no later batch was sent: \
                      see --retries and --on-failure\nIts last error: {}",
                     row.line,
-                    terminal::excerpt(row.error.as_deref().unwrap_or_default(), ERROR_WIDTH),
+                    terminal::excerpt(row.error.unwrap_or_default(), ERROR_WIDTH),
                 )));
             }
         }
@@ -119,16 +102,16 @@ fn engine<'a>(args: &Args, sinks: &'a Remotes) -> Engine<'a> {
     engine
 }
 
-fn row(((id, line), delivery): ((String, u64), Delivery)) -> Row {
+fn row((delivery, line): (&Delivery, u64)) -> Row<'_> {
     let forwarded = delivery.forwarded.as_ref();
     Row {
-        id,
+        id: delivery.datum.id(),
         line,
         status: Status::from(delivery.fate),
         attempts: delivery.attempts,
-        error: delivery.error,
-        reason: forwarded.and_then(Datum::fallback_reason).map(String::from),
-        reason_kind: forwarded.and_then(Datum::fallback_kind).map(String::from),
+        error: delivery.error.as_deref(),
+        reason: forwarded.and_then(Datum::fallback_reason),
+        reason_kind: forwarded.and_then(Datum::fallback_kind),
     }
 }
 

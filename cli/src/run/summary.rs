@@ -58,17 +58,17 @@ impl Status {
 
 /// A line of the results file.
 #[derive(Serialize)]
-pub(super) struct Row {
-    pub(super) id: String,
+pub(super) struct Row<'a> {
+    pub(super) id: &'a str,
     pub(super) line: u64,
     pub(super) status: Status,
     pub(super) attempts: u32,
-    pub(super) error: Option<String>,
+    pub(super) error: Option<&'a str>,
     /// Why it was diverted to the fallback sink.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) reason: Option<String>,
+    pub(super) reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) reason_kind: Option<String>,
+    pub(super) reason_kind: Option<&'a str>,
 }
 
 pub(super) struct Summary {
@@ -106,13 +106,12 @@ impl Summary {
         self.start = Instant::now();
     }
 
-    pub(super) fn add(&mut self, rows: &[Row]) -> anyhow::Result<()> {
+    pub(super) fn add(&mut self, rows: &[Row<'_>]) -> anyhow::Result<()> {
         for row in rows {
             *self.statuses.entry(row.status).or_default() += 1;
             self.retried += u64::from(row.attempts > 1);
-            self.errors.add(None, row.error.as_deref(), row.line);
-            self.reasons
-                .add(row.reason_kind.as_deref(), row.reason.as_deref(), row.line);
+            self.errors.add(None, row.error, row.line);
+            self.reasons.add(row.reason_kind, row.reason, row.line);
         }
         let Some((failure, file)) = &mut self.results else {
             return Ok(());

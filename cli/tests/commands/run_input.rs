@@ -59,6 +59,17 @@ fn a_pause_on_a_pipe_sends_a_partial_batch() {
 }
 
 #[test]
+fn a_file_loses_nothing_at_the_edge_of_a_batch() {
+    for (size, lines, sizes) in [(1, 3, &[1, 1, 1][..]), (2, 4, &[2, 2]), (5, 1, &[1])] {
+        let scratch = Scratch::new();
+        let flags = format!("--batch-size {size} -- SCRIPTED");
+        scratch.run(&flags, &"ok\n".repeat(lines)).exits(0);
+        let got: Vec<_> = scratch.batches("primary").iter().map(Vec::len).collect();
+        assert_eq!(got, sizes);
+    }
+}
+
+#[test]
 fn a_bad_record_ends_the_run_after_those_before_it() {
     let scratch = Scratch::new();
     let input = "{\"value\": 1}\n\n{\"valu\": 2}\n{\"value\": 3}\n";

@@ -1,0 +1,117 @@
+//! Gathers the next batch while the sink works on the one before.
+
+use std::{collections::HashSet, mem, time::Duration};
+
+use bytes::BytesMut;
+use prost::Message as _;
+use tokio::{runtime::Handle, sync::watch, time::timeout};
+use udsink::Datum;
+use udsink_proto::MAX_FRAME_SIZE;
+
+use crate::input::{self, Entry, Reader};
+
+/// The most that a batch holds. Any one message fits.
+const MAX_BYTES: usize = MAX_FRAME_SIZE;
+/// Small messages share buffers of this size, which saves two allocations for each.
+const BUFFER_LEN: usize = 64 << 10;
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub(super) datums: Vec<Datum>,
+    /// The line of the input on which each message starts.
+    pub(super) lines: Vec<u64>,
+}
+
+/// What has been read and not yet taken.
+#[derive(Default)]
+struct Next {
+    batch: Batch,
+    /// Whether the batch can take no more, so that the reader waits.
+    is_full: bool,
+    /// How the input ended, after this batch.
+    end: Option<Result<(), input::Error>>,
+}
+
+/// It holds one batch, and at most one message more.
+pub(super) struct ReadAhead(watch::Sender<Next>);
+
+impl ReadAhead {
+    /// Reads on a thread that nobody waits for, since a read from a pipe cannot be cancelled.
+    pub(super) fn start(reader: Reader, batch_size: usize) -> Self {
+        let (next, runtime) = (watch::Sender::default(), Handle::current());
+        let shared = next.clone();
+        std::thread::spawn(move || {
+            let end = gather(reader, batch_size, &shared, &runtime);
+            shared.send_modify(|next| next.end = Some(end));
+        });
+        Self(next)
+    }
+
+    /// Waits for a message, and then for the batch to fill, for at most `patience`.
+    ///
+    /// A batch is never empty. The messages before a bad record come before its error.
+    pub(super) async fn take(&self, patience: Duration) -> Result<Option<Batch>, input::Error> {
+        let has_started = |next: &Next| !next.batch.lines.is_empty() || next.end.is_some();
+        let is_complete = |next: &Next| next.is_full || next.end.is_some();
+        until(&self.0, has_started).await;
+        let _ = timeout(patience, until(&self.0, is_complete)).await;
+
+        let mut taken = Ok(None);
+        self.0.send_modify(|next| {
+            next.is_full = false;
+            taken = match next.batch.lines.is_empty() {
+                true => next.end.replace(Ok(())).transpose().map(|_| None),
+                false => Ok(Some(mem::take(&mut next.batch))),
+            };
+        });
+        taken
+    }
+}
+
+async fn until(next: &watch::Sender<Next>, condition: impl FnMut(&Next) -> bool) {
+    // This fails only once there is no sender, and `next` is one.
+    let _ = next.subscribe().wait_for(condition).await;
+}
+
+fn gather(
+    reader: Reader,
+    batch_size: usize,
+    shared: &watch::Sender<Next>,
+    runtime: &Handle,
+) -> Result<(), input::Error> {
+    let mut buffer = BytesMut::with_capacity(BUFFER_LEN);
+    // Those of the batch that is being gathered.
+    let (mut ids, mut bytes) = (HashSet::new(), 0);
+    for entry in reader {
+        let Entry { line, mut request } = entry?;
+        buffer.reserve(request.encoded_len());
+        request.encode(&mut buffer).expect("a buffer grows");
+        let datum = Datum::decode(buffer.split().freeze()).expect("a request is a datum");
+        let len = datum.encoded().len();
+
+        let (mut waiting, mut is_full) = (Some(datum), false);
+        while waiting.is_some() {
+            shared.send_if_modified(|next| {
+                let is_first = next.batch.lines.is_empty();
+                if is_first {
+                    ids.clear();
+                    bytes = 0;
+                }
+                // The engine never puts an id in one batch twice.
+                if is_first || (bytes + len <= MAX_BYTES && !ids.contains(&request.id)) {
+                    ids.insert(mem::take(&mut request.id));
+                    bytes += len;
+                    next.batch.datums.extend(waiting.take());
+                    next.batch.lines.push(line);
+                }
+                is_full = waiting.is_some() || next.batch.lines.len() == batch_size;
+                next.is_full = is_full;
+                is_first || is_full
+            });
+            if is_full {
+                runtime.block_on(until(shared, |next| !next.is_full));
+            }
+        }
+    }
+    Ok(())
+}
