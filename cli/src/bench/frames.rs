@@ -11,7 +11,7 @@ use bytes::{Bytes, BytesMut};
 use memchr::memmem;
 use prost::Message;
 use udsink_proto::engine::frame;
-use udsink_proto::sink::v1::{SinkResponse, sink_request::Request, sink_response};
+use udsink_proto::sink::v1::sink_request::Request;
 
 use super::messages::{
     EVENT_SECONDS, ID_PREFIX, KEY_PREFIX, MARK_DIGITS, SERIAL, WATERMARK_SECONDS,
@@ -92,18 +92,7 @@ impl Frames {
     pub(super) fn new(messages: &Messages) -> Self {
         let load = messages.load;
         let indexes = 0..load.batch_size;
-        let acknowledgement = |index| {
-            let result = sink_response::Result {
-                id: id(load, index),
-                ..Default::default()
-            };
-            SinkResponse {
-                results: vec![result],
-                ..Default::default()
-            }
-            .encode_to_vec()
-        };
-        let first = acknowledgement(0);
+        let first = frame::acknowledgements([id(load, 0)]);
         let serial = memmem::find(&first, SERIAL.as_bytes()).unwrap_or_default();
         Self {
             layouts: (messages.templates.iter())
@@ -111,7 +100,7 @@ impl Frames {
                 .collect(),
             pieces: frame::batch(indexes.clone().map(|index| messages.request(index))).collect(),
             acknowledgement: (first.len(), serial),
-            acknowledgements: indexes.flat_map(acknowledgement).collect(),
+            acknowledgements: frame::acknowledgements(indexes.map(|index| id(load, index))),
             keys: load.keys,
             next_key: 0,
         }
@@ -159,12 +148,6 @@ impl Frames {
 
     pub(super) fn pieces(&self) -> &[Bytes] {
         &self.pieces
-    }
-
-    /// Whether `frame` is whole acknowledgements, and the next after the first `matched` bytes.
-    pub(super) fn continues_with(&self, matched: usize, frame: &[u8]) -> bool {
-        frame.len().is_multiple_of(self.acknowledgement.0)
-            && self.acknowledgements[matched..].starts_with(frame)
     }
 
     pub(super) fn acknowledgements(&self) -> &[u8] {

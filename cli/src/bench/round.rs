@@ -8,7 +8,7 @@ use futures_util::future::{join_all, try_join_all};
 use hdrhistogram::Histogram;
 use prost::Message;
 use udsink_proto::Role;
-use udsink_proto::engine::{Breach, Connection, Stream, align};
+use udsink_proto::engine::{Connection, Stream, align};
 use udsink_proto::sink::v1::{SinkResponse, Status, sink_response};
 
 use super::{args::Args, frames::Frames, messages::Messages, report::Figures, usage};
@@ -134,28 +134,14 @@ impl LoadStream<'_> {
         tokio::task::yield_now().await;
         self.prepare(serial);
 
-        // Decoding the results would cost as much as a fast sink spends on making them. So while
-        // they are the very bytes expected, they are only compared.
         let expected = self.frames.acknowledgements();
-        let (mut matched, mut others) = (0, Vec::new());
-        loop {
-            let frame = self.stream.recv_raw().await?.ok_or(Breach::Closed)?;
-            if others.is_empty() && self.frames.continues_with(matched, &frame) {
-                matched += frame.len();
-                continue;
-            }
-            match SinkResponse::decode(frame).map_err(|error| Failed(error.to_string()))? {
-                frame if frame.status.is_some_and(|status| status.eot) => break,
-                frame => others.extend(frame.results),
-            }
-        }
+        let unexpected = self.stream.results_unless(expected).await?;
         let latency = start.elapsed();
 
-        if matched < expected.len() || !others.is_empty() {
+        if let Some(results) = unexpected {
             let all = SinkResponse::decode(expected)?.results;
             let ids: Vec<_> = all.iter().map(|result| &result.id).collect();
-            others.extend(SinkResponse::decode(&expected[..matched])?.results);
-            for (index, result) in align(&ids, others)?.iter().enumerate() {
+            for (index, result) in align(&ids, results)?.iter().enumerate() {
                 stored(result, self.messages.template(index).line)?;
             }
         }

@@ -9,7 +9,7 @@ use udsink::testing::Reasons;
 use udsink::{Datum, Datums, Message, Outcome, Outcomes, Response, SinkRequest, Sinker};
 use udsink_conformance::launch::Endpoint;
 use udsink_proto::Role;
-use udsink_proto::engine::{Breach, Stream};
+use udsink_proto::engine::{Breach, Stream, align, frame};
 use udsink_proto::sink::v1::{Status, sink_request::Request, sink_response};
 
 use crate::{peer, terminal};
@@ -75,17 +75,16 @@ impl Remote {
 
         let mut stream = self.stream.lock().await;
         let started = Instant::now();
-        let (ids, encoded): (Vec<_>, Vec<_>) =
-            datums.iter().map(|one| (one.id(), request(one))).unzip();
-        let encoded: Vec<&[u8]> = encoded.iter().map(AsRef::as_ref).collect();
-        let exchange = stream.exchange_encoded(&ids, &encoded);
+        let exchange = self.send(&mut stream, &datums);
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
         let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
             // Reading says why the sink stopped listening.
             Err(Breach::Closed) => Err(stream.recv().await.err().unwrap_or(Breach::Closed)),
             exchanged => exchanged,
         };
-        let results = results.map_err(Fault::Breach)?;
+        let Some(results) = results.map_err(Fault::Breach)? else {
+            return Ok(vec![Outcome::success(); datums.len()].into());
+        };
         self.check_statuses(&results)?;
         if started.elapsed() >= SLOW_TRY {
             self.note_failures(&results, started.elapsed());
@@ -100,6 +99,39 @@ impl Remote {
             reasons.fallback(datum)
         };
         Ok(results.into_iter().zip(&datums).map(explained).collect())
+    }
+
+    /// Sends a batch, and gives its results in order, or `None` if they are all plain successes.
+    async fn send(
+        &self,
+        stream: &mut Stream,
+        datums: &[Datum],
+    ) -> Result<Option<Vec<sink_response::Result>>, Breach> {
+        let requests: Vec<_> = datums.iter().map(|datum| self.request(datum)).collect();
+        for piece in frame::encoded_batch(requests) {
+            stream.send(piece).await?;
+            // The connection writes it now, so that the sink can start and its memory is reused.
+            tokio::task::yield_now().await;
+        }
+        let ids: Vec<_> = datums.iter().map(Datum::id).collect();
+        let results = stream
+            .results_unless(&frame::acknowledgements(&ids))
+            .await?;
+        results.map(|results| align(&ids, results)).transpose()
+    }
+
+    /// The message as the real engine would send it. The test engine puts a fallback's reason in the
+    /// message. The real one does not, so the fallback sink has to find it in the socket directory.
+    fn request<'a>(&self, datum: &'a Datum) -> Cow<'a, [u8]> {
+        let has_reason = || datum.fallback_reason().or(datum.fallback_kind()).is_some();
+        if self.role != Role::Fallback || !has_reason() {
+            return datum.encoded().into();
+        }
+        let mut request = Request::decode(datum.encoded()).expect("a datum is a request");
+        if let Some(metadata) = &mut request.metadata {
+            metadata.sys_metadata.remove(SDK_GROUP);
+        }
+        request.encode_to_vec().into()
     }
 
     fn note_failures(&self, results: &[sink_response::Result], time: Duration) {
@@ -160,19 +192,6 @@ impl Sinker for Remote {
             }
         }
     }
-}
-
-/// The message as the real engine would send it. The test engine puts a fallback's reason in the
-/// message. The real one does not, so the fallback sink has to find it in the socket directory.
-fn request(datum: &Datum) -> Cow<'_, [u8]> {
-    if datum.fallback_reason().or(datum.fallback_kind()).is_none() {
-        return datum.encoded().into();
-    }
-    let mut request = Request::decode(datum.encoded()).expect("a datum is a request");
-    if let Some(metadata) = &mut request.metadata {
-        metadata.sys_metadata.remove(SDK_GROUP);
-    }
-    request.encode_to_vec().into()
 }
 
 fn outcome(result: sink_response::Result) -> Outcome {

@@ -238,6 +238,35 @@ fn a_breach_is_named_with_its_ids_and_fails_its_batch() {
 }
 
 #[test]
+fn results_that_start_as_acknowledgements_in_order_are_still_checked() {
+    for (order, last, results, complaint) in [
+        ("0,1,2", "ok", ["success/1"; 3], ""),
+        ("0,2,1", "ok", ["success/1"; 3], ""),
+        (
+            "0,1,2",
+            "nack",
+            ["success/1", "success/1", "nack/1"],
+            "1 of 3",
+        ),
+        ("0,1", "ok", ["failed/1"; 3], r#"missing: ["input-3-0"]"#),
+        (
+            "0,1,2,0",
+            "ok",
+            ["failed/1"; 3],
+            r#"repeated: ["input-1-0"]"#,
+        ),
+    ] {
+        let scratch = Scratch::new();
+        let mut run = scratch.run("-- SCRIPTED", &format!("ok\nok\n{last}\n"));
+        let status = i32::from(!complaint.is_empty());
+        run.env("SCRIPTED_ORDER", order)
+            .exits(status)
+            .says(complaint);
+        assert_eq!(scratch.results(), results, "{order}");
+    }
+}
+
+#[test]
 fn attempts_are_counted_in_a_batch_that_a_breach_ends() {
     let scratch = Scratch::new();
     scratch.run(ALL_ROLES, "flaky 2\nconfirm|twice\n").exits(1);

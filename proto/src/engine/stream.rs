@@ -30,18 +30,6 @@ impl Stream {
         align(&ids, self.results().await?)
     }
 
-    /// Like [`exchange`](Self::exchange), for each request's id and its encoded bytes.
-    pub async fn exchange_encoded(
-        &mut self,
-        ids: &[&str],
-        requests: &[&[u8]],
-    ) -> Result<Vec<sink_response::Result>, Breach> {
-        for piece in frame::pieces(requests.iter().copied().map(frame::encoded)) {
-            self.send(piece).await?;
-        }
-        align(ids, self.results().await?)
-    }
-
     /// Sends any bytes: see [`frame`]. It waits while the sink pushes back. It fails with
     /// [`Breach::Closed`] if the sink has stopped reading, and [`recv`](Self::recv) may say why.
     pub async fn send(&mut self, bytes: Bytes) -> Result<(), Breach> {
@@ -59,22 +47,54 @@ impl Stream {
         self.0.recv().await
     }
 
-    /// Like [`recv`](Self::recv), and leaves the frame undecoded, for a driver that must be cheap.
-    pub async fn recv_raw(&mut self) -> Result<Option<Bytes>, Breach> {
-        self.0.recv_raw().await
-    }
-
     /// The results up to the next EOT, unchecked. Like the engine, it ignores any in the EOT frame.
     pub async fn results(&mut self) -> Result<Vec<sink_response::Result>, Breach> {
-        let mut results = Vec::new();
+        Ok(self.results_unless(&[]).await?.unwrap_or_default())
+    }
+
+    /// Like [`results`](Self::results), but `None` if they are the `expected`
+    /// [acknowledgements](frame::acknowledgements).
+    ///
+    /// Those are only compared, because decoding them costs as much as a fast sink's own work.
+    pub async fn results_unless(
+        &mut self,
+        expected: &[u8],
+    ) -> Result<Option<Vec<sink_response::Result>>, Breach> {
+        let (mut matched, mut others) = (0, Vec::new());
         loop {
-            let mut frame = self.recv().await?.ok_or(Breach::Closed)?;
-            if frame.status.is_some_and(|status| status.eot) {
-                return Ok(results);
+            let frame = self.0.recv_raw().await?.ok_or(Breach::Closed)?;
+            if others.is_empty() && expected[matched..].starts_with(&frame) && is_whole(&frame) {
+                matched += frame.len();
+                continue;
             }
-            results.append(&mut frame.results);
+            match decode::<SinkResponse>(&frame)? {
+                frame if frame.status.is_some_and(|status| status.eot) => break,
+                frame => others.extend(frame.results),
+            }
+        }
+        if matched == expected.len() && others.is_empty() {
+            return Ok(None);
+        }
+        let mut results = decode::<SinkResponse>(&expected[..matched])?.results;
+        results.append(&mut others);
+        Ok(Some(results))
+    }
+}
+
+/// Whether some acknowledgements end where one of them does.
+fn is_whole(mut results: &[u8]) -> bool {
+    while let Some(mut rest) = results.get(1..) {
+        let len = prost::decode_length_delimiter(&mut rest).ok();
+        match len.and_then(|len| rest.get(len..)) {
+            Some(after) => results = after,
+            None => return false,
         }
     }
+    true
+}
+
+fn decode<T: prost::Message + Default>(frame: &[u8]) -> Result<T, Breach> {
+    Ok(T::decode(frame).map_err(|error| Status::internal(error.to_string()))?)
 }
 
 impl fmt::Debug for Stream {
@@ -122,8 +142,7 @@ impl Call {
     }
 
     pub(super) async fn recv<T: prost::Message + Default>(&mut self) -> Result<Option<T>, Breach> {
-        let frame = self.recv_raw().await?.map(T::decode).transpose();
-        Ok(frame.map_err(|error| Status::internal(error.to_string()))?)
+        self.recv_raw().await?.as_deref().map(decode).transpose()
     }
 
     async fn recv_raw(&mut self) -> Result<Option<Bytes>, Breach> {
@@ -157,5 +176,17 @@ impl Decoder for Raw {
 
     fn decode(&mut self, frame: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
         Ok(Some(frame.copy_to_bytes(frame.remaining())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_that_ends_inside_an_acknowledgement_is_not_whole() {
+        let all = frame::acknowledgements(["ab", &"x".repeat(200)]);
+        let ends = (0..=all.len()).filter(|&len| is_whole(&all[..len]));
+        assert_eq!(Vec::from_iter(ends), [0, 6, all.len()]);
     }
 }
