@@ -1,6 +1,6 @@
 //! Prepares a batch for the driver: converts its messages, and groups them by partition.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
@@ -12,13 +12,15 @@ use crate::delivery::{Driver, KeyOrder, Partition};
 use crate::error::panic;
 use crate::{BoxError, Context, Datum, Outcome, Outcomes};
 
-type Reader<T, R> = Box<dyn Fn(&Item<T>) -> R + Send + Sync>;
+/// Writes into a buffer, so that a name which has come before needs no allocation.
+type WriteName<T> = Box<dyn Fn(&Item<T>, &mut String) + Send + Sync>;
+type HashKey<T> = Box<dyn Fn(&Item<T>) -> Option<u64> + Send + Sync>;
 
 /// The user's functions that read a message.
 pub(super) struct Intake<T> {
     convert: Boxed<T>,
-    partition: Option<Reader<T, String>>,
-    order: Option<Reader<T, Option<u64>>>,
+    partition: Option<WriteName<T>>,
+    order: Option<HashKey<T>>,
     hasher: RandomState,
 }
 
@@ -36,6 +38,24 @@ pub(super) struct Plan {
     is_over_budget: bool,
 }
 
+/// The partitions of a batch, in the order in which they came, with their items' positions.
+#[derive(Default)]
+struct Groups {
+    all: Vec<(String, Vec<usize>)>,
+    numbers: HashMap<String, usize>,
+}
+
+impl Groups {
+    fn add(&mut self, name: &str, position: usize) {
+        let number = self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.numbers.insert(name.to_owned(), self.all.len());
+            self.all.push((name.to_owned(), Vec::new()));
+            self.all.len() - 1
+        });
+        self.all[number].1.push(position);
+    }
+}
+
 impl<T> Intake<T> {
     pub(super) fn new(convert: Boxed<T>) -> Self {
         Self {
@@ -50,7 +70,10 @@ impl<T> Intake<T> {
         &mut self,
         partition: impl Fn(&Item<T>) -> P + Send + Sync + 'static,
     ) {
-        self.partition = Some(Box::new(move |item| partition(item).to_string()));
+        self.partition = Some(Box::new(move |item, name| {
+            name.clear();
+            write!(name, "{}", partition(item)).expect("the partition's name can be displayed");
+        }));
     }
 
     /// Two keys with one hash are only kept in order without need.
@@ -89,7 +112,8 @@ impl<T> Intake<T> {
             len,
             is_over_budget: false,
         };
-        let (mut items, mut names) = (Vec::with_capacity(len), Vec::new());
+        let mut items = Vec::with_capacity(len);
+        let (mut groups, mut name) = (Groups::default(), String::new());
         let has_readers = self.partition.is_some() || self.order.is_some();
         for (index, datum) in datums.iter().enumerate() {
             if (plan.outcomes.as_ref()).is_some_and(|order| order.holds_back(index, datum)) {
@@ -98,9 +122,13 @@ impl<T> Intake<T> {
             let converted = panic::catch_fn(|| {
                 let item = Item::within(context.clone(), (self.convert)(datum)?, datum.clone());
                 if has_readers {
-                    let name = self.partition.as_ref().map(|partition| partition(&item));
-                    (plan.order_keys).extend(self.order.as_ref().map(|key| key(&item)));
-                    names.extend(name);
+                    // Nothing is noted until both functions have returned, since either may panic.
+                    let key = self.order.as_ref().map(|key| key(&item));
+                    if let Some(write_name) = &self.partition {
+                        write_name(&item, &mut name);
+                        groups.add(&name, items.len());
+                    }
+                    plan.order_keys.extend(key);
                 }
                 items.push(item);
                 Ok::<(), BoxError>(())
@@ -119,11 +147,11 @@ impl<T> Intake<T> {
             };
             (plan.outcomes_from(index, driver)).settle(index, datum, outcome);
         }
-        if self.partition.is_some() {
+        if groups.all.len() > 1 {
             plan.outcomes_from(len, driver);
-            items = plan.group(items, names);
+            items = plan.group(items, groups);
         } else if !items.is_empty() {
-            let (name, range) = (None, 0..items.len());
+            let (name, range) = (groups.all.pop().map(|only| only.0), 0..items.len());
             plan.partitions.push(Partition { name, range });
         }
         (items, plan)
@@ -141,17 +169,9 @@ impl Plan {
     }
 
     /// Puts each partition's items together, in the order in which they came.
-    fn group<T>(&mut self, items: Vec<T>, names: Vec<String>) -> Vec<T> {
-        let (mut numbers, mut groups) = (HashMap::default(), Vec::<(String, Vec<usize>)>::new());
-        for (at, name) in names.into_iter().enumerate() {
-            let number = *numbers.entry(name).or_insert_with_key(|name| {
-                groups.push((name.clone(), Vec::new()));
-                groups.len() - 1
-            });
-            groups[number].1.push(at);
-        }
+    fn group<T>(&mut self, items: Vec<T>, groups: Groups) -> Vec<T> {
         let mut order = Vec::with_capacity(items.len());
-        for (name, members) in groups {
+        for (name, members) in groups.all {
             let (name, range) = (Some(name), order.len()..order.len() + members.len());
             self.partitions.push(Partition { name, range });
             order.extend(members);

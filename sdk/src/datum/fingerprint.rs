@@ -67,10 +67,11 @@ impl Fingerprint {
     }
 }
 
-/// In two halves, because a call of `write!` for each byte is slow.
+/// By hand, because `write!` takes half as long as the digest of a small message.
 pub(super) fn write_hex(digest: &[u8; 32], f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let (halves, _) = digest.as_chunks();
-    (halves.iter()).try_for_each(|&half| write!(f, "{:032x}", u128::from_be_bytes(half)))
+    let digit = |value: u8| b"0123456789abcdef"[usize::from(value)];
+    let pairs = digest.map(|byte| [digit(byte >> 4), digit(byte & 0xf)]);
+    f.write_str(str::from_utf8(pairs.as_flattened()).map_err(|_| fmt::Error)?)
 }
 
 impl fmt::Display for Fingerprint {

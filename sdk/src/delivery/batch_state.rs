@@ -30,7 +30,6 @@ pub(super) struct BatchState<'a, M: Messages> {
     queue: Queue,
     tries: Vec<Tries>,
     is_untouched: bool,
-
     /// Space for the next call's messages.
     taken: Vec<usize>,
 }
@@ -56,7 +55,6 @@ impl<'a, M: Messages> BatchState<'a, M> {
             queue: Queue::default(),
             tries: Vec::new(),
             is_untouched: true,
-
             taken: Vec::new(),
         };
         let handed_back = &destination.shared.handed_back;
@@ -92,9 +90,7 @@ impl<'a, M: Messages> BatchState<'a, M> {
         self.tries = tries;
         self.outcomes.resize(self.range.len(), None);
         if std::mem::take(&mut self.is_untouched) {
-            for (position, tries) in self.tries.iter().enumerate() {
-                self.queue.put_back(position, tries.failures, None);
-            }
+            (self.queue).put_all_back(self.tries.iter().map(|tries| tries.failures));
         }
     }
 

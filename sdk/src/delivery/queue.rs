@@ -47,6 +47,14 @@ impl Queue {
         }
     }
 
+    /// Takes every message out of the first call, which was never made.
+    pub(super) fn put_all_back(&mut self, failures: impl Iterator<Item = u32>) {
+        (self.links.iter_mut()).for_each(|link| link.is_in_call = false);
+        // Collecting is much quicker than inserting one by one.
+        let ranks = failures.zip(0..);
+        self.ready = ranks.filter(|rank| !self.is_behind(rank.1)).collect();
+    }
+
     #[inline]
     pub(super) fn is_behind(&self, position: usize) -> bool {
         self.links.get(position).is_some_and(|link| link.is_behind)

@@ -163,6 +163,11 @@ impl BulkAction {
         self.id.as_deref().filter(|_| !self.has_default_id)
     }
 
+    /// Enough bytes for its lines, unless its names are long.
+    pub(super) fn usual_len(&self) -> usize {
+        self.document.len() + 160
+    }
+
     pub(super) fn write(&self, body: &mut Vec<u8>) -> serde_json::Result<()> {
         body.extend_from_slice(match self.operation {
             Operation::Index => br#"{"index":"#,
@@ -193,7 +198,9 @@ fn one_line(document: Vec<u8>) -> Result<Vec<u8>, Poison> {
     if !json.starts_with('{') {
         return Err(Poison::new("the document is not a JSON object").kind("not_an_object"));
     }
-    if json.len() == document.len() && !json.contains('\n') && !json.contains('\r') {
+    // With no early exit, the compiler can look at many bytes at once.
+    let has_break = (json.bytes()).fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r'));
+    if json.len() == document.len() && !has_break {
         return Ok(document);
     }
     // In valid JSON, a line break can only be white space.

@@ -12,8 +12,8 @@ use crate::{BoxError, Poison, Skip};
 /// One item of a `_bulk` reply.
 #[derive(Deserialize)]
 pub(super) struct Answer<'a> {
-    #[serde(rename = "_id")]
-    pub(super) id: Option<String>,
+    #[serde(borrow, rename = "_id")]
+    id: Option<Text<'a>>,
     status: u16,
     #[serde(borrow, default)]
     result: Cow<'a, str>,
@@ -21,6 +21,10 @@ pub(super) struct Answer<'a> {
     #[serde(borrow)]
     error: Option<&'a RawValue>,
 }
+
+/// Directly inside an `Option`, a `Cow` would always be copied.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An error of the server, for one action or for a whole request.
 #[derive(Default, Deserialize)]
@@ -52,6 +56,10 @@ pub(super) enum Meaning {
 }
 
 impl Answer<'_> {
+    pub(super) fn id(&self) -> Option<&str> {
+        self.id.as_ref().map(|id| &*id.0)
+    }
+
     /// Whether it may come from an ingest pipeline, and not from a shard.
     pub(super) fn may_be_from_pipeline(&self) -> bool {
         self.result == "noop" || (self.error.is_some() && !self.cause().is_conflict())

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use tower::util::BoxCloneService;
 
 use super::action::BulkAction;
@@ -104,8 +106,7 @@ impl OpenSearch {
     ) -> Result<BatchSink<BulkAction, Post>, SetupError> {
         let convert = move |datum: &Datum| Ok::<_, BoxError>(action(datum)?.complete(datum)?);
         let index = |item: &Item<BulkAction>| {
-            let index = item.value.index.as_deref();
-            index.unwrap_or(DEFAULT_PARTITION).to_owned()
+            (item.value.index.clone()).map_or(Cow::Borrowed(DEFAULT_PARTITION), Cow::Owned)
         };
         let sink = (self.0.map_url(point_at_bulk))
             .header("Content-Type", "application/x-ndjson")
@@ -129,7 +130,7 @@ impl From<Http> for OpenSearch {
 }
 
 fn body(actions: &Batch<BulkAction>) -> Result<Vec<u8>, BoxError> {
-    let mut body = Vec::new();
+    let mut body = Vec::with_capacity(actions.values().map(BulkAction::usual_len).sum());
     (actions.values()).try_for_each(|action| action.write(&mut body))?;
     Ok(body)
 }

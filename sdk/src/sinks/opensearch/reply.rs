@@ -70,13 +70,14 @@ pub(super) fn read_items(reply: &HttpReply) -> Result<Vec<Result<(), BoxError>>,
     let answers = || items.iter().map(|item| &item.answer);
     let mut by_id = HashMap::<_, Vec<_>>::new();
     for answer in answers().filter(|answer| answer.may_be_from_pipeline()) {
-        by_id.entry(&answer.id).or_default().push(answer);
+        by_id.entry(answer.id()).or_default().push(answer);
     }
 
     let read = |(action, in_place): (&BulkAction, &Answer)| {
-        let found = (by_id.get(&action.id)).filter(|_| in_place.may_be_from_pipeline());
+        let id = action.id.as_deref();
+        let found = (by_id.get(&id)).filter(|_| in_place.may_be_from_pipeline());
         let answer = match found {
-            Some(found) if in_place.id != action.id => found[0],
+            Some(found) if in_place.id() != id => found[0],
             _ => in_place,
         };
         let meaning = answer.meaning(action);
