@@ -4,52 +4,61 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-/// Runs both in turns, and prints their rates and the median of the rounds' ratios.
+/// A name, and a function that writes all the messages and says how long that took.
+pub type Writer<'a> = (&'a str, &'a dyn Fn() -> Duration);
+
+/// Runs the writers in turns. It prints each one's rate, and the ratio of that to the first
+/// writer's in the same round.
 ///
-/// Each closure writes `messages` messages to an empty destination, and says how long that took.
+/// `measure` runs a writer against an empty destination, and checks that `messages` have arrived.
 /// One more round comes first to warm the server up, and is not counted.
 pub fn compare(
     rounds: usize,
     messages: usize,
-    mut bare: impl FnMut() -> Duration,
-    mut sink: impl FnMut() -> Duration,
+    writers: &[Writer<'_>],
+    measure: impl Fn(&dyn Fn() -> Duration) -> Duration,
 ) {
-    let rate = |time: Duration| messages as f64 / time.as_secs_f64();
-    let print = |name: &str, [bare, sink, ratio]: [f64; 3]| {
-        println!("{name:>8}  {bare:>13.0}  {sink:>8.0}  {ratio:>5.2}");
+    let print = |name: &str, cells: Vec<String>| {
+        let cells = String::from_iter(cells.iter().map(|cell| format!("{cell:>24}")));
+        println!("{name:>8}{cells}");
     };
-    println!("   round  bare client/s    sink/s  ratio");
+    let cell = |&[rate, ratio]: &[f64; 2]| format!("{rate:.0}/s  {ratio:.2}");
+    print("round", writers.iter().map(|it| it.0.to_owned()).collect());
+
     let mut rows = Vec::new();
     for round in 0..=rounds {
-        // Whichever goes second meets a warmer server, so they take turns to go first.
-        let (bare, sink) = if round % 2 == 0 {
-            (bare(), sink())
-        } else {
-            let sink = sink();
-            (bare(), sink)
-        };
-        let row = [rate(bare), rate(sink), rate(sink) / rate(bare)];
+        let mut rates = vec![0.0; writers.len()];
+        // A later one meets a warmer server, so they take turns to go first.
+        for turn in 0..writers.len() {
+            let index = (round + turn) % writers.len();
+            rates[index] = messages as f64 / measure(writers[index].1).as_secs_f64();
+        }
+        let row = Vec::from_iter(rates.iter().map(|&rate| [rate, rate / rates[0]]));
         if round == 0 {
-            print("warm-up", row);
+            print("warm-up", row.iter().map(cell).collect());
         } else {
-            print(&round.to_string(), row);
+            print(&round.to_string(), row.iter().map(cell).collect());
             rows.push(row);
         }
     }
-    let median = |column: usize| {
-        rows.sort_by(|a, b| a[column].total_cmp(&b[column]));
-        rows[rows.len() / 2][column]
+    let median = |writer: usize| {
+        cell(&[0, 1].map(|figure| {
+            let mut figures = Vec::from_iter(rows.iter().map(|row| row[writer][figure]));
+            figures.sort_by(f64::total_cmp);
+            figures[figures.len() / 2]
+        }))
     };
-    print("median", [0, 1, 2].map(median));
+    print("median", (0..writers.len()).map(median).collect());
 }
 
-/// How long `udsink run` takes to send a file in this format to an example, with its start and stop.
+/// How long `udsink run` with these flags takes to send a file to an example, with its start and
+/// stop.
 ///
 /// Both binaries must have been built beside the benchmark's own.
-pub fn time_sink(example: &str, env: &[(&str, &str)], format: &str, input: &Path) -> Duration {
+pub fn time_sink(example: &str, env: &[(&str, &str)], flags: &[&str], input: &Path) -> Duration {
     let benchmark = std::env::current_exe().expect("the benchmark's path");
     let mut command = Command::new(benchmark.with_file_name("udsink"));
-    command.args(["run", "--format", format, "--input"]);
+    command.arg("run").args(flags).arg("--input");
     command.arg(input).envs(env.iter().copied());
     command.arg("--").arg(benchmark.with_file_name(example));
     let start = Instant::now();

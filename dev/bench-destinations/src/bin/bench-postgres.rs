@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use bench_destinations::{Writer, compare, time_sink};
 use serde_json::json;
 use tokio_postgres::{Client, NoTls};
 
@@ -86,12 +87,8 @@ fn main() {
     };
     let env = [("DATABASE_URL", &*url)];
     let bare = || runtime.block_on(time_bare_client(&url, statements.clone()));
-    let sink =
-        || bench_destinations::time_sink("example-postgres", &env, "records", records.path());
-    bench_destinations::compare(
-        ROUNDS,
-        ORDERS,
-        || in_a_new_table(&bare),
-        || in_a_new_table(&sink),
-    );
+    let flags = ["--format", "records"];
+    let sink = || time_sink("example-postgres", &env, &flags, records.path());
+    let writers: [Writer<'_>; 2] = [("bare client", &bare), ("sink", &sink)];
+    compare(ROUNDS, ORDERS, &writers, in_a_new_table);
 }
