@@ -1,5 +1,6 @@
 //! Lets calls go to a destination in turn. All batches and streams share it.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +13,9 @@ use super::destination_state::{Call, State, Status};
 use super::options::Concurrency;
 use super::shared::Shared;
 use super::slots::Slot;
-use crate::Datum;
 use crate::error::budget::{Budget, report_spent};
 use crate::text::truncate;
+use crate::{Datum, Outcome};
 
 const NAME_LEN: usize = 200;
 
@@ -116,8 +117,25 @@ impl Destination {
         usual + usual / 4 + Duration::from_millis(20 << doublings)
     }
 
-    /// Whether the budget allows one more message to be diverted.
-    pub(super) fn may_divert(&self, kind: &str) -> bool {
+    /// The outcome of a message that no retry will store. It is an error if the budget for
+    /// diverting made that a failure.
+    pub(super) fn divert(
+        &self,
+        datum: &Datum,
+        error: &(dyn Error + 'static),
+    ) -> Result<Outcome, Outcome> {
+        let mut is_allowed = true;
+        let outcome = self.shared.options.on_poison.apply(datum, error, |kind| {
+            is_allowed = self.may_divert(kind);
+            is_allowed
+        });
+        match is_allowed {
+            true => Ok(outcome),
+            false => Err(outcome),
+        }
+    }
+
+    fn may_divert(&self, kind: &str) -> bool {
         let metrics = &self.shared.metrics;
         let take = |budget: &mut Budget, partition| {
             let (was_spent, is_allowed) = (budget.is_spent(), budget.take());

@@ -67,16 +67,7 @@ impl<S> Driver<S> {
         datum: &Datum,
         error: &(dyn Error + 'static),
     ) -> Result<Outcome, Outcome> {
-        let mut is_allowed = true;
-        let outcome = self.options.on_poison.apply(datum, error, |kind| {
-            is_allowed = self.partitions().unnamed.may_divert(kind);
-            is_allowed
-        });
-        if is_allowed {
-            Ok(outcome)
-        } else {
-            Err(outcome)
-        }
+        self.partitions().unnamed.divert(datum, error)
     }
 
     /// Waits for the budget, so that the engine does not use up its retries in the meantime.
