@@ -51,14 +51,13 @@ pub fn compare(
     print("median", (0..writers.len()).map(median).collect());
 }
 
-/// How long `udsink run` with these flags takes to send a file to an example, with its start and
-/// stop.
+/// How long `udsink run` takes to send a file in this format to an example, with its start and stop.
 ///
 /// Both binaries must have been built beside the benchmark's own.
-pub fn time_sink(example: &str, env: &[(&str, &str)], flags: &[&str], input: &Path) -> Duration {
+pub fn time_sink(example: &str, env: &[(&str, &str)], format: &str, input: &Path) -> Duration {
     let benchmark = std::env::current_exe().expect("the benchmark's path");
     let mut command = Command::new(benchmark.with_file_name("udsink"));
-    command.arg("run").args(flags).arg("--input");
+    command.args(["run", "--format", format, "--input"]);
     command.arg(input).envs(env.iter().copied());
     command.arg("--").arg(benchmark.with_file_name(example));
     let start = Instant::now();

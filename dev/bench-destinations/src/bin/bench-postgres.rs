@@ -87,8 +87,7 @@ fn main() {
     };
     let env = [("DATABASE_URL", &*url)];
     let bare = || runtime.block_on(time_bare_client(&url, statements.clone()));
-    let flags = ["--format", "records"];
-    let sink = || time_sink("example-postgres", &env, &flags, records.path());
+    let sink = || time_sink("example-postgres", &env, "records", records.path());
     let writers: [Writer<'_>; 2] = [("bare client", &bare), ("sink", &sink)];
     compare(ROUNDS, ORDERS, &writers, in_a_new_table);
 }
