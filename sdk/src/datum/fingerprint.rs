@@ -1,7 +1,7 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, digest::Output};
 
 use super::time::ABSENT;
 
@@ -67,16 +67,9 @@ impl Fingerprint {
     }
 }
 
-/// By hand, because `write!` takes half as long as the digest of a small message.
-pub(super) fn write_hex(digest: &[u8; 32], f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let digit = |value: u8| b"0123456789abcdef"[usize::from(value)];
-    let pairs = digest.map(|byte| [digit(byte >> 4), digit(byte & 0xf)]);
-    f.write_str(str::from_utf8(pairs.as_flattened()).map_err(|_| fmt::Error)?)
-}
-
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_hex(&self.0, f)
+        write!(f, "{:x}", Output::<Sha256>::from(self.0))
     }
 }
 

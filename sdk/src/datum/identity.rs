@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, digest::Output};
 
-use super::fingerprint::{Fingerprint, write_hex};
+use super::fingerprint::Fingerprint;
 use super::metadata::UserMetadata;
 
 /// A SHA-256 digest of a message's id, keys, value, event time, headers and user metadata.
@@ -67,7 +67,7 @@ impl Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_hex(&self.0, f)
+        write!(f, "{:x}", Output::<Sha256>::from(self.0))
     }
 }
 
