@@ -13,7 +13,7 @@ use super::destination_state::{Call, State, Status};
 use super::options::Concurrency;
 use super::shared::Shared;
 use super::slots::Slot;
-use crate::error::budget::{Budget, report_spent};
+use crate::error::budget::Budget;
 use crate::text::truncate;
 use crate::{Datum, Outcome};
 
@@ -138,12 +138,10 @@ impl Destination {
     fn may_divert(&self, kind: &str) -> bool {
         let metrics = &self.shared.metrics;
         let take = |budget: &mut Budget, partition| {
-            let (was_spent, is_allowed) = (budget.is_spent(), budget.take());
+            let was_spent = budget.is_spent();
+            let is_allowed = budget.take(&metrics.sink, partition, kind);
             let change = isize::from(budget.is_spent()) - isize::from(was_spent);
             metrics.spent_budgets.add(change);
-            if change > 0 {
-                report_spent(&metrics.sink, partition, kind, budget.limit());
-            }
             is_allowed
         };
         let of_all = self.shared.budget_of_all.as_ref();

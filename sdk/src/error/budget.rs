@@ -55,17 +55,20 @@ impl Budget {
         }
     }
 
-    pub(crate) fn limit(&self) -> f64 {
+    fn limit(&self) -> f64 {
         *LIMIT * self.scale
     }
 
-    /// Whether one more message may be diverted.
-    pub(crate) fn take(&mut self) -> bool {
+    /// Whether one more message may be diverted. The first refusal is reported to the operator.
+    pub(crate) fn take(&mut self, sink: &str, partition: Option<&str>, kind: &str) -> bool {
         let now = Instant::now();
         let (used, at) = self.used.unwrap_or((0.0, now));
         let used = (used - (now - at).as_secs_f64() * PER_SECOND * self.scale).max(0.0);
         let is_allowed = used + 1.0 <= self.limit();
         self.used = Some((used + f64::from(is_allowed), now));
+        if !is_allowed && !self.is_spent {
+            report_spent(sink, partition, kind, self.limit());
+        }
         // A run of bad data may end with no message being stored after it.
         self.is_spent = !is_allowed || (self.is_spent && used > 0.0);
         is_allowed
@@ -82,7 +85,7 @@ impl Budget {
 }
 
 /// Tells the operator that a budget has run out.
-pub(crate) fn report_spent(sink: &str, partition: Option<&str>, kind: &str, limit: f64) {
+fn report_spent(sink: &str, partition: Option<&str>, kind: &str, limit: f64) {
     let message = format!(
         "{sink} has used up its budget of {limit} diverted messages with none stored, so it holds the \
          stream. The latest was refused as `{kind}`"

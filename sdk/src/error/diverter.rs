@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::budget::{Budget, report_spent};
+use super::budget::Budget;
 use super::on_poison::is_refusal;
 use super::{describe, panic};
 use crate::telemetry::gauge;
@@ -79,12 +79,9 @@ impl Diverter {
     fn apply(&self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
         self.on_poison.apply(datum, error, |kind| {
             let mut budget = self.budget.lock();
-            let (was_spent, is_allowed) = (budget.is_spent(), budget.take());
+            let (was_spent, is_allowed) = (budget.is_spent(), budget.take(&self.sink, None, kind));
             if budget.is_spent() != was_spent {
                 self.publish(!was_spent);
-            }
-            if budget.is_spent() && !was_spent {
-                report_spent(&self.sink, None, kind, budget.limit());
             }
             is_allowed
         })
