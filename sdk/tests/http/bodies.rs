@@ -121,7 +121,9 @@ async fn a_chunk_keeps_its_key_on_a_retry_and_its_halves_get_their_own() {
         _ => status(200),
     });
     let sink = Http::new(server.url("/")).json_array().unwrap();
-    assert_eq!(send(&sink, ["1", "2"]).await.types(), [Success, FallBack]);
+    // Messages with the same key stay in order. Otherwise the halves would race each other.
+    let messages = ["1", "2"].map(|value| request(value).keys(["same"]));
+    assert_eq!(send(&sink, messages).await.types(), [Success, FallBack]);
     assert_eq!(server.bodies(), ["[1,2]", "[1,2]", "[1]", "[2]"]);
     let received = server.received();
     let key = |index: usize| received[index].header("idempotency-key");
