@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BOTTOM = {"datum", "error", "outcome", "pod", "telemetry", "text"}
+BOTTOM = {"datum", "error", "outcome", "pod", "setup_error", "telemetry", "text"}
 CORE = BOTTOM | {"convert", "sinker"}
 PUBLIC = CORE | {"delivery", "adapter", "connector"}
-# What each folder, or file, of sdk/src may import.
+# What each folder, or file, of sdk/core/src may import.
 ARROWS = {
     **dict.fromkeys(BOTTOM, BOTTOM),
     **dict.fromkeys(["convert", "reasons", "sinker"], BOTTOM),
     **dict.fromkeys(["server", "testing"], BOTTOM | {"reasons", "sinker"}),
     "delivery": CORE,
     "adapter": CORE | {"delivery"},
-    **dict.fromkeys(["connector", "compose", "sinks", "window"], PUBLIC),
+    **dict.fromkeys(["connector", "compose"], PUBLIC),
     "official": set(),
 }
 
@@ -151,7 +151,7 @@ def faults(root: Path) -> Iterator[str]:
     for (file, other), name in sorted(imports.items()):
         if file < other and (back := imports.get((other, file))):
             yield f"{file} ({name}) and {other} ({back}) import each other"
-    if root.parts[-3:] != ("sdk", "src", "lib.rs"):
+    if root.parts[-3:] != ("core", "src", "lib.rs"):
         return
     folders = {
         tuple(file.relative_to(root.parent).parts[0].removesuffix(".rs") for file in pair): (

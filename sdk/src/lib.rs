@@ -69,56 +69,23 @@
 //! public API uses types from tokio 1, tower 0.5, chrono 0.4, bytes 1, serde 1, serde_json 1,
 //! futures 0.3 and http 1.
 
-pub mod adapter;
-pub mod compose;
-pub mod connector;
 pub mod convert;
-mod datum;
-mod delivery;
-mod error;
-mod official;
-mod outcome;
-mod pod;
-mod reasons;
-mod server;
-mod sinker;
 #[cfg(any(
     feature = "files",
     feature = "http",
+    feature = "postgres",
     feature = "sse",
     feature = "stdout"
 ))]
 pub mod sinks;
-#[cfg(feature = "telemetry")]
-pub mod telemetry;
-#[cfg(not(feature = "telemetry"))]
-mod telemetry;
-pub mod testing;
-mod text;
+#[cfg(any(feature = "avro", feature = "http"))]
+pub mod stages;
+
+#[cfg(feature = "cdc")]
+#[doc(inline)]
+pub use udsink_cdc as cdc;
+#[doc(inline)]
+pub use udsink_core::*;
 #[cfg(feature = "window")]
-pub mod window;
-
 #[doc(inline)]
-pub use adapter::{
-    Batch, Grouping, Item, Worker, batch, batch_service, each, each_service, layered, pool,
-};
-pub use async_trait::async_trait;
-#[doc(inline)]
-pub use compose::{FanOut, Router, Unmatched};
-pub use datum::{Datum, Fingerprint, Identity, SinkRequest};
-pub use delivery::Retry;
-pub use error::{BoxError, OnPoison, Poison, Skip, Throttled, TimedOut};
-pub use official::{shared, sink};
-pub use outcome::{Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
-pub use pod::Pod;
-pub use server::{ByRole, Server, ServerError, ServerExtras};
-pub use sinker::{BoxSinker, Context, Datums, Sinker, from_fn, via_datums};
-pub use udsink_proto::Role;
-
-/// What the macros expand to.
-#[doc(hidden)]
-pub mod __private {
-    pub use tracing::warn;
-
-    pub use crate::telemetry::log::Throttle;
-}
+pub use udsink_window as window;

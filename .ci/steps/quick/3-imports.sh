@@ -8,10 +8,10 @@ python3 .ci/tools/imports.py "${roots[@]}"
 
 # Fails unless the check says the last argument, once a file of the SDK has gained a line.
 caught() {
-  rm -rf "$scratch/sdk"
-  cp -r sdk "$scratch"
-  echo "$2" >>"$scratch/sdk/src/$1"
-  refuses "$3" python3 .ci/tools/imports.py "$scratch/sdk/src/lib.rs"
+  rm -rf "$scratch/core"
+  cp -r sdk/core "$scratch"
+  echo "$2" >>"$scratch/core/src/$1"
+  refuses "$3" python3 .ci/tools/imports.py "$scratch/core/src/lib.rs"
 }
 caught error/poison.rs 'use crate::{OnPoison as _};' 'import each other'
 caught outcome/response.rs 'fn f() { crate::Server::new(()); }' 'outcome may not depend on server'

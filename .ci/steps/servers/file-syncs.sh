@@ -49,7 +49,7 @@ refused eu fsync EIO "cannot sync"
 # No example keeps the latest value or rotates, so these watch a test that does.
 last_calls() {
   local runner="['strace', '-f', '-qq', '-y', '-o', '$scratch/trace', '-e', 'trace=fsync,fdatasync,/^rename']"
-  cargo test --workspace --all-features --test sinks --config "target.'cfg(unix)'.runner = $runner" "$1" >"$scratch/log" 2>&1
+  cargo test --workspace --all-features --test files --config "target.'cfg(unix)'.runner = $runner" "$1" >"$scratch/log" 2>&1
   calls | tail -n "$2" | sed -E 's|/.*/\.tmp[^/]*|.|; s|\+[0-9T.]+Z|+TIME|'
 }
 expect "the latest value is synced, renamed, and its entry synced" "\

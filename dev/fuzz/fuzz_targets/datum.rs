@@ -1,7 +1,7 @@
 //! Any bytes give the values that prost finds, or a clean error.
 #![no_main]
 
-#[path = "../../../sdk/tests/decoder/oracle.rs"]
+#[path = "../../../sdk/core/tests/decoder/oracle.rs"]
 mod oracle;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -2,6 +2,7 @@
 
 mod example;
 mod mock;
+pub mod scratch;
 mod search_node;
 
 use std::path::PathBuf;

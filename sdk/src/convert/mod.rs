@@ -53,22 +53,12 @@
 //! | `duplicate_column` | has two fields that belong in the same CSV column |
 //! | `too_large` | would make too many columns or cells |
 
-mod chain;
-#[cfg(feature = "csv")]
-mod csv;
-#[cfg(feature = "csv")]
-mod csv_header;
 mod named;
-#[cfg(feature = "csv")]
-mod names;
-#[cfg(feature = "csv")]
-mod table;
-mod value;
 
-pub use ::bytes::Bytes;
+#[doc(inline)]
+pub use udsink_core::convert::*;
+#[cfg(feature = "csv")]
+#[doc(inline)]
+pub use udsink_files::convert::*;
 
-pub use self::chain::{Boxed, Convert, boxed, from_fn};
 pub use self::named::{Converters, UnknownConverter};
-pub use self::value::{bytes, f64, i64, json, parse_json, utf8};
-#[cfg(feature = "csv")]
-pub use self::{csv::csv, csv_header::CsvHeader, table::Table};

@@ -2,8 +2,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::chain::{Boxed, boxed};
-use super::value;
+use super::{Boxed, boxed};
 use crate::{BoxError, Datum, Poison};
 
 /// Converters by name, so that an operator can choose one without a rebuild.
@@ -44,12 +43,12 @@ impl Converters {
     pub fn new() -> Self {
         let all = Self(BTreeMap::new());
         #[cfg(feature = "csv")]
-        let all = all.with("csv", super::csv::csv);
-        all.with("bytes", value::bytes)
-            .with("utf8", value::utf8)
-            .with("json", value::json::<serde_json::Value>)
-            .with("i64", value::i64)
-            .with("f64", value::f64)
+        let all = all.with("csv", super::csv);
+        all.with("bytes", super::bytes)
+            .with("utf8", super::utf8)
+            .with("json", super::json::<serde_json::Value>)
+            .with("i64", super::i64)
+            .with("f64", super::f64)
     }
 
     /// Adds a converter, or replaces the one of that name.

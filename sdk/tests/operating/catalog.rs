@@ -9,7 +9,7 @@ use udsink::testing::request;
 use crate::subject::{Subject, free_address, get, send};
 
 const SDK: &str = env!("CARGO_MANIFEST_DIR");
-const CATALOG: &str = "src/telemetry/setup/catalog.rs";
+const CATALOG: &str = "core/src/telemetry/setup/catalog.rs";
 
 pub(crate) fn manual() -> String {
     read_to_string(format!("{SDK}/../docs/operating.md")).unwrap()
@@ -25,8 +25,12 @@ pub(crate) fn rows() -> Vec<(String, String)> {
 /// The strings that are shaped like a metric's name, in the catalog or outside it.
 fn names(in_catalog: bool) -> BTreeSet<String> {
     let name = Regex::new(r#""(udsink_\w+)""#).unwrap();
-    let pattern = format!("{}/src/**/*.rs", glob::Pattern::escape(SDK));
-    let files = glob::glob(&pattern).unwrap().map(Result::unwrap);
+    let sdk = glob::Pattern::escape(SDK);
+    let patterns = ["core", "../connectors/*"].map(|dir| format!("{sdk}/{dir}/src/**/*.rs"));
+    let files = patterns
+        .iter()
+        .flat_map(|pattern| glob::glob(pattern).unwrap())
+        .map(Result::unwrap);
     let files = files.filter(|file| file.ends_with(CATALOG) == in_catalog);
     let source: String = files.map(|file| read_to_string(file).unwrap()).collect();
     let found = name.captures_iter(&source);

@@ -1,0 +1,1 @@
+//! A stage that decodes Avro.

@@ -1,0 +1,98 @@
+//! What every sink does with the messages that it does not write: the budget, and `Skip`.
+
+use tempfile::tempdir;
+use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::sinks::{Csv, Files, Format, Stdout};
+use udsink::{BoxError, BoxSinker, Datum, OnPoison, Skip, convert, testing};
+
+use crate::scratch::{in_child, keyed, pass_in_child, store, texts};
+
+/// Until the result is dropped, time stands still: a blocking task keeps tokio from skipping ahead.
+fn stop_time() -> impl Drop {
+    tokio::time::pause();
+    let (running, mut stopped) = tokio::sync::mpsc::channel::<()>(1);
+    tokio::task::spawn_blocking(move || stopped.blocking_recv());
+    Box::new(running)
+}
+
+fn encoder() -> impl Fn(&Datum) -> Result<String, BoxError> {
+    convert::from_fn(|datum| {
+        if datum.value().is_empty() {
+            return Err(Skip.into());
+        }
+        Ok(convert::i64(datum)?.to_string())
+    })
+}
+
+/// In a child, which keeps `Stdout`'s lines out of the test runner's.
+#[tokio::test]
+async fn the_budget_runs_out_and_only_a_stored_message_fills_it() {
+    let Some(dir) = in_child() else {
+        return pass_in_child("unset UDSINK_DIVERT_LIMIT", tempdir().unwrap().path());
+    };
+    let _stopped = stop_time();
+    for (policy, diverted) in [(OnPoison::Fallback, FallBack), (OnPoison::Drop, Success)] {
+        let files = || {
+            Files::by_key(&dir, Format::Lines)
+                .unwrap()
+                .encoder(encoder())
+        };
+        let sinks: [BoxSinker; 3] = [
+            Box::new(files().on_poison(policy)),
+            Box::new(files().latest_only().on_poison(policy)),
+            Box::new(Stdout::new(encoder()).on_poison(policy)),
+        ];
+        for sink in sinks {
+            for _ in 0..2 {
+                let types = testing::send(&sink, ["s3cret"; 1000]).await.types();
+                assert_eq!(types, [diverted; 1000]);
+                // A skipped message needs no budget, and does not show that the sink works.
+                store(&sink, [""]).await;
+                let outcomes = testing::send(&sink, ["s3cret", "7"]).await;
+                assert_eq!(outcomes.types(), [Failure, Success]);
+                let error = outcomes[0].error().unwrap();
+                assert!(error.contains("invalid_number") && error.contains("UDSINK_DIVERT_LIMIT"));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn rows_that_fit_no_header_use_the_budget_that_the_operator_sets() {
+    let Some(dir) = in_child() else {
+        return pass_in_child("export UDSINK_DIVERT_LIMIT=2", tempdir().unwrap().path());
+    };
+    // The rows are refused on a blocking thread, which shares the runtime's clock.
+    let _stopped = stop_time();
+    let csv = Csv::new().columns(["id"]);
+    let sink = Files::by_key(&dir, csv).unwrap().on_poison(OnPoison::Drop);
+    let wrong = r#"{"s3cret":1}"#;
+    store(&sink, [wrong; 2]).await;
+    let outcomes = testing::send(&sink, [wrong]).await;
+    let error = outcomes[0].error().unwrap();
+    assert!(error.contains("unknown_column") && !error.contains("s3cret"));
+
+    // A write that fails fills nothing.
+    std::fs::create_dir(dir.join("blocked.csv")).unwrap();
+    let good = |key| [keyed(&[key], r#"{"id":1}"#)];
+    assert_eq!(
+        testing::send(&sink, good("blocked")).await.types(),
+        [Failure]
+    );
+    assert_eq!(testing::send(&sink, [wrong]).await.types(), [Failure]);
+    store(&sink, good("free")).await;
+    store(&sink, [wrong; 2]).await;
+}
+
+#[tokio::test]
+async fn a_skipped_message_is_not_written_and_replaces_nothing() {
+    let dir = tempdir().unwrap();
+    let open = |name| {
+        Files::single(dir.path().join(name), Format::Lines)
+            .unwrap()
+            .encoder(encoder())
+    };
+    store(&open("all"), ["1", "", "2", ""]).await;
+    store(&open("latest").latest_only(), ["1", "", "2", ""]).await;
+    assert_eq!(texts(&dir), ["1\n2\n", "2\n"]);
+}

@@ -1,0 +1,1 @@
+//! A sink for PostgreSQL.

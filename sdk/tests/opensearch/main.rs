@@ -1,7 +1,0 @@
-//! `sinks::OpenSearch`, against a mock and against a real server.
-#![cfg(feature = "http")]
-
-mod real_server;
-mod replies;
-mod requests;
-mod support;
