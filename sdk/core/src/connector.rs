@@ -48,7 +48,7 @@ pub use crate::__warn_throttled as warn_throttled;
 pub use crate::datum::DecodeError;
 pub use crate::delivery::KeyOrder;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
-pub use crate::error::{Diverter, describe};
+pub use crate::error::{Diverter, Split, describe};
 pub use crate::pod::check_durable;
 pub use crate::setup_error::SetupError;
 pub use crate::sinker::{FnSink, Lost, StopHandle, guarded};

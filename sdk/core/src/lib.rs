@@ -34,7 +34,7 @@ pub use async_trait::async_trait;
 pub use compose::{FanOut, Router, Unmatched};
 pub use datum::{Datum, Fingerprint, Identity, SinkRequest};
 pub use delivery::Retry;
-pub use error::{BoxError, OnPoison, Poison, Skip, Throttled, TimedOut};
+pub use error::{BoxError, ErrorClass, OnPoison, Poison, Skip, Throttled, TimedOut};
 pub use official::{shared, sink};
 pub use outcome::{Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;

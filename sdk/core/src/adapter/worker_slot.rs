@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::worker::Worker;
 use crate::delivery::within;
-use crate::error::{describe, is_refusal, panic, throttling};
+use crate::error::{describe, is_refusal, panic};
 use crate::{BoxError, Context, Datum, Throttled, TimedOut};
 
 /// How long a worker that could not be built gets no messages that another can take.
@@ -55,7 +55,7 @@ impl Share<'_> {
     ) {
         let text = describe(error);
         let copy = || -> BoxError {
-            match throttling(error) {
+            match Throttled::is_in(error).then(|| Throttled::retry_after_in(error)) {
                 Some(Some(wait)) => Throttled::new(&*text).retry_after(wait).into(),
                 Some(None) => Throttled::new(&*text).into(),
                 None if TimedOut::is_in(error) => TimedOut::new(&*text).into(),

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::{describe, is_refusal, throttling};
+use crate::error::{describe, is_refusal};
 use crate::text::truncate;
 use crate::{BoxError, Outcome, ResponseType, TimedOut};
 
@@ -37,11 +37,12 @@ pub(super) enum FaultKind {
 
 impl Fault {
     pub(super) fn of(error: &(dyn Error + 'static)) -> Self {
-        let kind = match throttling(error) {
-            Some(retry_after) => FaultKind::Throttled { retry_after },
-            None if TimedOut::is_in(error) => FaultKind::TimedOut,
-            None => FaultKind::Failed,
-        };
+        let kind =
+            match crate::Throttled::is_in(error).then(|| crate::Throttled::retry_after_in(error)) {
+                Some(retry_after) => FaultKind::Throttled { retry_after },
+                None if TimedOut::is_in(error) => FaultKind::TimedOut,
+                None => FaultKind::Failed,
+            };
         let (text, detail) = (describe(error), format!("{error:#}"));
         Self {
             kind,

@@ -110,5 +110,5 @@ impl OnPoison {
 
 /// Whether the error says that no retry will store the message.
 pub(crate) fn is_refusal(error: &(dyn Error + 'static)) -> bool {
-    Poison::is_in(error) || Skip::is_in(error)
+    crate::ErrorClass::of(error).is_refusal()
 }

@@ -1,6 +1,6 @@
 use std::error::Error;
 
-use super::chain::{BoxError, Class, Marker, classes, marked_error};
+use super::class::{BoxError, ErrorClass, Marker, marked_error, markers};
 use super::skip::Skip;
 
 /// An error that says that the data is bad, so that no retry can help.
@@ -23,7 +23,7 @@ use super::skip::Skip;
 /// assert_eq!(Poison::kind_in(&*error), Some("negative_price"));
 /// ```
 #[derive(Debug)]
-pub struct Poison(Marker);
+pub struct Poison(Box<Marker>);
 marked_error!(Poison);
 
 impl Poison {
@@ -31,7 +31,8 @@ impl Poison {
     ///
     /// The text may quote the message. It goes to the fallback sink and to the debug log only.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        Self(Marker::new(reason.into(), Class::Poison { kind: None }))
+        let marker = Marker::new(ErrorClass::Poison, Some(reason.into()));
+        Self(Box::new(marker))
     }
 
     /// Names the kind of mistake in a word or two, such as `"mapping"` or `"too_large"`.
@@ -40,21 +41,47 @@ impl Poison {
     /// counted by it. Poison that has no kind is shown as `other`.
     #[must_use]
     pub fn kind(mut self, kind: &'static str) -> Self {
-        self.0.class = Class::Poison { kind: Some(kind) };
+        self.0.kind = Some(kind);
         self
     }
 
-    /// Whether `error` is or wraps a `Poison`. A tower retry policy should not retry such an error.
+    /// Says that the destination answered and refused this message, but that the fault may not be
+    /// the message's. Examples are a 409, a 404 for one tenant, and a 500 from a server that answers
+    /// bad data that way.
+    ///
+    /// The message is tried again. It is diverted after three refusals if its destination has
+    /// stored another message of its batch, and otherwise after 30 s of refusals.
+    ///
+    /// ```
+    /// use udsink::ResponseType::{FallBack, Success};
+    /// use udsink::{Item, Poison, convert, testing};
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let sink = udsink::each(convert::i64, async |number: Item<i64>| match number.value {
+    ///     13 => Err(Poison::new("409 Conflict").suspected().into()),
+    ///     _ => Ok(()),
+    /// });
+    /// assert_eq!(testing::send(&sink, ["12", "13"]).await.types(), [Success, FallBack]);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn suspected(mut self) -> Self {
+        self.0.class = ErrorClass::Suspected;
+        self
+    }
+
+    /// Whether `error` is poison, certain or suspected. A tower retry policy should not retry such
+    /// an error.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        classes(error).any(|class| matches!(class, Class::Poison { .. }))
+        matches!(
+            ErrorClass::of(error),
+            ErrorClass::Poison | ErrorClass::Suspected
+        )
     }
 
     /// The [kind](Self::kind) of the outermost `Poison` in `error` that has one.
     pub fn kind_in(error: &(dyn Error + 'static)) -> Option<&'static str> {
-        classes(error).find_map(|class| match class {
-            Class::Poison { kind } => kind,
-            _ => None,
-        })
+        markers(error).find_map(|marker| marker.kind)
     }
 }
 

@@ -1,6 +1,6 @@
 use std::{error::Error, fmt};
 
-use super::chain::{Class, Marker, classes};
+use super::class::{ErrorClass, Marker};
 
 /// Says that a message needs no write, as with a tombstone or a heartbeat.
 ///
@@ -12,10 +12,10 @@ use super::chain::{Class, Marker, classes};
 /// use udsink::{Batch, BoxError, Datum, Skip, convert, testing};
 ///
 /// fn price(datum: &Datum) -> Result<i64, BoxError> {
-///     match datum.value() {
-///         b"" => Err(Skip.into()),
-///         _ => Ok(convert::i64(datum)?),
+///     if datum.value().is_empty() {
+///         return Err(Skip.into());
 ///     }
+///     Ok(convert::i64(datum)?)
 /// }
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -30,15 +30,12 @@ use super::chain::{Class, Marker, classes};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Skip;
 
-static MARKER: Marker = Marker {
-    reason: None,
-    class: Class::Skip,
-};
+static MARKER: Marker = Marker::new(ErrorClass::Skip, None);
 
 impl Skip {
     /// Whether `error` is or wraps a `Skip`.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        classes(error).any(|class| class == Class::Skip)
+        ErrorClass::of(error) == ErrorClass::Skip
     }
 }
 

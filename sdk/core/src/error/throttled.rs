@@ -1,7 +1,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use super::chain::{BoxError, Class, Marker, classes, marked_error};
+use super::class::{BoxError, ErrorClass, Marker, marked_error, markers};
 
 /// An error that says that the destination is overloaded, and the message is not to blame.
 ///
@@ -23,40 +23,43 @@ use super::chain::{BoxError, Class, Marker, classes, marked_error};
 /// assert!(Throttled::is_in(&*classify(429).unwrap_err()));
 /// ```
 #[derive(Debug)]
-pub struct Throttled(Marker);
+pub struct Throttled(Box<Marker>);
 marked_error!(Throttled);
 
 impl Throttled {
     /// Marks an error, or a text, as a sign of overload.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        let class = Class::Throttled { retry_after: None };
-        Self(Marker::new(reason.into(), class))
+        let marker = Marker::new(ErrorClass::Throttled, Some(reason.into()));
+        Self(Box::new(marker))
     }
 
     /// Says how long the destination asked to be left alone, as by HTTP's `Retry-After`. No call
     /// goes to it for that long, up to [`Retry::max_retry_after`](crate::Retry::max_retry_after).
     #[must_use]
     pub fn retry_after(mut self, wait: Duration) -> Self {
-        let retry_after = Some(wait);
-        self.0.class = Class::Throttled { retry_after };
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Says that the destination had no room for a call of this size, so that waiting alone may
+    /// never help. Later calls have half as many messages.
+    #[must_use]
+    pub fn smaller_calls(mut self) -> Self {
+        self.0.needs_smaller_calls = true;
         self
     }
 
     /// Whether `error` is or wraps a `Throttled`.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        throttling(error).is_some()
+        ErrorClass::of(error) == ErrorClass::Throttled
     }
 
     /// The [time to wait](Self::retry_after) of the `Throttled` that `error` is or wraps.
     pub fn retry_after_in(error: &(dyn Error + 'static)) -> Option<Duration> {
-        throttling(error).flatten()
+        markers(error).find_map(|marker| marker.retry_after)
     }
-}
 
-/// If the error is a `Throttled`, its time to wait.
-pub(crate) fn throttling(error: &(dyn Error + 'static)) -> Option<Option<Duration>> {
-    classes(error).find_map(|class| match class {
-        Class::Throttled { retry_after } => Some(retry_after),
-        _ => None,
-    })
+    pub(crate) fn asks_for_smaller_calls(error: &(dyn Error + 'static)) -> bool {
+        markers(error).any(|marker| marker.needs_smaller_calls)
+    }
 }

@@ -1,12 +1,12 @@
-use std::{error::Error, io};
+use std::error::Error;
 
-use super::chain::{BoxError, Class, Marker, chain, classes, marked_error};
+use super::class::{BoxError, ErrorClass, Marker, marked_error};
 
 /// An error that says that the call took too long, for a time-out that the destination reports.
 ///
-/// The sink then makes smaller calls, or fewer at once, as it does when its own time-out ends a
-/// call. The time-out errors of tokio and tower, and [`io::ErrorKind::TimedOut`], are recognised
-/// without this wrapper.
+/// The sink then makes smaller calls and fewer at once, as it does when its own time-out ends a
+/// call. The time-out errors of tokio and tower, and [`std::io::ErrorKind::TimedOut`], are
+/// recognised without this wrapper.
 ///
 /// ```
 /// use udsink::{BoxError, TimedOut};
@@ -21,23 +21,18 @@ use super::chain::{BoxError, Class, Marker, chain, classes, marked_error};
 /// assert!(TimedOut::is_in(&*classify("57014", "canceling statement".into())));
 /// ```
 #[derive(Debug)]
-pub struct TimedOut(Marker);
+pub struct TimedOut(Box<Marker>);
 marked_error!(TimedOut);
 
 impl TimedOut {
     /// Marks an error, or a text, as a time-out.
     pub fn new(reason: impl Into<BoxError>) -> Self {
-        Self(Marker::new(reason.into(), Class::TimedOut))
+        let marker = Marker::new(ErrorClass::TimedOut, Some(reason.into()));
+        Self(Box::new(marker))
     }
 
     /// Whether `error` is or wraps a time-out: this one, tokio's, tower's or the system's.
     pub fn is_in(error: &(dyn Error + 'static)) -> bool {
-        let is_foreign = |error: &(dyn Error + 'static)| {
-            let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-            kind == Some(io::ErrorKind::TimedOut)
-                || error.is::<tokio::time::error::Elapsed>()
-                || error.is::<tower::timeout::error::Elapsed>()
-        };
-        classes(error).any(|class| class == Class::TimedOut) || chain(error).any(is_foreign)
+        ErrorClass::of(error) == ErrorClass::TimedOut
     }
 }

@@ -10,7 +10,6 @@ use crate::delivery::calls::Messages;
 use crate::delivery::destination::Permit;
 use crate::delivery::subset::Subset;
 use crate::error::is_refusal;
-use crate::error::panic::Panic;
 use crate::{BoxError, Outcome, Poison};
 
 /// An answer that is being recorded.
@@ -62,7 +61,11 @@ impl<M: Messages> BatchState<'_, M> {
                     self.record_one(&mut call, position, result);
                 }
             }
-            Err(error) if len > 1 && (is_refusal(&*error) || error.is::<Panic>()) => {
+            Err(error)
+                if len > 1
+                    && (is_refusal(&*error)
+                        || crate::ErrorClass::of(&*error) == crate::ErrorClass::Split) =>
+            {
                 call.report.is_answered = true;
                 for position in positions {
                     self.tries[position].halve(len);
