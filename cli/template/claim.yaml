@@ -4,8 +4,8 @@ kind: PersistentVolumeClaim
 metadata:
   name: "{{resource}}-dead-letters"
 spec:
-  # Enough for one replica. More need ReadWriteMany. Many such volumes ignore `fsGroup`, so then
-  # make the volume's root writable for user 65532 yourself.
+  # Enough for one replica. More need ReadWriteMany, and then either a storage driver that has
+  # `fsGroupPolicy: File`, or a volume that already belongs to user 65532.
   accessModes: [ReadWriteOnce]
   resources:
     requests:

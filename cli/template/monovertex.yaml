@@ -10,9 +10,25 @@ spec:
   scale:
     min: 1
     max: 1
-  # Lets the fallback sink's user write to the volume.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: dead-letters
       persistentVolumeClaim:
@@ -24,10 +40,14 @@ spec:
     udsink:
       container:
         image: {{name}}:dev
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+        env:
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # The same image keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -36,13 +56,16 @@ spec:
           env:
             - name: DEAD_LETTERS_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - name: dead-letters
               mountPath: /dead-letters
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond. When it is told to stop, it first
     # finishes its backoff, so the cap must be well under the 30 s that a pod has to stop.
     retryStrategy:

@@ -1,5 +1,6 @@
 # Indexes each message in Elasticsearch or OpenSearch.
-# It needs the claim in ../dead-letters/claim.yaml, and:
+# It needs Numaflow 1.7.0, for the HTTP source's service.
+# It also needs the claim in ../dead-letters/claim.yaml, and:
 #   kubectl create secret generic example-bulk --from-literal=url=https://USER:PASSWORD@HOST:9200/INDEX/_bulk
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
@@ -10,9 +11,25 @@ spec:
   scale:
     min: 2
     max: 2
-  # Lets the fallback sink's user write to its volume.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: dead-letters
       persistentVolumeClaim:
@@ -28,10 +45,13 @@ spec:
           - name: BULK_URL
             valueFrom:
               secretKeyRef: {name: example-bulk, key: url}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -40,12 +60,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:

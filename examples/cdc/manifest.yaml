@@ -1,5 +1,6 @@
 # Mirrors a table in OpenSearch or Elasticsearch, from the Kafka topic that Debezium writes.
-# It needs the claim in ../dead-letters/claim.yaml, and:
+# It needs Numaflow 1.7.0, from which the Kafka source gives each message its key.
+# It also needs the claim in ../dead-letters/claim.yaml, and:
 #   kubectl create secret generic example-cdc --from-literal=url=https://USER:PASSWORD@HOST:9200
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
@@ -10,9 +11,22 @@ spec:
   scale:
     min: 1
     max: 2
-  # Lets the fallback sink's user write to its volume.
-  securityContext:
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: dead-letters
       persistentVolumeClaim:
@@ -30,10 +44,13 @@ spec:
           - name: SEARCH_URL
             valueFrom:
               secretKeyRef: {name: example-cdc, key: url}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -42,12 +59,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:

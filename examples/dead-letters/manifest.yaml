@@ -1,5 +1,7 @@
 # Three replicas share one volume for their dead letters. The primary sink is example-workers, which
-# diverts whatever is not a reading. It needs its claim in claim.yaml.
+# diverts whatever is not a reading.
+# It needs Numaflow 1.8.0, from which the HTTP source takes keys from the header X-Numaflow-Keys.
+# It also needs the claim in claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -8,9 +10,25 @@ spec:
   scale:
     min: 3
     max: 3
-  # Lets the sink's user write to the volume.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: dead-letters
       persistentVolumeClaim:
@@ -22,10 +40,14 @@ spec:
     udsink:
       container:
         image: example-workers:dev
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+        env:
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -34,12 +56,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:

@@ -1,5 +1,6 @@
 # Collects updates, and writes a digest for each user once a day.
-# It needs the claims in claim.yaml and ../dead-letters/claim.yaml.
+# It needs Numaflow 1.7.0, for the HTTP source's service.
+# It also needs the claims in claim.yaml and ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -10,9 +11,25 @@ spec:
   scale:
     min: 1
     max: 1
-  # Lets the sinks' user write to the volumes.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: data
       persistentVolumeClaim:
@@ -37,12 +54,15 @@ spec:
           # Set this, and let the pod be replaced, before deleting the vertex for good.
           - name: FLUSH_ON_STOP
             value: "false"
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
         volumeMounts:
           - {name: data, mountPath: /data}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -51,12 +71,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:

@@ -1,6 +1,7 @@
 # Writes messages to a file, and streams them to browsers. The stream has no authentication, so it
 # listens on loopback. To watch it, run `kubectl port-forward POD 8080` and open http://localhost:8080/.
-# It needs the claims in claim.yaml and ../dead-letters/claim.yaml.
+# It needs Numaflow 1.8.0, from which the HTTP source takes keys from the header X-Numaflow-Keys.
+# It also needs the claims in claim.yaml and ../dead-letters/claim.yaml.
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
 metadata:
@@ -10,9 +11,25 @@ spec:
   scale:
     min: 1
     max: 1
-  # Lets the sinks' user write to the volumes.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: data
       persistentVolumeClaim:
@@ -32,12 +49,15 @@ spec:
             value: 127.0.0.1:8080
           - name: OUT_DIR
             value: /data
+          - name: METRICS_LISTEN
+            value: 0.0.0.0:9090
+        ports:
+          - {name: sink-metrics, containerPort: 9090}
         volumeMounts:
           - {name: data, mountPath: /data}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -46,12 +66,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     # Without a backoff, the engine retries every millisecond.
     retryStrategy:
       backoff:

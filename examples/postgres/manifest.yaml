@@ -1,5 +1,6 @@
-# Upserts orders into PostgreSQL, and logs the confirmations. It needs Numaflow 1.8.0, the claim in
-# ../dead-letters/claim.yaml, and:
+# Upserts orders into PostgreSQL, and logs the confirmations.
+# It needs Numaflow 1.8.0, because older engines send nothing to the on-success sink.
+# It also needs the claim in ../dead-letters/claim.yaml, and:
 #   kubectl create secret generic example-postgres --from-literal=url=postgres://...
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
@@ -10,9 +11,25 @@ spec:
   scale:
     min: 3
     max: 3
-  # Lets the sinks' user write to the volume.
-  securityContext:
+  limits:
+    # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
+    readTimeout: 10ms
+  # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
+  # `fsGroup` lets the sinks write to their volumes.
+  securityContext: &pod-security
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
     fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containerTemplate:
+    securityContext: &container-security
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+  daemonTemplate:
+    securityContext: *pod-security
+    containerTemplate:
+      securityContext: *container-security
   volumes:
     - name: dead-letters
       persistentVolumeClaim:
@@ -32,10 +49,9 @@ spec:
             value: 0.0.0.0:9090
         ports:
           - {name: sink-metrics, containerPort: 9090}
-        securityContext:
-          runAsNonRoot: true
-          runAsUser: 65532
-          allowPrivilegeEscalation: false
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:
       udsink:
@@ -44,12 +60,15 @@ spec:
           env:
             - name: OUT_DIR
               value: /dead-letters
+            - name: METRICS_LISTEN
+              value: 0.0.0.0:9091
+          ports:
+            - {name: fb-metrics, containerPort: 9091}
           volumeMounts:
             - {name: dead-letters, mountPath: /dead-letters}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            allowPrivilegeEscalation: false
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext: *container-security
     onSuccess:
       log: {}
     # Without a backoff, the engine retries every millisecond.
