@@ -2,19 +2,23 @@
 
 use std::fs::{File, Metadata};
 use std::io::{IsTerminal, Read as _, Seek};
-use std::{path::Path, time::Duration};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 
 use super::read_ahead::{Batch, ReadAhead};
+use crate::error::Failed;
 use crate::input::{self, Format, Reader};
-use crate::terminal;
 
 /// How long a batch waits to be filled from a pipe.
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub(super) struct Batches {
     name: String,
+    /// `None` for stdin.
+    path: Option<PathBuf>,
     ahead: ReadAhead,
     /// Whether the input is a terminal.
     pub(super) typed: bool,
@@ -40,6 +44,9 @@ impl Batches {
         let reader = Reader::new(file.try_clone()?.take(limit), format);
         Ok(Self {
             name,
+            path: path
+                .filter(|path| path.as_os_str() != "-")
+                .map(Path::to_owned),
             metadata,
             typed: file.is_terminal(),
             ahead: ReadAhead::start(reader, size),
@@ -52,16 +59,29 @@ impl Batches {
         input::is_at(&self.metadata, path)
     }
 
-    /// Tells the user if the input file has grown, since it must then not be deleted.
-    pub(super) fn note_growth(&self) {
-        let now = self.file.metadata().map_or(0, |now| now.len());
-        if self.metadata.is_file() && now > self.metadata.len() {
-            terminal::note(format_args!(
-                "{} grew during the run, and what was added has not been sent. If the fallback \
-                 sink writes there, do not delete the file: it holds the new dead letters too",
-                self.name
-            ));
+    /// Fails if the input file may now hold messages that were not sent, so that a script does not
+    /// go on to delete it.
+    pub(super) fn check_unchanged(&self) -> anyhow::Result<()> {
+        if !self.metadata.is_file() {
+            return Ok(());
         }
+        let now = self.file.metadata().with_context(|| self.name.clone())?;
+        // The change time also moves when the file is renamed, which is how it is rotated.
+        let stamp = |file: &Metadata| (file.len(), file.ctime(), file.ctime_nsec());
+        let is_in_place = self.path.as_ref().is_none_or(|path| self.come_from(path));
+        let change = if now.len() > self.metadata.len() {
+            "grew"
+        } else if stamp(&now) != stamp(&self.metadata) || !is_in_place {
+            "was changed, moved or replaced"
+        } else {
+            return Ok(());
+        };
+        Err(Failed(format!(
+            "{} {change} during the run, so keep it: it may hold messages that were not sent. \
+             Before a run, move the file away from whatever writes to it",
+            self.name
+        ))
+        .into())
     }
 
     /// The next batch, which is never empty. What came before a bad record is sent first.

@@ -66,10 +66,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(text) = text {
         terminal::say(text);
     }
-    batches.note_growth();
     sent?;
     stopped?;
     summary.all_ended_in_a_sink()?;
+    batches.check_unchanged()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::{fmt, fs::File, path::Path, time::Instant};
 
 use anyhow::Context;
@@ -86,7 +87,10 @@ impl Summary {
     pub(super) fn new(args: &Args) -> anyhow::Result<Self> {
         let create = |path: &Path| {
             let failure = format!("cannot write {}", path.display());
-            let file = File::create(path).context(failure.clone())?;
+            let mut options = File::options();
+            // A reason may quote a payload, so other users may not read a new file.
+            options.write(true).create(true).truncate(true).mode(0o660);
+            let file = options.open(path).context(failure.clone())?;
             anyhow::Ok((failure, BufWriter::new(file)))
         };
         Ok(Self {

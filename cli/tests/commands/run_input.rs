@@ -70,6 +70,31 @@ fn a_file_loses_nothing_at_the_edge_of_a_batch() {
 }
 
 #[test]
+fn a_run_fails_if_its_input_may_hold_messages_that_were_not_sent() {
+    for (before, change, said) in [
+        ("ok\n", "echo new >>input", "input grew during the run"),
+        // As a rotation does it.
+        ("ok\n", "mv input old; echo new >input", "moved or replaced"),
+        ("ok\n", "echo no >input", "was changed"),
+        ("ok\nok\n", "echo new >input", "was changed"),
+        ("", "echo new >>input", "input grew during the run"),
+    ] {
+        let scratch = Scratch::new();
+        let mut run = scratch.run(&format!("-- {change}; SCRIPTED"), before);
+        run.exits(1).says(said).says("so keep it");
+    }
+}
+
+#[test]
+fn a_run_fails_if_the_file_on_its_stdin_was_rotated() {
+    let scratch = Scratch::new();
+    std::fs::write(scratch.path("input"), "ok\n").unwrap();
+    let mut run = scratch.udsink("run -- mv input old; echo new >input; SCRIPTED");
+    run.stdin(File::open(scratch.path("input")).unwrap());
+    run.exits(1).says("stdin was changed, moved or replaced");
+}
+
+#[test]
 fn a_bad_record_ends_the_run_after_those_before_it() {
     let scratch = Scratch::new();
     let input = "{\"value\": 1}\n\n{\"valu\": 2}\n{\"value\": 3}\n";
