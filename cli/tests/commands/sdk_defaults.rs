@@ -71,32 +71,46 @@ fn a_replay_reads_only_what_the_file_held_at_the_start() {
     let letters = "dead/local.0.jsonl";
     let mut by_name = scratch.udsink(&format!("run --format records --input {letters} {sinks}"));
     by_name
-        .exits(0)
+        .exits(1)
         .says("3,000 fallback")
         .says("grew during the run");
 
     let mut on_stdin = scratch.udsink(&format!("run --format records {sinks}"));
     on_stdin.stdin(fs::File::open(scratch.path(letters)).unwrap());
-    on_stdin.exits(0).says("6,000 fallback");
+    on_stdin.exits(1).says("6,000 fallback");
     assert_eq!(scratch.read(letters).lines().count(), 12_000);
 }
 
 #[test]
-fn a_command_that_runs_in_a_pod_does_not_trigger_the_check_for_a_volume() {
+fn the_safeguards_of_a_cluster_are_lifted_only_outside_a_numaflow_pod() {
     let scratch = Scratch::new();
     // A file system in memory, which a deployed sink refuses wherever this test runs.
     let memory = tempfile::tempdir_in("/dev/shm").unwrap();
     std::os::unix::fs::symlink(memory.path(), scratch.path("dead")).unwrap();
-    let in_pod = |words: &str| {
+    let in_a_cluster = |words: &str| {
         let mut command = scratch.udsink(words);
-        command
-            .env("KUBERNETES_SERVICE_HOST", "kubernetes.invalid")
-            .env("NUMAFLOW_POD", "tools");
+        command.env("KUBERNETES_SERVICE_HOST", "kubernetes.invalid");
+        command.env_remove("NUMAFLOW_POD");
         command
     };
-    in_pod("run --fallback SDK -- SDK").exits(0);
-    in_pod("check --roles fallback --only batch/1 -- SDK").exits(0);
-    in_pod("run --env UDSINK_ALLOW_EPHEMERAL_STORAGE=false --fallback SDK -- SDK")
-        .exits(1)
-        .says("would be lost with the pod");
+    let in_a_numaflow_pod = |words: &str| {
+        let mut command = in_a_cluster(words);
+        command.env("NUMAFLOW_POD", "orders-0");
+        command
+    };
+
+    // Such as a CI job's pod.
+    in_a_cluster("run --fallback SDK -- SDK").exits(0);
+    in_a_cluster("check --roles fallback --only batch/1 -- SDK").exits(0);
+
+    let refused = in_a_numaflow_pod("run --fallback SDK -- SDK").exits(1);
+    refused.says("would be lost with the pod");
+    in_a_numaflow_pod("run --env UDSINK_ALLOW_EPHEMERAL_STORAGE=true --fallback SDK -- SDK")
+        .exits(0);
+
+    let show = "run -- echo ${UDSINK_SHOW_PANIC_TEXT-unset} >shown; SCRIPTED";
+    in_a_cluster(show).exits(0);
+    assert_eq!(scratch.read("shown"), "true\n");
+    in_a_numaflow_pod(show).exits(0);
+    assert_eq!(scratch.read("shown"), "unset\n");
 }

@@ -20,7 +20,8 @@ const POD: [(&str, &str); 4] = [
 ];
 
 /// In a pod, a udsink sink refuses storage that would go with the pod, and keeps a panic's text out
-/// of the log. A sink that we start is not deployed, even if we run in a pod.
+/// of the log. These lift both safeguards, which our made-up `NUMAFLOW_POD` would otherwise turn on
+/// in any pod, such as a CI job's.
 const NOT_DEPLOYED: [(&str, &str); 2] = [
     ("UDSINK_ALLOW_EPHEMERAL_STORAGE", "true"),
     ("UDSINK_SHOW_PANIC_TEXT", "true"),
@@ -137,9 +138,11 @@ impl Launch {
     async fn command(&self, dir: &Path, container: Option<&str>) -> Result<Command, Error> {
         let inherited = |name: &str| container.is_none() && std::env::var_os(name).is_some();
         let role = (self.name_role).then_some((CONTAINER_TYPE_VAR, self.role.container_type()));
-        let env: Vec<(OsString, OsString)> = (POD.into_iter())
+        let is_in_numaflow = inherited("NUMAFLOW_POD");
+        let env: Vec<(OsString, OsString)> = POD
+            .into_iter()
             .filter(|(name, _)| !inherited(name))
-            .chain(NOT_DEPLOYED)
+            .chain(NOT_DEPLOYED.into_iter().filter(|_| !is_in_numaflow))
             .map(|(name, value)| (name.into(), value.into()))
             .chain(self.subject.env.iter().cloned())
             .chain(role.map(|(name, value)| (name.into(), value.into())))
