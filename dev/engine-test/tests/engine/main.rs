@@ -2,6 +2,7 @@
 //!
 //! The tests in `real` need `NUMAFLOW_ENGINE`: see this crate's README.
 
+mod dead_letters;
 mod namespace;
 mod pod;
 mod real;

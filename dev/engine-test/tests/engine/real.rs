@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use udsink::testing::OnFailure;
 use udsink_engine_test::journal;
 use udsink_proto::Role::{self, Fallback, Primary};
-use udsink_testkit::{binary, udsink, wait_for};
+use udsink_testkit::{binary, wait_for};
 
+use crate::dead_letters::{FAILING, POISON, check_reasons_and_replay};
 use crate::namespace::isolated;
-use crate::pod::{Pod, SUBJECT};
+use crate::pod::Pod;
 use crate::table::{NAMES, RETRIES, outline, rows};
 
 fn strategy(on_failure: &str) -> Value {
@@ -59,35 +60,9 @@ fn a_dead_letter_has_its_reason_and_replays_as_it_was() {
             pod.sink(Fallback, dead_letters.env("OUT_DIR", &out)),
         ];
         let _engine = pod.engine(&[Fallback], 1, strategy("fallback"));
-        assert!(
-            pod.post("a", b"poison no such customer|\xff\0\n")
-                .is_acknowledged()
-        );
-        assert!(
-            pod.post("b", b"fail busy,fail the disk is full")
-                .is_acknowledged()
-        );
-
-        let mut find = Command::new("find");
-        find.arg(&out)
-            .args(["-name", "*.jsonl", "-exec", "cat", "{}", "+"]);
-        let letters = String::from_utf8(find.output().unwrap().stdout).unwrap();
-        let error = |line: &str| line.parse::<Value>().unwrap()["error"].take();
-        assert_eq!(
-            letters.lines().map(error).collect::<Vec<_>>(),
-            ["no such customer", "the disk is full"]
-        );
-
-        let again = tempfile::tempdir().unwrap();
-        fs::write(again.path().join("dead.jsonl"), letters).unwrap();
-        let replay = udsink()
-            .args("run --input dead.jsonl --format records --batch-size 1".split(' '))
-            .args(["--on-failure", "drop", "--", SUBJECT, "."])
-            .current_dir(&again)
-            .output()
-            .unwrap();
-        assert!(replay.status.success(), "{replay:?}");
-        assert_eq!(journal(again.path())[..2], journal(pod.dir())[..2]);
+        assert!(pod.post("a", POISON).is_acknowledged());
+        assert!(pod.post("b", FAILING).is_acknowledged());
+        check_reasons_and_replay(pod.dir());
     });
 }
 

@@ -2,11 +2,13 @@
 
 use std::{fs, time::UNIX_EPOCH};
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use udsink::testing::{Engine, Fate, OnFailure, request};
 use udsink_engine_test::scripted;
 use udsink_proto::Role;
 
+use crate::dead_letters::{FAILING, POISON, check_reasons_and_replay};
 use crate::pod::SUBJECT;
 use crate::table::{NAMES, RETRIES, rows};
 
@@ -71,6 +73,28 @@ fn udsink_run_follows_the_table() {
         assert_eq!(output.status.code(), Some(row.stops.into()), "{output:?}");
         row.check(dir.path());
     }
+}
+
+#[test]
+fn under_udsink_run_a_dead_letter_has_its_reason_and_replays_as_it_was() {
+    let dir = tempfile::tempdir().unwrap();
+    let records = [("a", POISON), ("b", FAILING)].map(|(name, script)| {
+        let value = BASE64_STANDARD.encode(script);
+        json!({"id": name, "value_base64": value, "keys": ["eu", name], "headers": {"name": name}})
+    });
+    fs::write(dir.path().join("input"), json!(records).to_string()).unwrap();
+    let output = udsink_testkit::udsink()
+        .args("run --input input --format records --batch-size 1 --backoff 0".split(' '))
+        .args(["--retries", &RETRIES.to_string()])
+        .args(["--on-failure", "fallback"])
+        .args(["--fallback", r#"OUT_DIR=dead exec "$KEEP""#])
+        .args(["--", SUBJECT, "."])
+        .env("KEEP", udsink_testkit::binary("example-dead-letters"))
+        .current_dir(&dir)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    check_reasons_and_replay(dir.path());
 }
 
 /// It has no other sinks, so it is held to the primary's batches and to what it counts as diverted.
