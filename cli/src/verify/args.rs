@@ -18,7 +18,7 @@ const BEFORE: &str =
     "The messages reach the sink's real destination: point it at one that you can spare.";
 
 const AFTER: &str = r#"It sends marked messages, redelivers them as the engine does, and injects faults. Then it looks for every acknowledged mark in the output of --read.
-To check updates and deletes, put {{key}} and {{version}} in the templates. One with {{key}} and no {{mark}} is a delete.
+To check updates and deletes, put {{key}} and {{version}} in the templates. One with {{key}} and no {{mark}} is a delete. For several tables, write {{key:TABLE}}.
 The exit status is 0 if the sink passed, 1 if it failed or nothing was proved, and 2 for bad usage or if --read failed.
 
 Examples:
@@ -29,7 +29,29 @@ Examples:
   udsink verify --input order.jsonl --read 'cat out/*.jsonl' \
     --volume out:/out --env OUT_DIR=/out --image my-sink:dev"#;
 
+const REFERENCE: &str = "\
+Fields of --json:
+  passed, verdict  Whether the sink passed, and the first of these that applies: lost, stale,
+                   came_back, diverted, repeated, unproved, passed
+  sent, redelivered, largest_batch, acknowledged, found, lost, stale, came_back, repeated, diverted
+                   The counts of the printed report
+  keys, deleted    How many keys had an acknowledged message, and how many ended with a delete
+  seed, seconds, exactly_once, first_mark
+                   Message N, counted from 1, has the mark first_mark + N - 1
+  faults           For each: its `kind`, the `proxy` if that has a name, the first `message` of its
+                   batch, whether it `hit` an unanswered batch or traffic at the proxy, and the
+                   sink's `exit` status. The kind `exit` means that the sink exited by itself
+  losses           For each group of failures: its `kind`, its size (in the field `lost`), the
+                   nearest `fault`, the `cause`, and the first 20 `marks` and `keys`
+  repeated_marks   The first 20 repeated marks
+  exit             The exit status of the sink's last process
+  unproved, stderr Why nothing was proved, and in that case the end of the sink's stderr
+  notes            The notes of the printed report
+
+Cases of --junit: run, nothing-lost, nothing-stale, nothing-diverted and nothing-repeated.";
+
 #[derive(clap::Args)]
+#[command(after_long_help = format!("{REFERENCE}\n\n{AFTER}"))]
 #[command(before_help = BEFORE, after_help = AFTER, override_usage = USAGE)]
 #[command(mut_arg("command", |arg| arg.required_unless_present("image")))]
 pub(crate) struct Args {
@@ -77,11 +99,12 @@ pub(crate) struct Args {
     pub(super) skip: Vec<Fault>,
 
     /// Put a faulty proxy before this destination. Its own HOST:PORT replaces {{proxy}} in --env
-    /// and in the command. With http:// it also answers with errors
-    #[arg(long, value_name = "[http://]HOST:PORT")]
-    pub(super) proxy: Option<Destination>,
+    /// and in the command. With http:// it also answers with errors. For several destinations,
+    /// repeat it with a NAME for each, and write {{proxy:NAME}}
+    #[arg(long, value_name = "[NAME=][http://]HOST:PORT")]
+    pub(super) proxy: Vec<Destination>,
 
-    /// How long each fault of the proxy lasts
+    /// How long each fault of a proxy lasts, from the first traffic that meets it
     #[arg(long, value_name = "TIME", default_value = "500ms", requires = "proxy", value_parser = positive)]
     pub(super) outage: Duration,
 

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, process::ExitStatus};
 
 use super::history::{Event, History};
-use super::{fault::Fault, messages::Messages, read::Reading, writes::Write};
+use super::{args::Args, messages::Messages, read::Reading, writes::Write};
 
 pub(super) const ALL_DIVERTED: &str =
     "the sink diverted every message. Check that the template and --format suit it";
@@ -39,7 +39,7 @@ impl Evidence {
     }
 
     /// Why the run proves nothing, even if every acknowledged message was found.
-    pub(super) fn unproved(&self, messages: &Messages) -> Option<String> {
+    pub(super) fn unproved(&self, args: &Args, messages: &Messages) -> Option<String> {
         let History {
             acknowledged,
             events,
@@ -71,17 +71,23 @@ impl Evidence {
                 event.at + 1
             ));
         }
-        let mut outages = self.outages().peekable();
-        (outages.peek().is_some() && outages.all(|event| !event.hit)).then(|| {
-            "no traffic met any of the proxy's faults. Does the sink take its destination from \
-             where {{proxy}} is? If it writes late, use --settle"
-                .to_owned()
-        })
+        for (index, destination) in args.proxy.iter().enumerate() {
+            let mut outages = self.outages(index).peekable();
+            if outages.peek().is_some() && outages.all(|event| !event.hit) {
+                return Some(format!(
+                    "no traffic met any of the proxy's faults. Does the sink take its destination \
+                     from where {} is? If it writes late, use --settle",
+                    destination.placeholder()
+                ));
+            }
+        }
+        None
     }
 
-    /// The proxy's faults.
-    pub(super) fn outages(&self) -> impl Iterator<Item = &Event> {
-        (self.history.events.iter()).filter(|event| event.fault.is_some_and(Fault::needs_proxy))
+    /// The faults of one proxy.
+    pub(super) fn outages(&self, proxy: usize) -> impl Iterator<Item = &Event> {
+        let events = self.history.events.iter();
+        events.filter(move |event| event.proxy == Some(proxy))
     }
 
     /// Whether the sink ever acknowledged a message of each template.

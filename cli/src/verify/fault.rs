@@ -20,6 +20,8 @@ pub(super) enum Fault {
     Redeliver,
     /// The proxy drops its connections, and refuses new ones
     Refuse,
+    /// SIGKILL, and the proxy refuses connections while the next process starts
+    DownAtStart,
     /// The proxy cuts a connection before the request has passed
     CutRequest,
     /// The proxy cuts a connection after the request has passed, in place of the reply
@@ -51,14 +53,20 @@ impl Fault {
     }
 
     pub(super) fn needs_proxy(self) -> bool {
-        !self.ends_process() && !matches!(self, Self::CutSocket | Self::Redeliver)
+        !matches!(
+            self,
+            Self::Kill
+                | Self::KillAfterAck
+                | Self::KillTwice
+                | Self::Terminate
+                | Self::CutSocket
+                | Self::Redeliver
+        )
     }
 
-    pub(super) fn ends_process(self) -> bool {
-        matches!(
-            self,
-            Self::Kill | Self::KillAfterAck | Self::KillTwice | Self::Terminate
-        )
+    /// Whether the proxy stops listening.
+    pub(super) fn refuses(self) -> bool {
+        matches!(self, Self::Refuse | Self::DownAtStart)
     }
 
     /// The mistake that most often loses messages at this fault.
@@ -84,6 +92,11 @@ impl Fault {
                 "the sink swallows a connection error, or does not wait for the destination's \
                  reply. Fail the messages that the destination has not confirmed"
             }
+            Self::DownAtStart => {
+                "the sink acknowledges messages although it could not connect at its start, or \
+                 that were still in its memory when it was killed. Fail the messages that the \
+                 destination has not confirmed"
+            }
             Self::Stall | Self::Silence => {
                 "the sink takes a time-out for success. Fail the messages that the destination \
                  has not confirmed"
@@ -93,6 +106,14 @@ impl Fault {
             }
         }
     }
+}
+
+/// A fault, and where it happens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Injection {
+    pub(super) fault: Fault,
+    /// For a fault of a proxy, the place of its `--proxy` among those flags.
+    pub(super) proxy: Option<usize>,
 }
 
 /// Writes the name that `--only` takes.

@@ -26,6 +26,8 @@ pub(super) struct History {
 pub(super) struct Event {
     /// `None` for such an exit.
     pub(super) fault: Option<Fault>,
+    /// For a fault of a proxy, the place of its `--proxy` among those flags.
+    pub(super) proxy: Option<usize>,
     /// The index of the next new message when it began.
     pub(super) at: u32,
     /// The acknowledgements that came meanwhile, as indexes into [`History::acknowledged`].
@@ -49,6 +51,7 @@ impl History {
     pub(super) fn exited(&mut self, status: ExitStatus) {
         self.events.push(Event {
             fault: None,
+            proxy: None,
             at: self.sent,
             during: self.acknowledged.len()..self.acknowledged.len(),
             hit: false,

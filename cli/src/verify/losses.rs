@@ -96,10 +96,12 @@ pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Lo
     }
     let only_deletes = others.iter().all(|write| write.is_right || write.is_delete);
     for (index, (event, cause)) in blame_lost(history, &others) {
-        let blame = match () {
-            () if is_none_found => (nearest(&history.events, 0), NONE_FOUND),
-            () if only_deletes => (event, ONLY_DELETES),
-            () => (event, cause),
+        let blame = if is_none_found {
+            (nearest(&history.events, 0), NONE_FOUND)
+        } else if only_deletes {
+            (event, ONLY_DELETES)
+        } else {
+            (event, cause)
         };
         add(Kind::Lost, blame, index);
     }
@@ -227,10 +229,11 @@ mod tests {
         // A 503 during messages 10 to 19, and a kill after message 39, of 60.
         let event = |fault: Fault, during| Event {
             fault: Some(fault),
+            proxy: None,
             at: 0,
             during,
             hit: true,
-            exit: fault.ends_process().then(Default::default),
+            exit: (fault == Fault::Kill).then(Default::default),
         };
         let history = History {
             acknowledged: (0..60).collect(),

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use udsink_proto::sink::v1::sink_request::Request;
 
-use super::templates::{KEY, MARK, Template, VERSION};
+use super::placeholders::{KEY, MARK, VERSION};
+use super::templates::Template;
 use super::{args::Args, marks::Marks, plan::Plan, schedule::Schedule};
 
 const REUSED_IDS: u32 = 1000;
@@ -59,7 +60,7 @@ impl Messages {
 
     /// The value of a message's `{{key}}`.
     pub(super) fn key(&self, index: u32) -> Option<u32> {
-        Some(self.first_key + self.key_index(index)?)
+        Some(self.first_key + self.schedule.as_ref()?.key_number(index)?)
     }
 
     /// Two messages have the same id only if this is the same for both.
@@ -82,10 +83,12 @@ impl Messages {
         if let Some(key) = self.key(index).map(|key| key.to_string()) {
             KEY.fill(&mut request, &key);
             if request.keys.is_empty() {
+                let name = template.key_name.clone().filter(|name| !name.is_empty());
+                request.keys.extend(name);
                 request.keys.push(key);
             }
         }
-        if template.has_key || template.has_version {
+        if template.has_key() || template.has_version {
             let time = self.first_event_time + Duration::from_millis(index.into());
             request.event_time = Some(time.into());
         }

@@ -8,6 +8,7 @@ mod history;
 mod losses;
 mod marks;
 mod messages;
+mod placeholders;
 mod plan;
 mod progress;
 mod proxy;
@@ -18,16 +19,14 @@ mod schedule;
 mod templates;
 mod writes;
 
-use std::{process::ExitCode, time::Instant};
+use std::{collections::HashSet, ffi::OsString, process::ExitCode, time::Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use udsink_conformance::launch::Launch;
 
 pub(crate) use self::args::Args;
 use self::{messages::Messages, plan::Plan, proxy::Proxy, report::Report};
 use crate::{flags, signals::Signals, terminal};
-
-const PROXY: &str = "{{proxy}}";
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     flags::clear_reports([&args.json, &args.junit], [&args.input])?;
@@ -52,14 +51,14 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn verify(args: &mut Args, messages: &Messages, plan: &Plan) -> anyhow::Result<Report> {
-    let proxy = start_proxy(args).await?;
+    let proxies = start_proxies(args).await?;
     let launch = launch(args).await?;
     terminal::say(format_args!(
         "verifying with --messages {} --faults {} --seed {}",
         plan.messages, plan.faults, plan.seed
     ));
     let start = Instant::now();
-    let evidence = run::run(args, messages, plan, launch, proxy.as_ref()).await?;
+    let evidence = run::run(args, messages, plan, launch, &proxies).await?;
     Ok(Report::new(
         args,
         messages,
@@ -69,33 +68,53 @@ async fn verify(args: &mut Args, messages: &Messages, plan: &Plan) -> anyhow::Re
     ))
 }
 
-/// Starts the proxy, if there is to be one, and gives the sink its address.
-async fn start_proxy(args: &mut Args) -> anyhow::Result<Option<Proxy>> {
-    let mut words: Vec<_> = (args.program.words_mut())
-        .filter(|word| word.to_str().is_some_and(|word| word.contains(PROXY)))
-        .collect();
-    let Some(destination) = &args.proxy else {
-        ensure!(words.is_empty(), "{PROXY} needs --proxy HOST:PORT");
-        return Ok(None);
-    };
-    ensure!(
-        !words.is_empty(),
-        "the sink would not use the proxy. Put {PROXY} where it takes its destination's address, \
-         as in --env 'URL=http://{PROXY}/events'"
-    );
-    let proxy = Proxy::start(destination).await?;
-    for word in &mut words {
+/// Starts a proxy for each `--proxy`, and gives the sink their addresses.
+async fn start_proxies(args: &mut Args) -> anyhow::Result<Vec<Proxy>> {
+    let mut words: Vec<_> = args.program.words_mut().collect();
+    let has = |word: &OsString, text: &str| word.to_str().is_some_and(|word| word.contains(text));
+    let mut proxies = Vec::new();
+    let mut placeholders = HashSet::new();
+    for destination in &args.proxy {
+        let placeholder = destination.placeholder();
+        ensure!(
+            placeholders.insert(placeholder.clone()),
+            "two proxies would be {placeholder}. Give each a name of its own, as in \
+             --proxy db=localhost:5432"
+        );
+        ensure!(
+            words.iter().any(|word| has(word, &placeholder)),
+            "the sink would not use the proxy. Put {placeholder} where it takes its destination's \
+             address, as in --env 'URL=http://{placeholder}/events'"
+        );
+        let proxy = Proxy::start(destination).await?;
         let address = proxy.address.to_string();
-        **word = word.to_string_lossy().replace(PROXY, &address).into();
+        for word in words.iter_mut().filter(|word| has(word, &placeholder)) {
+            **word = word
+                .to_string_lossy()
+                .replace(&placeholder, &address)
+                .into();
+        }
+        proxies.push(proxy);
     }
-    Ok(Some(proxy))
+    for word in words {
+        ensure!(
+            !has(word, "{{proxy}}"),
+            "{{{{proxy}}}} needs --proxy HOST:PORT, with no name"
+        );
+        if let Some((_, rest)) = word.to_string_lossy().split_once("{{proxy:")
+            && let Some((name, _)) = rest.split_once("}}")
+        {
+            bail!("{{{{proxy:{name}}}}} needs --proxy {name}=HOST:PORT");
+        }
+    }
+    Ok(proxies)
 }
 
 async fn launch(args: &Args) -> anyhow::Result<Launch> {
     let subject = args.program.subject();
     subject.pull(terminal::note).await?;
     let mut launch = (args.socket_dir.iter()).fold(Launch::new(subject), Launch::socket_dir);
-    if args.proxy.is_some() {
+    if !args.proxy.is_empty() {
         // The proxy is on this host's loopback interface.
         launch = launch.docker_option("--network=host");
     }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use anyhow::{bail, ensure};
 use clap::ValueEnum;
 
-use super::{args::Args, fault::Fault, templates::Template};
+use super::fault::{Fault, Injection};
+use super::{args::Args, templates::Template};
 
 const DEFAULT_FAULTS: u32 = 12;
 const DEFAULT_KEYS: u32 = 100;
@@ -14,7 +15,7 @@ const DEFAULT_KEYS: u32 = 100;
 pub(super) struct Round {
     /// The messages' indexes.
     pub(super) messages: Range<u32>,
-    pub(super) fault: Option<Fault>,
+    pub(super) fault: Option<Injection>,
     /// How far into the batch, or the sink's start, a signal comes: from 0 to 1.
     pub(super) moment: f64,
     /// Whether this is the round that is as large as the flags allow.
@@ -37,9 +38,9 @@ pub(super) struct Plan {
     in_rounds: u32,
     full_round: u32,
     largest_round: u32,
-    kinds: Vec<Fault>,
+    kinds: Vec<Injection>,
     /// Shuffled, and used up before any kind comes again, so that a short run has every kind.
-    unused: Vec<Fault>,
+    unused: Vec<Injection>,
     random: fastrand::Rng,
     part: u32,
     next: u32,
@@ -52,7 +53,8 @@ impl Plan {
         let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let (messages, keys) = (args.messages(), keys(args, templates)?);
         let kinds = kinds(args, keys > 0)?;
-        let ends_with_redelivery = kinds.contains(&Fault::Redeliver) && args.faults != Some(0);
+        let redelivers = kinds.iter().any(|kind| kind.fault == Fault::Redeliver);
+        let ends_with_redelivery = redelivers && args.faults != Some(0);
         // Where writes show late, one more write tells when the redeliveries have shown.
         let kept_back = u32::from(ends_with_redelivery && keys > 1 && !args.settle.is_zero());
         let in_rounds = messages - kept_back;
@@ -64,9 +66,10 @@ impl Plan {
             "--faults {faults} needs --messages {} or more",
             2 * (faults + 1) + kept_back
         );
-        let faults = match kinds[..] {
-            [Fault::Silence] => faults.min(1),
-            _ => faults,
+        let faults = if kinds.iter().all(|kind| kind.fault == Fault::Silence) {
+            faults.min(kinds.len() as u32)
+        } else {
+            faults
         };
 
         let batch_size =
@@ -114,12 +117,12 @@ impl Plan {
         end + self.full_round * u32::from(self.has_reached_the_middle())
     }
 
-    fn next_fault(&mut self) -> Option<Fault> {
+    fn next_fault(&mut self) -> Option<Injection> {
         if self.unused.is_empty() {
             self.unused.clone_from(&self.kinds);
             self.random.shuffle(&mut self.unused);
-            // It costs a correct sink a whole time-out, so it comes only once.
-            self.kinds.retain(|&kind| kind != Fault::Silence);
+            // It costs a correct sink a whole time-out, so it comes only once at each proxy.
+            self.kinds.retain(|kind| kind.fault != Fault::Silence);
         }
         self.unused.pop()
     }
@@ -140,7 +143,7 @@ impl Iterator for Plan {
         let is_full = fault.is_none() && !self.had_full_round && self.has_reached_the_middle();
         self.had_full_round |= is_full;
         let first = self.next;
-        let size = match fault {
+        let size = match fault.map(|injection| injection.fault) {
             // A larger batch could well fill a buffer, and have it flushed just in time.
             Some(Fault::KillAfterAck) => 1,
             // Then it takes about as long as the last one, and the fault can be timed by that.
@@ -160,7 +163,7 @@ impl Iterator for Plan {
 }
 
 fn keys(args: &Args, templates: &[Template]) -> anyhow::Result<u32> {
-    if !templates.iter().any(|template| template.has_key) {
+    if !templates.iter().any(|template| template.has_key()) {
         ensure!(
             args.keys.is_none(),
             "--keys needs {{{{key}}}} in a template"
@@ -178,26 +181,41 @@ fn keys(args: &Args, templates: &[Template]) -> anyhow::Result<u32> {
     Ok(keys)
 }
 
-fn kinds(args: &Args, has_keys: bool) -> anyhow::Result<Vec<Fault>> {
-    let lacks = |fault: Fault| match &args.proxy {
-        _ if fault == Fault::Redeliver && !has_keys => Some("{{key}} in a template"),
-        Some(destination) if destination.is_http => None,
-        _ if fault.status().is_some() => Some("--proxy http://HOST:PORT"),
-        None if fault.needs_proxy() => Some("--proxy"),
-        _ => None,
-    };
-    for &fault in &args.only {
-        if let Some(need) = lacks(fault) {
+/// Each kind of fault that the run may have. A proxy's fault counts once for each proxy.
+fn kinds(args: &Args, has_keys: bool) -> anyhow::Result<Vec<Injection>> {
+    let mut kinds = Vec::new();
+    for &fault in Fault::value_variants() {
+        let is_named = args.only.contains(&fault);
+        let places = places(fault, args, has_keys);
+        if is_named && places.is_empty() {
+            let need = match fault {
+                Fault::Redeliver => "{{key}} in a template",
+                _ if fault.status().is_some() => "--proxy http://HOST:PORT",
+                _ => "--proxy",
+            };
             bail!("the fault {fault} needs {need}");
         }
+        if (is_named || args.only.is_empty()) && !args.skip.contains(&fault) {
+            kinds.extend(places.into_iter().map(|proxy| Injection { fault, proxy }));
+        }
     }
-    let kinds: Vec<_> = (Fault::value_variants().iter().copied())
-        .filter(|fault| args.only.is_empty() || args.only.contains(fault))
-        .filter(|fault| !args.skip.contains(fault) && lacks(*fault).is_none())
-        .collect();
     ensure!(
         !kinds.is_empty(),
         "--skip leaves no kind of fault. For a run without faults, use --faults 0"
     );
     Ok(kinds)
+}
+
+/// Each value of [`Injection::proxy`] with which this run can have `fault`.
+fn places(fault: Fault, args: &Args, has_keys: bool) -> Vec<Option<usize>> {
+    if fault.needs_proxy() {
+        (0..args.proxy.len())
+            .filter(|&index| args.proxy[index].is_http || fault.status().is_none())
+            .map(Some)
+            .collect()
+    } else if fault == Fault::Redeliver && !has_keys {
+        Vec::new()
+    } else {
+        vec![None]
+    }
 }

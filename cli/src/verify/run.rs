@@ -30,14 +30,14 @@ pub(super) async fn run(
     messages: &Messages,
     plan: &Plan,
     launch: Launch,
-    proxy: Option<&Proxy>,
+    proxies: &[Proxy],
 ) -> anyhow::Result<Evidence> {
     let progress = &Progress::new()?;
     let mut run = Run {
         args,
         messages,
         plan,
-        engine: Engine::new(args, messages, plan, proxy, progress, launch),
+        engine: Engine::new(args, messages, plan, proxies, progress, launch),
         progress,
         halted: None,
     };
@@ -51,7 +51,7 @@ impl Run<'_> {
         let (faults, mut injected, mut last) = (self.plan.faults, 0, None);
         for round in self.plan.clone() {
             injected += u32::from(round.fault.is_some());
-            last = round.fault.or(last);
+            last = round.fault.map(|injection| injection.fault).or(last);
             let [settled, all] = [round.messages.start, self.plan.messages].map(u64::from);
             let count = format!("{} of {} messages", HumanCount(settled), HumanCount(all));
             self.progress.stage(match last {

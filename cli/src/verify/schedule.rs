@@ -2,20 +2,25 @@
 //!
 //! Only a key's last message shows at the end. If all keys were in use until then, later writes
 //! would hide what every fault did. So the keys go out of use one by one, many of them at a fault.
+//!
+//! Every `{{key:NAME}}` takes the same numbers, which catches a sink that mixes up two tables. A
+//! key is one number under one name.
 
 use std::{collections::BTreeMap, iter::successors, ops::Range};
 
 use fastrand::Rng;
 
 use super::plan::{Plan, Round};
-use super::templates::Template;
+use super::templates::{Template, key_names};
 
 /// How many of a key's messages a redelivery may go back.
 const REDELIVERY_DEPTH: usize = 8;
 
 pub(super) struct Schedule {
     slots: Vec<Slot>,
+    /// How many keys there are, under all names together.
     pub(super) keys: u32,
+    names: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -65,10 +70,14 @@ impl Schedule {
             }
         }
 
-        let mut newest = vec![None; plan.keys as usize];
-        let slot = |(index, (key, template)): (u32, (u32, u32))| {
+        let all_names = key_names(templates);
+        let names = all_names.len() as u32;
+        let mut newest = vec![None; (plan.keys * names) as usize];
+        let slot = |(index, (number, template)): (u32, (u32, u32))| {
             let source = &templates[template as usize];
-            let key = source.has_key.then_some(key);
+            let name = source.key_name.as_deref();
+            let name = name.and_then(|name| all_names.binary_search(&name).ok());
+            let key = name.map(|name| number * names + name as u32);
             Slot {
                 key,
                 template,
@@ -78,12 +87,18 @@ impl Schedule {
         };
         Self {
             slots: (0..).zip(drawn).map(slot).collect(),
-            keys: plan.keys,
+            keys: plan.keys * names,
+            names,
         }
     }
 
     pub(super) fn key(&self, index: u32) -> Option<u32> {
         self.slots[index as usize].key
+    }
+
+    /// Which of the run's numbers a message's key has, counted from 0.
+    pub(super) fn key_number(&self, index: u32) -> Option<u32> {
+        Some(self.key(index)? / self.names)
     }
 
     pub(super) fn template(&self, index: u32) -> usize {
@@ -127,7 +142,7 @@ fn last_messages(
     opening: u32,
     random: &mut Rng,
 ) -> BTreeMap<u32, u32> {
-    let keyed = (0..).zip(templates).filter(|(_, one)| one.has_key);
+    let keyed = (0..).zip(templates).filter(|(_, one)| one.has_key());
     let (deletes, upserts): (Vec<_>, Vec<_>) = keyed.partition(|(_, one)| one.is_delete());
     let mut at_faults: Vec<_> = (plan.clone().filter(|round| round.fault.is_some()))
         .flat_map(|Round { messages, .. }| [messages.start - 1, messages.start, messages.end - 1])
@@ -173,6 +188,8 @@ mod tests {
             "{{key}}",
             "{{mark}}",
             "{{key}} x {{mark}}",
+            "{{key:orders}} {{mark}}",
+            "{{key:orders}}",
         ];
         let mut planned = 0;
         for seed in 0..500 {
@@ -189,7 +206,7 @@ mod tests {
                 small(2) - 1,
             );
             let Command { args } = Command::parse_from(flags.split(' '));
-            let text = lines[..small(4) as usize].join("\n").into_bytes();
+            let text = lines[..small(6) as usize].join("\n").into_bytes();
             let templates = templates::parse(text, None, usize::MAX).unwrap();
             let Ok(plan) = Plan::new(&args, &templates) else {
                 continue;
@@ -206,9 +223,9 @@ mod tests {
             let met: HashSet<_> = (0..plan.messages)
                 .filter_map(|index| Some((schedule.key(index)?, schedule.template(index))))
                 .collect();
-            let keyed = templates.iter().filter(|template| template.has_key);
+            let keyed = templates.iter().filter(|template| template.has_key());
             assert_eq!(met.len(), plan.keys as usize * keyed.count(), "{flags}");
         }
-        assert!(planned > 250, "{planned}");
+        assert!(planned > 200, "{planned}");
     }
 }

@@ -1,65 +1,61 @@
-//! The user's template messages, and their placeholders.
+//! The user's template messages.
 
+use std::collections::BTreeSet;
 use std::io::{self, Cursor, Read};
 
 use anyhow::{Context, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::memmem;
 use prost::Message;
 use udsink_proto::{MAX_FRAME_SIZE, sink::v1::sink_request::Request};
 
 use super::args::Args;
+use super::placeholders::{KEY, MARK, Placeholders, VERSION, named_key};
 use crate::input::{self, Format, Reader};
 
 const MAX_INPUT: u64 = 64 << 20;
 /// Room for the id, key and event time that a message may get.
 const ADDED_BYTES: usize = 64;
 
-#[derive(Clone, Copy)]
-pub(super) struct Placeholder {
-    name: &'static str,
-    /// Replaces the name while the input is parsed, because a bare `{{mark}}` is not JSON. Its
-    /// only 9 comes first, so it cannot match across a neighbouring digit.
-    digits: &'static str,
-}
-
-pub(super) const MARK: Placeholder = Placeholder {
-    name: "{{mark}}",
-    digits: "918273645546372",
-};
-pub(super) const KEY: Placeholder = Placeholder {
-    name: "{{key}}",
-    digits: "918273645546373",
-};
-pub(super) const VERSION: Placeholder = Placeholder {
-    name: "{{version}}",
-    digits: "918273645546374",
-};
-const PLACEHOLDERS: [Placeholder; 3] = [MARK, KEY, VERSION];
-
 pub(super) struct Template {
     pub(super) request: Request,
     pub(super) line: u64,
     /// How often it holds its mark.
     pub(super) marks: u32,
-    pub(super) has_key: bool,
+    /// The name in its `{{key:NAME}}`, which is empty for a plain `{{key}}`.
+    pub(super) key_name: Option<String>,
     pub(super) has_version: bool,
     /// Whether its id is different in each message.
     pub(super) has_own_id: bool,
 }
 
 impl Template {
-    fn new(mut request: Request, line: u64) -> Self {
-        let mut count =
-            |placeholder: Placeholder| placeholder.fill(&mut request, placeholder.digits);
-        Self {
+    fn new(
+        mut request: Request,
+        line: u64,
+        placeholders: &mut Placeholders,
+    ) -> anyhow::Result<Self> {
+        placeholders.substitute_decoded(&mut request)?;
+        let template = Self {
             line,
-            marks: count(MARK),
-            has_key: count(KEY) > 0,
-            has_version: count(VERSION) > 0,
+            marks: MARK.fill(&mut request, MARK.digits),
+            key_name: placeholders.take_key_name(&mut request)?,
+            has_version: VERSION.fill(&mut request, VERSION.digits) > 0,
             has_own_id: request.id.contains(MARK.digits) || request.id.contains(VERSION.digits),
             request,
-        }
+        };
+        ensure!(
+            template.marks > 0 || template.has_key(),
+            "the message has no {mark}, so it could not be found again. Put one in a field that \
+             the sink stores, as in {{\"id\": {mark}}}. In `value_base64`, encode it with the rest \
+             of the value. A delete needs {key} instead",
+            mark = MARK.name,
+            key = KEY.name,
+        );
+        Ok(template)
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.key_name.is_some()
     }
 
     pub(super) fn is_delete(&self) -> bool {
@@ -95,69 +91,34 @@ pub(super) fn parse(
     format: Option<Format>,
     wanted: usize,
 ) -> anyhow::Result<Vec<Template>> {
-    for placeholder in PLACEHOLDERS {
-        replace(&mut text, placeholder.name, placeholder.digits);
-    }
-    let as_written = |text: String| {
-        (PLACEHOLDERS.iter()).fold(text, |text, one| text.replace(one.digits, one.name))
-    };
+    let mut placeholders = Placeholders::default();
+    placeholders.substitute(&mut text)?;
 
     let mut templates = Vec::new();
     for entry in Reader::new(Cursor::new(text), format) {
-        let entry = entry.map_err(|error| anyhow!(as_written(error.to_string())))?;
-        let template = Template::new(entry.request, entry.line);
-        ensure!(
-            template.marks > 0 || template.has_key,
-            "line {}: the message has no {mark}, so it could not be found again. Put one in a field \
-             that the sink stores, as in {{\"id\": {mark}}}. A delete needs {key} instead",
-            template.line,
-            mark = MARK.name,
-            key = KEY.name,
-        );
+        let entry = entry.map_err(|error| anyhow!(placeholders.as_written(error.to_string())))?;
+        let template = Template::new(entry.request, entry.line, &mut placeholders)
+            .with_context(|| format!("line {}", entry.line))?;
         if templates.len() < wanted {
             templates.push(template);
         }
     }
     ensure!(!templates.is_empty(), "there is no message in it");
-    ensure!(
-        templates.iter().all(|template| !template.has_key)
-            || (templates.iter()).any(|template| template.has_key && !template.is_delete()),
-        "a message with {key} and no {mark} is a delete, and there is nothing to delete. Add a \
-         message that has both",
-        mark = MARK.name,
-        key = KEY.name,
-    );
+    for name in key_names(&templates) {
+        let writes = |one: &Template| one.key_name.as_deref() == Some(name) && !one.is_delete();
+        ensure!(
+            templates.iter().any(writes),
+            "a message with {key} and no {mark} is a delete, and there is nothing to delete. Add a \
+             message that has both",
+            mark = MARK.name,
+            key = named_key(name),
+        );
+    }
     Ok(templates)
 }
 
-impl Placeholder {
-    /// Puts `value` in each of its places, and counts them.
-    pub(super) fn fill(self, request: &mut Request, value: &str) -> u32 {
-        let mut count = 0;
-        let texts = [&mut request.id].into_iter().chain(&mut request.keys);
-        for text in texts.chain(request.headers.values_mut()) {
-            count += text.matches(self.digits).count();
-            *text = text.replace(self.digits, value);
-        }
-        let groups = (request.metadata.iter_mut())
-            .flat_map(|all| (all.user_metadata.values_mut()).chain(all.sys_metadata.values_mut()));
-        let values = groups.flat_map(|group| group.key_value.values_mut());
-        for bytes in values.chain([&mut request.value]) {
-            count += replace(bytes, self.digits, value);
-        }
-        count as u32
-    }
-}
-
-/// Returns the number of replacements.
-fn replace(bytes: &mut Vec<u8>, from: &str, to: &str) -> usize {
-    let (mut replaced, mut copied, mut count) = (Vec::with_capacity(bytes.len()), 0, 0);
-    for start in memmem::find_iter(bytes, from) {
-        replaced.extend_from_slice(&bytes[copied..start]);
-        replaced.extend_from_slice(to.as_bytes());
-        (copied, count) = (start + from.len(), count + 1);
-    }
-    replaced.extend_from_slice(&bytes[copied..]);
-    *bytes = replaced;
-    count
+/// The different names of the templates' keys, in order.
+pub(super) fn key_names(templates: &[Template]) -> Vec<&str> {
+    let names = templates.iter().filter_map(|one| one.key_name.as_deref());
+    Vec::from_iter(BTreeSet::from_iter(names))
 }

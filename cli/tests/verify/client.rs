@@ -50,8 +50,8 @@ pub(crate) fn post_and_hope(body: &[u8]) -> io::Result<()> {
 }
 
 /// Sends a whole request on a new connection. It has no time-out, but it can be cancelled.
-pub(crate) async fn post_async(body: &[u8]) -> io::Result<()> {
-    let mut socket = tokio::net::TcpStream::connect(env::var("DESTINATION").unwrap()).await?;
+pub(crate) async fn post_async(address: &str, body: &[u8]) -> io::Result<()> {
+    let mut socket = tokio::net::TcpStream::connect(address).await?;
     let head = format!("POST / HTTP/1.1\r\ncontent-length: {}\r\n\r\n", body.len());
     socket.write_all(&[head.as_bytes(), body].concat()).await?;
     let mut status = [0; 12];

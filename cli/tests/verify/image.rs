@@ -69,7 +69,7 @@ fn an_image_is_verified_and_leaves_no_container() {
     let flags = format!("{proxy} --env DESTINATION={{{{proxy}}}} --outage 50ms --messages 300");
     let flags = flags + " --env TIME_OUT_MS=500";
     let run = verify(&scratch, "http", &flags, 0);
-    assert_eq!(run.each("faults", "/kind").len(), 13);
+    assert_eq!(run.each("faults", "/kind").len(), 14);
     assert_eq!(run.report["notes"], serde_json::json!([]));
 
     let flags = "--read 'cat data/out' --faults 2 --only kill-after-ack --seed 1";

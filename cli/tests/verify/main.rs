@@ -6,6 +6,7 @@ mod destination;
 mod examples;
 mod image;
 mod proxy;
+mod registry;
 mod reports;
 mod scratch;
 mod seeds;

@@ -21,6 +21,13 @@ fn a_refusal_is_a_real_one() {
 }
 
 #[test]
+fn a_destination_that_is_down_at_the_start_refuses_the_new_process() {
+    let (run, failed) = inject("down-at-start");
+    assert!(failed.contains("ConnectionRefused"), "{failed}");
+    assert_eq!(run.each("faults", "/exit"), [137]);
+}
+
+#[test]
 fn a_request_that_was_cut_has_not_arrived() {
     let (run, failed) = inject("cut-request");
     assert!(

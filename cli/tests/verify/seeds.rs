@@ -44,7 +44,7 @@ fn a_sink_that_swallows_a_connection_error_is_caught() {
     on_each_seed(|seed| {
         let flags = flags(seed) + QUICK;
         let run = Scratch::new().verify_http("swallows-errors", &flags, 1);
-        let kinds = ["refuse", "cut-request", "silence"];
+        let kinds = ["refuse", "down-at-start", "cut-request", "silence"];
         assert_blames(&run, &kinds, "swallows a connection error");
     });
 }
@@ -75,9 +75,9 @@ fn the_same_sink_passes_without_those_mistakes() {
         let run = Scratch::new().verify_http("http", &(flags(seed) + QUICK), 0);
         assert_eq!(run.count("found"), 3000);
         run.says(
-            "13 faults: 1 cut-reply, 1 cut-request, 1 cut-socket, 1 http-429, 1 http-500, \
-             1 http-503, 1 kill, 1 kill-after-ack, 1 kill-twice, 1 refuse, 1 silence, 1 stall, \
-             1 terminate",
+            "14 faults: 1 cut-reply, 1 cut-request, 1 cut-socket, 1 down-at-start, 1 http-429, \
+             1 http-500, 1 http-503, 1 kill, 1 kill-after-ack, 1 kill-twice, 1 refuse, 1 silence, \
+             1 stall, 1 terminate",
         );
     });
 }

@@ -25,6 +25,8 @@ async fn serve() {
         return crate::table::serve(kind.to_owned().leak()).await;
     }
     match kind.as_str() {
+        "registry:diverts" => crate::registry::serve(true).await,
+        "registry:waits" => crate::registry::serve(false).await,
         "files" => {
             let files = Files::single("out", Format::JsonLines).unwrap();
             Server::new(files).start().await.unwrap();
@@ -32,7 +34,7 @@ async fn serve() {
         "on-the-defaults" | "no-timeout" => {
             let post = async |batch: Batch<Vec<u8>>| {
                 let lines: Vec<_> = batch.values().cloned().collect();
-                Ok(post_async(&lines.join(&b'\n')).await?)
+                Ok(post_async(&env::var("DESTINATION")?, &lines.join(&b'\n')).await?)
             };
             let bytes = |datum: &Datum| Ok::<_, io::Error>(datum.value().to_vec());
             let mut sink = udsink::batch(bytes, post);

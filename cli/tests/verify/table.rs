@@ -10,6 +10,8 @@ use crate::append::append;
 
 #[derive(Deserialize)]
 struct Change {
+    #[serde(default)]
+    table: String,
     id: u32,
     version: u32,
     /// A delete has none.
@@ -29,8 +31,16 @@ pub(crate) async fn serve(kind: &'static str) {
 
 /// Reads the row's version and then writes, which is right only for one change of a key at a time.
 async fn apply(kind: &str, change: Change) -> Result<(), BoxError> {
-    let Change { id, version, note } = change;
-    let path = format!("rows/{id}");
+    let Change {
+        table,
+        id,
+        version,
+        note,
+    } = change;
+    let path = match kind {
+        "mixes-tables" => format!("rows/{id}"),
+        _ => format!("rows/{table}{id}"),
+    };
     let row = fs::read_to_string(&path).unwrap_or_default();
     let stored = (row.split_whitespace().nth_back(1)).map_or(Ok(0), str::parse)?;
     // The way to a destination, which takes longer for some.

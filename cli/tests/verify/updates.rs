@@ -54,6 +54,28 @@ fn every_key_meets_every_template_and_is_new_in_each_run() {
 }
 
 #[test]
+fn keys_with_different_names_are_different_rows_with_the_same_numbers() {
+    let of_table = |name: &str| {
+        let table = format!(r#""table": "{name}", "op""#);
+        let key = format!("{{{{key:{name}}}}}");
+        CHANGES.replace(r#""op""#, &table).replace("{{key}}", &key)
+    };
+    let verify = |sink, status| {
+        let scratch = Scratch::new();
+        let templates = [of_table("orders"), of_table("north.users"), CHANGES.into()];
+        scratch.write("input", templates.join("\n"));
+        let flags = "--read 'tail -qn1 rows/*' --messages 900 --keys 30 --seed 1";
+        scratch.verify(sink, flags, status)
+    };
+    let run = verify("table:compares", 0);
+    assert_eq!(run.count("keys"), 90);
+    assert_eq!(run.count("found") + run.count("deleted"), 90);
+
+    assert!(verify("table:mixes-tables", 1).count("lost") > 0);
+    assert!(verify("table:forgets-deletes", 1).count("came_back") > 0);
+}
+
+#[test]
 fn a_stale_write_is_told_with_its_key_its_fault_and_its_cause() {
     let scratch = Scratch::new();
     scratch.write("input", CHANGES.lines().next().unwrap());

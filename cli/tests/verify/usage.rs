@@ -33,6 +33,21 @@ verify-{c:x}-0 [] {{}} {{\"n\":{c}}} Some(0)
 }
 
 #[test]
+fn placeholders_are_found_inside_base64() {
+    let scratch = Scratch::new();
+    // `\0{{mark}} {{mark_______}} {{key:a}} {{version}}\xff`
+    let value = "AHt7bWFya319IHt7bWFya19fX19fX199fSB7e2tleTphfX0ge3t2ZXJzaW9ufX3/";
+    scratch.write("input", format!(r#"{{"value_base64": "{value}"}}"#));
+    let flags = "--format records --messages 2 --keys 1 --faults 0 --read 'tail -n 1 out'";
+    let mark = scratch.verify("describes", flags, 0).count("first_mark") + 1;
+    let out = scratch.read("out");
+    let last = out.lines().last().unwrap();
+    let key = last.split('"').nth(3).unwrap();
+    let expected = format!(r#"["a", "{key}"] {{}} \x00{mark} {mark} {key} 100000002\xff"#);
+    assert!(last.contains(&expected), "{last}");
+}
+
+#[test]
 fn a_template_reads_the_same_however_it_was_saved() {
     let text = "\u{feff}{\r\n  \"é\": {{mark}}\r\n}\r\n\r\n";
     let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -57,6 +72,9 @@ fn bad_usage_is_refused_before_a_sink_starts() {
     let unreachable = format!("--proxy {closed} --env A={{{{proxy}}}}");
     let unused = format!("--proxy {closed}");
     let tcp = format!("--proxy {closed} --only http-500");
+    let open = listener.local_addr().unwrap();
+    let twice = format!("--proxy {open} --proxy {open} --env A={{{{proxy}}}}");
+    let named = format!("--proxy db={open} --env A={{{{proxy}}}}");
     let good = "{{mark}}";
     for (input, flags, why) in [
         (
@@ -80,12 +98,36 @@ fn bad_usage_is_refused_before_a_sink_starts() {
         (good, "--only kill --skip kill", "use --faults 0"),
         ("{{key}}", "", "there is nothing to delete"),
         ("{{key}} {{mark}}", "--keys 3000", "needs --messages 3001"),
+        (
+            "{{key:a}} {{mark}}\n{{key:b}}",
+            "",
+            "{{key:b}} and no {{mark}} is a delete",
+        ),
+        (
+            "{{key:a}} {{key}} {{mark}}",
+            "",
+            "line 1: the message has both {{key}} and {{key:a}}",
+        ),
+        ("{{key: a}} {{mark}}", "", "a key's name has only"),
+        (
+            r#"{"value_base64": "A{{mark}}"}"#,
+            "--format records",
+            "encode it with the rest",
+        ),
         (good, "--read ''", "--read"),
         (good, "--only stall", "the fault stall needs --proxy"),
         (good, "--volume .:/b", "cannot be used with"),
         (good, "--volume none:/b", "none: No such file"),
         (good, "--volume .", "expected DIR:PATH"),
         (good, "--env A={{proxy}}", "{{proxy}} needs --proxy"),
+        (
+            good,
+            "--env A={{proxy:db}}",
+            "{{proxy:db}} needs --proxy db=HOST:PORT",
+        ),
+        (good, &twice, "two proxies would be {{proxy}}"),
+        (good, &named, "Put {{proxy:db}} where"),
+        (good, "--proxy =localhost:1", "a proxy's name has only"),
         (good, "--proxy localhost", "expected HOST:PORT"),
         (good, "--proxy https://localhost:1", "only plain HTTP"),
         (

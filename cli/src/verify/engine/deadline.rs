@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 use crate::verify::progress::{Progress, REDRAW};
-use crate::verify::proxy::{Proxy, Silence};
+use crate::verify::proxy::Proxy;
 
 const NO_TIME_OUT: &str = "it is still waiting on a connection that fell silent, so it seems to \
     have no time-out. Give each call to the destination one, and connect again after it. If the \
@@ -13,7 +13,7 @@ const NO_TIME_OUT: &str = "it is still waiting on a connection that fell silent,
 
 pub(super) struct Deadline<'a> {
     limit: Duration,
-    proxy: Option<&'a Proxy>,
+    proxies: &'a [Proxy],
     progress: &'a Progress,
     round_start: Instant,
     last_progress: Instant,
@@ -22,10 +22,10 @@ pub(super) struct Deadline<'a> {
 }
 
 impl<'a> Deadline<'a> {
-    pub(super) fn new(limit: Duration, proxy: Option<&'a Proxy>, progress: &'a Progress) -> Self {
+    pub(super) fn new(limit: Duration, proxies: &'a [Proxy], progress: &'a Progress) -> Self {
         Self {
             limit,
-            proxy,
+            proxies,
             progress,
             round_start: Instant::now(),
             last_progress: Instant::now(),
@@ -69,8 +69,9 @@ impl<'a> Deadline<'a> {
 
     /// Moving on from a silent connection is progress too: a pool may have many to give up.
     fn end(&self) -> Instant {
-        let moved = self.silence().last_change.unwrap_or(self.last_progress);
-        self.last_progress.max(moved) + self.limit
+        let silences = self.proxies.iter().map(Proxy::silence);
+        let moves = silences.filter_map(|silence| silence.last_change);
+        moves.fold(self.last_progress, Instant::max) + self.limit
     }
 
     fn status(&self, awaited: &str) -> String {
@@ -85,11 +86,8 @@ impl<'a> Deadline<'a> {
 
     /// Some clients give a call up and leave its connection open, so earlier rounds do not count.
     fn is_on_a_silent_connection(&self) -> bool {
-        let silence = self.silence();
-        silence.unanswered > 0 && silence.last_change >= Some(self.round_start)
-    }
-
-    fn silence(&self) -> Silence {
-        self.proxy.map(Proxy::silence).unwrap_or_default()
+        let mut silences = self.proxies.iter().map(Proxy::silence);
+        silences
+            .any(|silence| silence.unanswered > 0 && silence.last_change >= Some(self.round_start))
     }
 }

@@ -6,28 +6,37 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use udsink_conformance::launch::Signal;
 
 use super::{Engine, batch::Batch, batch::Pending};
-use crate::verify::{fault::Fault, history::Event, plan::Round, proxy::Proxy};
+use crate::verify::fault::{Fault, Injection};
+use crate::verify::{history::Event, plan::Round, proxy::Proxy};
 
 /// Whether a fault met work in progress, and how the sink exited.
 type Injected = (bool, Option<ExitStatus>);
 
 impl Engine<'_> {
-    /// Injects `fault` and records it. Messages of the round may be left to deliver.
-    pub(super) async fn inject(&mut self, fault: Fault, round: &Round) -> anyhow::Result<()> {
+    /// Injects a fault and records it. Messages of the round may be left to deliver.
+    pub(super) async fn inject(
+        &mut self,
+        injection: Injection,
+        round: &Round,
+    ) -> anyhow::Result<()> {
+        let Injection { fault, proxy } = injection;
+        let proxies = self.proxies;
         let before = self.history.acknowledged.len();
-        let injected = match (fault, self.proxy) {
+        let injected = match (fault, proxy.map(|index| &proxies[index])) {
             (Fault::Kill | Fault::Terminate | Fault::CutSocket, _) => {
                 self.interrupt(fault, self.pace.mul_f64(round.moment)).await
             }
             (Fault::Redeliver, _) => self.deliver().await.map(|()| (true, None)),
             (Fault::Silence, Some(proxy)) => self.silence(proxy).await,
-            (_, Some(proxy)) if fault.needs_proxy() => self.outage(proxy, fault).await,
+            (Fault::DownAtStart, Some(proxy)) => self.down_at_start(proxy).await,
+            (_, Some(proxy)) => self.outage(proxy, fault).await,
             _ => self.kill_after_ack(fault, round.moment).await,
         };
         // A fault is recorded even if the sink never recovered from it.
         let (hit, exit) = *injected.as_ref().unwrap_or(&(true, None));
         self.history.events.push(Event {
             fault: Some(fault),
+            proxy,
             at: round.messages.start,
             during: before..self.history.acknowledged.len(),
             hit,
@@ -43,6 +52,7 @@ impl Engine<'_> {
         let (end, acks) = (self.history.end(), self.history.acknowledged.len());
         self.history.events.push(Event {
             fault: Some(Fault::Redeliver),
+            proxy: None,
             at: end - 1,
             during: acks..acks,
             hit: true,
@@ -133,6 +143,14 @@ impl Engine<'_> {
             Err(_) => return Ok((false, None)),
         }
         Ok((true, None))
+    }
+
+    /// A sink may look something up only once, such as a schema, and then no later outage of that
+    /// destination would meet it.
+    async fn down_at_start(&mut self, proxy: &Proxy) -> anyhow::Result<Injected> {
+        let exit = self.sink.kill().await?;
+        let (hit, _) = self.outage(proxy, Fault::DownAtStart).await?;
+        Ok((hit, exit))
     }
 
     /// A sink that acknowledges first and writes later is given time to notice the silence.

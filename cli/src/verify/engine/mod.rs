@@ -35,7 +35,7 @@ pub(super) struct Engine<'a> {
     batch_size: u32,
     /// Picks the messages to redeliver.
     random: fastrand::Rng,
-    proxy: Option<&'a Proxy>,
+    proxies: &'a [Proxy],
     pub(super) sink: Sink,
     pub(super) history: History,
     /// The batches of the round that is under way.
@@ -54,7 +54,7 @@ impl<'a> Engine<'a> {
         args: &'a Args,
         messages: &'a Messages,
         plan: &Plan,
-        proxy: Option<&'a Proxy>,
+        proxies: &'a [Proxy],
         progress: &'a Progress,
         launch: Launch,
     ) -> Self {
@@ -63,12 +63,12 @@ impl<'a> Engine<'a> {
             messages,
             batch_size: plan.batch_size,
             random: fastrand::Rng::with_seed(plan.seed),
-            proxy,
+            proxies,
             sink: Sink::new(launch),
             history: History::default(),
             batches: Vec::new(),
             pace: Duration::ZERO,
-            deadline: Deadline::new(args.timeout, proxy, progress),
+            deadline: Deadline::new(args.timeout, proxies, progress),
             backoff: FIRST_BACKOFF,
             is_round_without_fault: true,
             diverted_in_a_row: 0,
@@ -80,19 +80,19 @@ impl<'a> Engine<'a> {
         self.is_round_without_fault = round.fault.is_none();
         self.connect().await?;
         let mut pending: Vec<_> = round.messages.clone().map(Pending::new).collect();
-        if round.fault == Some(Fault::Redeliver) {
+        if round.fault.is_some_and(|one| one.fault == Fault::Redeliver) {
             // In the same batch, for a sink that writes only the message of a key that comes last.
             pending.extend(self.redeliveries(round.messages.clone()));
         }
         self.batches = Batch::split(pending, self.args.streams, self.messages);
         self.history.round_ends.push(round.messages.end);
         let start = Instant::now();
-        let Some(fault) = round.fault else {
+        let Some(injection) = round.fault else {
             self.deliver().await?;
             self.pace = start.elapsed();
             return Ok(());
         };
-        self.inject(fault, round).await?;
+        self.inject(injection, round).await?;
         self.progressed();
         self.deliver().await
     }
@@ -171,10 +171,12 @@ impl<'a> Engine<'a> {
         } else if self.is_round_without_fault {
             self.diverted_in_a_row += before - self.unsettled();
         }
-        match self.diverted_in_a_row < MOST_DIVERTED.max(2 * self.messages.templates.len()) {
-            true => Ok(is_answered),
-            false if acks == 0 => Err(Failed(ALL_DIVERTED.to_owned())),
-            false => Err(Failed("the sink went on diverting every message".into())),
+        if self.diverted_in_a_row < MOST_DIVERTED.max(2 * self.messages.templates.len()) {
+            Ok(is_answered)
+        } else if acks == 0 {
+            Err(Failed(ALL_DIVERTED.to_owned()))
+        } else {
+            Err(Failed("the sink went on diverting every message".into()))
         }
     }
 

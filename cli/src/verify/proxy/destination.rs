@@ -2,18 +2,40 @@
 
 use std::str::FromStr;
 
+use crate::verify::placeholders::is_in_a_name;
+
 #[derive(Debug, Clone)]
 pub(in crate::verify) struct Destination {
+    pub(in crate::verify) name: Option<String>,
     /// `HOST:PORT`.
     pub(super) address: String,
     /// Whether it speaks HTTP/1, without TLS.
     pub(in crate::verify) is_http: bool,
 }
 
+impl Destination {
+    /// What stands for its proxy's address in `--env` and in the command.
+    pub(in crate::verify) fn placeholder(&self) -> String {
+        match &self.name {
+            Some(name) => format!("{{{{proxy:{name}}}}}"),
+            None => "{{proxy}}".to_owned(),
+        }
+    }
+}
+
 impl FromStr for Destination {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, text) = match text.split_once('=') {
+            Some((name, rest)) if !name.is_empty() && name.chars().all(is_in_a_name) => {
+                (Some(name.to_owned()), rest)
+            }
+            Some((start, _)) if !start.contains(':') => {
+                return Err("a proxy's name has only ASCII letters, digits and `_-.`");
+            }
+            _ => (None, text),
+        };
         let (address, is_http) = match text.split_once("://") {
             None => (text, false),
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => {
@@ -38,6 +60,10 @@ impl FromStr for Destination {
             None if is_http && !address.is_empty() => format!("{address}:80"),
             _ => return Err("expected HOST:PORT, or http://HOST:PORT"),
         };
-        Ok(Self { address, is_http })
+        Ok(Self {
+            name,
+            address,
+            is_http,
+        })
     }
 }

@@ -101,19 +101,20 @@ struct Acceptor {
 
 impl Acceptor {
     async fn run(self, mut listener: TcpListener) {
-        let is_refusing = |state: &State| *state == State::Failing(Fault::Refuse);
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 biased;
-                () = self.switch.until(is_refusing) => {
+                () = self.switch.until(State::is_refusing) => {
                     drop(listener);
-                    self.switch.until(|state| !is_refusing(state)).await;
+                    self.switch.until(|state| !state.is_refusing()).await;
                     listener = self.listen_again().await;
                 }
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept() => match accepted {
                     Ok((sink, _)) => {
+                        // A starting sink may only connect, and send nothing.
+                        self.switch.meet(|fault| fault == Fault::DownAtStart);
                         connections.spawn(relay::serve(sink, self.destination, self.switch.clone()));
                     }
                     Err(_) => sleep(ERROR_PAUSE).await,

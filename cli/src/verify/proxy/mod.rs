@@ -5,4 +5,4 @@ mod listener;
 mod relay;
 mod switch;
 
-pub(super) use self::{destination::Destination, listener::Proxy, switch::Silence};
+pub(super) use self::{destination::Destination, listener::Proxy};

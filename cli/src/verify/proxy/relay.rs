@@ -46,7 +46,7 @@ pub(super) async fn serve(mut sink: TcpStream, destination: SocketAddr, switch: 
     };
     let relayed = tokio::select! {
         biased;
-        () = switch.until(|state| *state == State::Failing(Fault::Refuse)) => return,
+        () = switch.until(State::is_refusing) => return,
         () = switch.until_silence(|silence| silence.has_begun), if relay.can_fall_silent => Err(End::Silence),
         relayed = relay.both_ways(&mut sink, destination) => relayed,
     };

@@ -13,6 +13,12 @@ pub(super) enum State {
     Failing(Fault),
 }
 
+impl State {
+    pub(super) fn is_refusing(&self) -> bool {
+        matches!(self, Self::Failing(fault) if fault.refuses())
+    }
+}
+
 /// What has come of [`Fault::Silence`], whose effect outlasts its [`State`].
 #[derive(Clone, Copy, Default)]
 pub(in crate::verify) struct Silence {

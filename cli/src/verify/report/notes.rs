@@ -23,11 +23,18 @@ pub(super) fn of_the_sink(args: &Args, messages: &Messages, evidence: &Evidence)
     if let Some(status) = stops.find(|&status| !matches!(exit_code(status), 0 | ENDED_BY_SIGTERM)) {
         notes.push(format!("after SIGTERM, the sink ended with {status}"));
     }
-    let missed = evidence.outages().filter(|event| !event.hit).count();
-    if (1..evidence.outages().count()).contains(&missed) {
-        notes.push(format!(
-            "no traffic met {missed} of the proxy's faults. If the sink writes late, use --settle"
-        ));
+    for (index, destination) in args.proxy.iter().enumerate() {
+        let missed = evidence.outages(index).filter(|event| !event.hit).count();
+        // A destination that is used only at the start, such as a schema registry, misses the rest.
+        let is_used_later = evidence
+            .outages(index)
+            .any(|event| event.hit && event.fault != Some(Fault::DownAtStart));
+        if missed > 0 && is_used_later {
+            notes.push(format!(
+                "no traffic met {missed} of the faults at {}. If the sink writes late, use --settle",
+                destination.placeholder()
+            ));
+        }
     }
     let is_stored = evidence.stored_templates(messages);
     let always_diverted: BTreeSet<_> = (history.diverted.keys())

@@ -71,6 +71,9 @@ pub(super) struct Loss {
 #[derive(Serialize)]
 pub(super) struct Fault {
     pub(super) kind: String,
+    /// The proxy's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) proxy: Option<String>,
     /// From 1.
     pub(super) message: u32,
     pub(super) hit: bool,
@@ -86,6 +89,7 @@ impl Report {
         evidence: &Evidence,
     ) -> Self {
         let history = &evidence.history;
+        let fault = |event: &Event| Fault::new(event, args);
         let marks = |indexes: &[u32]| {
             let marked = indexes
                 .iter()
@@ -104,7 +108,7 @@ impl Report {
             .map(|loss| Loss {
                 kind: loss.kind,
                 lost: loss.messages.len() as u64,
-                fault: loss.nearest.map(Fault::from),
+                fault: loss.nearest.map(fault),
                 cause: loss.cause,
                 marks: marks(&loss.messages),
                 keys: keys(&loss.messages),
@@ -117,7 +121,7 @@ impl Report {
         let [lost, stale, came_back] =
             [Kind::Lost, Kind::Stale, Kind::CameBack].map(|kind| total(&losses, kind));
         let repeated = evidence.repeated(messages);
-        let unproved = evidence.unproved(messages).as_deref().map(plain);
+        let unproved = evidence.unproved(args, messages).as_deref().map(plain);
         let totals = [found, lost, repeated.len() as u64];
         let mut notes = notes::of_the_sink(args, messages, evidence);
         notes.extend(notes::of_the_reading(args, messages, evidence, totals));
@@ -151,7 +155,7 @@ impl Report {
             diverted: history.diverted.len() as u64,
             losses,
             repeated_marks: marks(&repeated),
-            faults: history.events.iter().map(Fault::from).collect(),
+            faults: history.events.iter().map(fault).collect(),
             exit: evidence.exit.map(exit_code),
             notes,
             stderr: (unproved.as_ref()).map_or(String::new(), |_| plain(&evidence.stderr)),
@@ -169,10 +173,11 @@ pub(super) fn total(losses: &[Loss], kind: Kind) -> u64 {
     of_kind.map(|loss| loss.lost).sum()
 }
 
-impl From<&Event> for Fault {
-    fn from(event: &Event) -> Self {
+impl Fault {
+    fn new(event: &Event, args: &Args) -> Self {
         Self {
             kind: event.kind(),
+            proxy: event.proxy.and_then(|index| args.proxy[index].name.clone()),
             message: event.at + 1,
             hit: event.hit,
             exit: event.exit.map(exit_code),

@@ -111,7 +111,11 @@ impl Report {
                 write!(f, "{} {what}", HumanCount(loss.lost))?;
                 if let Some(fault) = &loss.fault {
                     let message = HumanCount(fault.message.into());
-                    write!(f, " near the {} at message {message}", fault.kind)?;
+                    write!(f, " near the {}", fault.kind)?;
+                    if let Some(name) = &fault.proxy {
+                        write!(f, " of {name}")?;
+                    }
+                    write!(f, " at message {message}")?;
                 }
                 match loss.keys.len() {
                     0 => writeln!(f, ": {}", examples(&loss.marks, loss.lost))?,
