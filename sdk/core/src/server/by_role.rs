@@ -17,19 +17,24 @@ type Factory<'a> = BoxFuture<'a, Result<BoxSinker, BoxError>>;
 /// secrets.
 ///
 /// ```
-/// use udsink::{BoxError, ByRole, Item, Role, convert};
+/// use udsink::{BoxError, ByRole, Role, convert};
+/// # struct DeadLetters;
+/// # impl DeadLetters {
+/// #     fn new(_: &str) -> Result<impl udsink::Sinker + Send + Sync + use<>, BoxError> {
+/// #         Ok(udsink::each(convert::bytes, async |_| Ok(())))
+/// #     }
+/// # }
+/// # async fn insert(_: &str, _: i64) -> Result<(), BoxError> { Ok(()) }
 ///
 /// fn sinks() -> ByRole<'static> {
 ///     ByRole::primary(async || {
 ///         let url = std::env::var("DATABASE_URL")?;
-///         Ok(udsink::each(convert::i64, async |_| Ok(())))
-///     })
-///     .fallback(async || {
-///         Ok(udsink::each(convert::bytes, async |item: Item<_>| {
-///             println!("{}: {:?}", item.datum.id(), item.datum.fallback_reason());
-///             Ok(())
+///         Ok(udsink::each(convert::i64, async move |number: udsink::Item<i64>| {
+///             insert(&url, number.value).await
 ///         }))
 ///     })
+///     // `udsink::sinks::DeadLetters` keeps each message, with the reason why it was diverted.
+///     .fallback(async || Ok(DeadLetters::new("/data/dead")?))
 /// }
 ///
 /// async fn serve() -> Result<(), BoxError> {
@@ -70,6 +75,9 @@ impl<'a> ByRole<'a> {
     }
 
     /// Sets the function that builds the on-success sink.
+    ///
+    /// An engine before Numaflow 1.8.0 passes nothing on to it, so give the server
+    /// [`with_minimum_numaflow_version("1.8.1")`](crate::Server::with_minimum_numaflow_version).
     pub fn on_success<S, F>(self, build: impl FnOnce() -> F + Send + 'a) -> Self
     where
         S: Sinker + Send + Sync + 'static,
