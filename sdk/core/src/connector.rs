@@ -15,7 +15,7 @@
 //! | describe errors, log without flooding, and record metrics | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
 //! | show a lasting fault in Numaflow's UI | [`report_fault`] |
 //! | pass a message's trace on to the destination | [`trace_headers`] |
-//! | clean up at shutdown | [`Sinker::close_sink`](crate::Sinker::close_sink) |
+//! | clean up at shutdown | [`Sinker::close_sink`](crate::Sinker::close_sink), [`fail_stop`] |
 //!
 //! ```
 //! use std::sync::{Arc, Mutex};
@@ -50,6 +50,7 @@ pub use crate::delivery::KeyOrder;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
 pub use crate::error::{Diverter, Split, describe};
 pub use crate::pod::check_durable;
+pub use crate::server::fail_stop;
 pub use crate::setup_error::SetupError;
 pub use crate::sinker::{FnSink, Lost, StopHandle, guarded};
 pub use crate::telemetry::fault::report_fault;

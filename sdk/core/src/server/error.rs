@@ -81,6 +81,14 @@ pub enum ServerError {
         /// The panic's text.
         text: String,
     },
+    /// The sinker's [`close_sink`](crate::Sinker::close_sink) left work undone, and called
+    /// [`fail_stop`](crate::connector::fail_stop).
+    #[error("{text}")]
+    #[non_exhaustive]
+    Unfinished {
+        /// What is left, and what to do.
+        text: String,
+    },
     /// A [`ByRole`](crate::ByRole) has no sinker for this container's role.
     #[error(
         "this container is the {role} sink, and the program has no sinker for that role: give its \

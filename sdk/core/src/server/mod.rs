@@ -25,8 +25,10 @@ mod service;
 mod settings;
 mod shared;
 mod status;
+mod stop_failures;
 mod stream;
 
 pub use by_role::ByRole;
 pub use error::ServerError;
 pub use server::{Server, ServerExtras};
+pub use stop_failures::fail_stop;

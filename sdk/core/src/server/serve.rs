@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::ServerError;
 use super::settings::Settings;
 use super::shared::Shared;
+use super::stop_failures::StopFailures;
 use super::{accept, files, panic_hook, service};
 use crate::BoxSinker;
 use crate::error::panic;
@@ -107,18 +108,23 @@ async fn close_sink(shared: &Arc<Shared>, since: Instant) -> Result<(), ServerEr
     let (deadline, shared) = (shared.settings.stop_deadline, shared.clone());
     // On a task of its own, so that the deadline holds even if it blocks its thread.
     let hook = panic::catch(async move { shared.sinker.close_sink().await });
-    let hook = AbortOnDropHandle::new(tokio::spawn(hook));
+    let failures = StopFailures::default();
+    let mut hook = AbortOnDropHandle::new(tokio::spawn(failures.collect_from(hook)));
     let left = deadline.saturating_sub(since.elapsed());
-    match timeout(left.max(MIN_CLOSE_TIME), hook).await {
-        Ok(Ok(closed)) => closed.map_err(|panic| ServerError::ClosePanic { text: panic.text }),
-        Ok(Err(aborted)) => Err(ServerError::Serve(aborted.into())),
+    match timeout(left.max(MIN_CLOSE_TIME), &mut hook).await {
+        Ok(Ok(Ok(()))) => {}
+        Ok(Ok(Err(panic))) => return Err(ServerError::ClosePanic { text: panic.text }),
+        Ok(Err(aborted)) => return Err(ServerError::Serve(aborted.into())),
         // Only a warning: every message that was acknowledged is stored without it.
         Err(_) => {
             tracing::warn!(
                 "`close_sink` was cut off at the stop deadline of {deadline:?}: give what it waits \
                  for a time-out, or raise `Server::with_stop_deadline`"
             );
-            Ok(())
+            // It may call `fail_stop` as it is dropped.
+            hook.abort();
+            let _ = timeout(DROP_TIME, hook).await;
         }
     }
+    failures.into_result()
 }
