@@ -97,12 +97,3 @@ impl Clock {
         }
     }
 }
-
-/// A [`Retry`](udsink_core::Retry) turns a backoff of zero into 1 ms, and on a fake clock that would never
-/// pass.
-pub(super) fn backoff(wait: Duration) -> Duration {
-    match wait > Duration::from_millis(1) {
-        true => wait,
-        false => Duration::ZERO,
-    }
-}

@@ -9,7 +9,7 @@ use super::recheck::{KIND, NO_LONGER_CONVERTS};
 use super::rule::Cause;
 use super::store::{Due, Store};
 use udsink_core::convert::Boxed;
-use udsink_core::{BoxError, Datum, Item, Poison, Skip};
+use udsink_core::{BoxError, Datum, ErrorClass, Item, Poison};
 
 /// About how many bytes of a window are read at a time.
 const PAGE: usize = 1 << 20;
@@ -148,7 +148,7 @@ impl<T> Items<T> {
     /// Pass an error on with `?`. Messages that no longer convert have already been taken out of
     /// the window. If one fails to convert here all the same, this try at the window fails, even if
     /// the handler returns `Ok`, and the next try is without that message. One that the converter
-    /// now [skips](Skip) is passed over.
+    /// now [skips](udsink_core::Skip) is passed over.
     pub async fn next(&mut self) -> Result<Option<Item<T>>, BoxError> {
         loop {
             if self.page.len() == 0 && self.unread > 0 {
@@ -162,7 +162,7 @@ impl<T> Items<T> {
             };
             match (self.window.convert)(&datum) {
                 Ok(value) => return Ok(Some(Item::new(value, datum))),
-                Err(error) if Skip::is_in(&*error) => {}
+                Err(error) if ErrorClass::of(&*error) == ErrorClass::Skip => {}
                 Err(_) => break,
             }
         }

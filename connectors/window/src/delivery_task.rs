@@ -6,12 +6,11 @@ use std::{error::Error as StdError, sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
-use super::clock::backoff;
 use super::recheck::{self, NO_LONGER_CONVERTS};
 use super::store::{Due, Step, Store, Verdict};
 use super::{closed::Closed, error::Error, report};
 use udsink_core::connector::{catch_panic, describe, truncate, warn_throttled};
-use udsink_core::{BoxError, Poison, Throttled, convert::Boxed};
+use udsink_core::{BoxError, ErrorClass, Poison, convert::Boxed};
 
 pub(super) struct DeliveryTask<T> {
     store: Arc<Store>,
@@ -132,19 +131,15 @@ impl<T> DeliveryTask<T> {
     }
 
     fn judge(&self, due: &Due, error: &(dyn StdError + 'static)) -> Verdict {
-        let retry = &self.store.options.retry;
         let text = truncate(&describe(error), 2000).to_owned();
-        let is_out_of_tries = (retry.poison_threshold()).is_some_and(|tries| due.attempt >= tries);
-        let kind = if Poison::is_in(error) {
-            Poison::kind_in(error).unwrap_or("other")
-        } else if is_out_of_tries && !Throttled::is_in(error) {
-            report::KEEPS_FAILING
-        } else {
-            report::failed(due, &text);
-            let wait = backoff(retry.delay_after(error, due.attempt, &due.id));
-            return Verdict::Failed { error: text, wait };
-        };
-        report::set_aside(&due.id, due.len, kind, &text);
-        Verdict::SetAside(text)
+        if ErrorClass::of(error) == ErrorClass::Poison {
+            let kind = Poison::kind_in(error).unwrap_or("other");
+            report::set_aside(&due.id, due.len, kind, &text);
+            return Verdict::SetAside(text);
+        }
+        report::failed(due, &text);
+        let backoff = self.store.options.backoff;
+        let wait = backoff.wait_after(error, due.attempt, &due.id);
+        Verdict::Failed { error: text, wait }
     }
 }

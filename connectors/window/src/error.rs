@@ -38,8 +38,7 @@ pub enum Error {
         /// The file.
         path: PathBuf,
     },
-    /// [`Windowed::stop`](super::Windowed::stop) was called, the runtime is shutting down, or a
-    /// signal ended the wait for the lock.
+    /// [`Windowed::stop`](super::Windowed::stop) was called, or the runtime is shutting down.
     #[error("the store of windows has been stopped")]
     Stopped,
     /// In a pod, the directory is on storage that is deleted with the pod. See

@@ -4,10 +4,9 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
 
-use super::clock::{Clock, backoff};
-use super::report::KEEPS_FAILING;
+use super::{backoff::Backoff, clock::Clock};
 use udsink_core::connector::{catch_panic, describe, warn_throttled};
-use udsink_core::{BoxError, Poison, Retry, Throttled};
+use udsink_core::{BoxError, ErrorClass};
 
 /// One try at one part of a window.
 #[derive(Debug, Clone)]
@@ -30,7 +29,7 @@ pub struct Jobs {
     pub(super) concurrency: usize,
     timeout: Duration,
     retries: u32,
-    retry: Retry,
+    backoff: Backoff,
 }
 
 impl Default for Jobs {
@@ -39,7 +38,7 @@ impl Default for Jobs {
             concurrency: thread::available_parallelism().map_or(1, NonZero::get),
             timeout: Duration::from_secs(600),
             retries: 3,
-            retry: Retry::default().backoff(Duration::from_millis(100), Duration::from_secs(10)),
+            backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
         }
     }
 }
@@ -63,15 +62,11 @@ impl Jobs {
         self
     }
 
-    /// Sets how long a failed job waits before its next try. By default that starts at 100 ms, and
-    /// doubles up to 10 s.
-    ///
-    /// The [backoff](Retry::backoff) and a [`Throttled`] error's `retry_after` apply as they do to a
-    /// message. [`poison_after`](Retry::poison_after) takes the place of [`retries`](Self::retries):
-    /// a job gets that many tries, and then its window is set aside. The hold limit has no effect,
-    /// because no batch is held.
-    pub fn retry(mut self, retry: Retry) -> Self {
-        self.retry = retry;
+    /// Sets how long a failed job waits before its next try. The wait starts at `first` and doubles
+    /// up to `longest`: 100 ms and 10 s by default. A [`Throttled`](udsink_core::Throttled) error
+    /// can ask for longer, [as for a window](super::Options::backoff).
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        self.backoff = Backoff::new(first, longest);
         self
     }
 }
@@ -129,17 +124,11 @@ impl Runner {
                     source,
                 },
             };
-            let retry = &self.jobs.retry;
-            match retry.poison_threshold() {
-                _ if Poison::is_in(&error) => return Err(error.into()),
-                None if job.attempt > self.jobs.retries => return Err(error.into()),
-                Some(tries) if job.attempt >= tries && !Throttled::is_in(&error) => {
-                    return Err(Poison::new(error).kind(KEEPS_FAILING).into());
-                }
-                _ => {}
+            if ErrorClass::of(&error) == ErrorClass::Poison || job.attempt > self.jobs.retries {
+                return Err(error.into());
             }
             warn_throttled!(error = describe(&error), "a job will be retried");
-            let wait = backoff(retry.delay_after(&error, job.attempt, &job.key));
+            let wait = self.jobs.backoff.wait_after(&error, job.attempt, &job.key);
             clock.sleep(wait).await;
             job.attempt = job.attempt.saturating_add(1);
         }

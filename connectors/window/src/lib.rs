@@ -32,7 +32,7 @@
 //! | To | Use |
 //! |---|---|
 //! | say when windows close | [`Window`] |
-//! | limit the disk, change the retries, or say what a stop does | [`Options`] |
+//! | limit the disk, change the backoff, or say what a stop does | [`Options`] |
 //! | read a window | [`Closed`] |
 //! | spread a window over parallel jobs | [`split_reduce`] |
 //! | let a day pass in a test | [`FakeClock`] |
@@ -42,6 +42,7 @@
 //! that [would be deleted with the pod](udsink_core::connector::check_durable).
 
 mod admission;
+mod backoff;
 mod clock;
 mod closed;
 mod delivery_task;

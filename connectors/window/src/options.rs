@@ -1,7 +1,8 @@
 use std::{fmt, sync::Arc, time::Duration};
 
+use super::backoff::Backoff;
 use super::clock::{Clock, FakeClock};
-use udsink_core::{Datum, OnPoison, Retry};
+use udsink_core::{Datum, OnPoison};
 
 /// The settings of a [`Windowed`](super::Windowed), from [`Windowed::options`](super::Windowed::options).
 ///
@@ -22,7 +23,7 @@ use udsink_core::{Datum, OnPoison, Retry};
 #[must_use]
 pub struct Options {
     pub(super) disk_cap: u64,
-    pub(super) retry: Retry,
+    pub(super) backoff: Backoff,
     pub(super) timeout: Option<Duration>,
     pub(super) on_poison: OnPoison,
     pub(super) clock: Clock,
@@ -53,7 +54,7 @@ impl Options {
     pub(super) fn new() -> Self {
         Self {
             disk_cap: 4 << 30,
-            retry: Retry::default().backoff(Duration::from_millis(800), Duration::from_secs(300)),
+            backoff: Backoff::new(Duration::from_millis(800), Duration::from_secs(300)),
             timeout: Some(Duration::from_secs(3600)),
             on_poison: OnPoison::default(),
             clock: Clock::System,
@@ -68,7 +69,8 @@ impl Options {
     ///
     /// At the cap, a batch is held until a delivery has made room, which pushes back on the source.
     /// It fails if the sink stops first. If no window is waiting for the handler, an open one is
-    /// closed early. Windows that were set aside count toward the cap.
+    /// closed early. If only windows that were set aside are left, they are tried again, once in
+    /// each longest [`backoff`](Self::backoff).
     ///
     /// Set it above the size of a whole window. Leave the volume 16 MiB more than the cap, plus
     /// three times the largest batch. The file does not shrink, but its free pages are used again.
@@ -77,23 +79,14 @@ impl Options {
         self
     }
 
-    /// Sets how long a failed window waits before its next try. By default that starts at 800 ms,
-    /// and doubles up to 5 minutes.
+    /// Sets how long a failed window waits before its next try. The wait starts at `first` and
+    /// doubles up to `longest`: 800 ms and 5 minutes by default. It varies by up to 25%, and is
+    /// kept over a crash.
     ///
-    /// | Of the [`Retry`] | For a window |
-    /// |---|---|
-    /// | [`backoff`](Retry::backoff) | is the wait, which is kept over a crash |
-    /// | [`max_retry_after`](Retry::max_retry_after) | limits the wait that a [`Throttled`](udsink_core::Throttled) error can ask for |
-    /// | [`poison_after`](Retry::poison_after) | sets it aside after that many tries, so that later windows go on. In case that was an outage, it gets one more try once another window has been delivered |
-    /// | [`hold_limit`](Retry::hold_limit) | has no effect, because no batch is held |
-    pub fn retry(mut self, retry: Retry) -> Self {
-        self.retry = retry;
-        self
-    }
-
-    /// Changes only the [backoff](Retry::backoff) of the [`retry`](Self::retry).
+    /// A [`Throttled`](udsink_core::Throttled) error can ask for a longer wait, of up to 5 minutes
+    /// or `longest`.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        self.retry = self.retry.backoff(first, longest);
+        self.backoff = Backoff::new(first, longest);
         self
     }
 
@@ -162,8 +155,10 @@ impl Options {
     /// [`Error::InUse`](super::Error::InUse): 60 s by default.
     ///
     /// In a rolling update the new pod starts while the old one has 30 s to stop, and this wait lets
-    /// the new one take over. SIGTERM ends the wait, also in a container's process 1. A program that
-    /// handles the signal itself ends the wait by dropping the future of [`open`](Self::open).
+    /// the new one take over.
+    ///
+    /// SIGTERM or SIGINT during the wait ends the process, as it does by default. A container's
+    /// process 1 would ignore them, so there the wait itself exits, with status 0.
     pub fn wait_for_lock(mut self, limit: Duration) -> Self {
         self.wait_for_lock = limit;
         self
@@ -172,8 +167,9 @@ impl Options {
     /// Sets how long the server's stop may spend on delivering what is stored: 15 s by default.
     ///
     /// A replica that stops may have been scaled away, and then nobody would deliver its windows. So
-    /// the stop closes the open windows, calls [`flush_within`](super::Windowed::flush_within), and
-    /// logs what is left. Keep `limit` under the server's stop deadline, which is 25 s by default.
+    /// the stop calls [`flush_within`](super::Windowed::flush_within). If any message is left, the
+    /// server returns an error that says so, and the process exits with 1. Keep `limit` under the
+    /// server's stop deadline, which is 25 s by default.
     pub fn flush_on_stop(mut self, limit: Duration) -> Self {
         self.flush_on_stop = Some(limit);
         self

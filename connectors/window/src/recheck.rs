@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::report;
 use super::store::{Due, Fate, Store};
 use udsink_core::connector::{catch_panic_in, describe, truncate};
-use udsink_core::{BoxError, Datum, Poison, Skip, convert::Boxed};
+use udsink_core::{BoxError, Datum, ErrorClass, Poison, convert::Boxed};
 
 pub(super) const NO_LONGER_CONVERTS: &str = "a stored message no longer converts";
 pub(super) const KIND: &str = "no_longer_converts";
@@ -83,7 +83,7 @@ fn fate<T>(convert: &Boxed<T>, message: &Bytes, reason: &mut Option<String>) -> 
     let converted = catch_panic_in(|| convert(&Datum::decode(message.clone())?).map(drop));
     match converted.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(()) => Fate::Stay,
-        Err(error) if Skip::is_in(&*error) => Fate::Skip,
+        Err(error) if ErrorClass::of(&*error) == ErrorClass::Skip => Fate::Skip,
         Err(error) => {
             let text = || format!("{NO_LONGER_CONVERTS}: {}", describe(&*error));
             reason.get_or_insert_with(|| truncate(&text(), 2000).to_owned());

@@ -3,9 +3,6 @@
 use super::store::Due;
 use udsink_core::connector::{self, report_fault, warn_throttled};
 
-/// The kind of a window that is set aside under `Retry::poison_after`.
-pub(super) const KEEPS_FAILING: &str = "keeps_failing";
-
 fn count(result: &'static str) {
     connector::count("udsink_windows_total", &[("result", result)], 1);
 }

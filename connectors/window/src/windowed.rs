@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::admission::{self, Check};
 use super::{closed::Closed, error::Error, options::Options, rule::Window};
 use super::{delivery_task::DeliveryTask, monitor, status::Status, store::Store};
-use udsink_core::connector::{Diverter, check_durable, describe};
+use udsink_core::connector::{Diverter, check_durable, describe, fail_stop};
 use udsink_core::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert};
 
 /// A sinker that stores messages, acknowledges them, and delivers them later, a window at a time.
@@ -41,8 +41,9 @@ use udsink_core::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sink
 /// | The handler | The window |
 /// |---|---|
 /// | returns `Ok(())` | is deleted, so flush your writes before returning |
-/// | returns an error, panics or [times out](Options::timeout) | is tried again after a [backoff](Options::retry), for ever. Later windows wait |
+/// | returns an error, panics or [times out](Options::timeout) | is tried again after a [backoff](Options::backoff), for ever. Later windows wait |
 /// | returns a [`Poison`](udsink_core::Poison) error | is set aside, and is tried again at the next start. Later windows go on |
+/// | returns [suspected](udsink_core::Poison::suspected) poison | is tried again as after any other error, because the fault may be the destination's |
 /// | is cut short by a stop | is tried again at the next start |
 /// | is cut short by a crash | is tried again by the next process after a backoff, in case it caused the crash |
 ///
@@ -53,7 +54,7 @@ use udsink_core::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sink
 /// their own, which is set aside, and the handler gets the others.
 ///
 /// When the server stops, the sink [delivers what it holds](Options::flush_on_stop). Whatever is
-/// left stays in the store for the next start. If you wrap this sinker, forward
+/// left stays in the store for the next start, and makes the server return an error. If you wrap this sinker, forward
 /// [`close_sink`](Sinker::close_sink), which starts that delivery.
 ///
 /// The handler runs on the async runtime, so move blocking or long computations to
@@ -186,10 +187,9 @@ impl Windowed {
         self.store.close().await;
     }
 
-    /// Flushes unless that was turned off, and logs what is left.
-    async fn deliver_at_stop(&self) -> Result<(), Error> {
-        let limit = self.store.options.flush_on_stop;
-        let left = match limit {
+    /// Flushes unless that was turned off, and returns what is left.
+    async fn deliver_at_stop(&self) -> Result<Status, Error> {
+        let left = match self.store.options.flush_on_stop {
             Some(limit) => {
                 tracing::info!(?limit, "delivering the stored windows before the stop");
                 self.flush_within(limit).await?
@@ -198,28 +198,25 @@ impl Windowed {
         };
         // A restart often brings the remedy, so the next process need not wait out a backoff.
         self.store.run(|tx| tx.skip_backoff()).await?;
-        let (path, windows) = (&self.store.path, left.open + left.waiting);
-        let (set_aside, messages) = (left.set_aside, left.messages);
-        if messages == 0 {
-            tracing::info!(?path, "no message is left in the store");
-        } else if limit.is_some() {
-            tracing::warn!(
-                ?path,
-                windows,
-                set_aside,
-                messages,
-                "undelivered: keep the store"
-            );
-        } else {
-            tracing::info!(
-                ?path,
-                windows,
-                set_aside,
-                messages,
-                "stored for the next start"
-            );
+        Ok(left)
+    }
+}
+
+/// Fails the server's stop when it is dropped, unless it has learned that all is well. That also
+/// covers a delivery that the server cuts off.
+struct StopReport<'a> {
+    path: &'a Path,
+    trouble: Option<String>,
+}
+
+impl Drop for StopReport<'_> {
+    fn drop(&mut self) {
+        if let Some(trouble) = &self.trouble {
+            fail_stop(format_args!(
+                "{trouble}. Keep the store {:?}: a sink that is started on it delivers the rest",
+                self.path
+            ));
         }
-        Ok(())
     }
 }
 
@@ -238,9 +235,33 @@ impl Sinker for Windowed {
     /// Delivers what is stored, as [`Options::flush_on_stop`] describes, and then moves SQLite's log
     /// into the main file. The sink keeps its directory, and can still be used.
     async fn close_sink(&self) {
-        match self.deliver_at_stop().await.and(self.store.fold().await) {
-            Ok(()) | Err(Error::Stopped) => {}
-            Err(error) => tracing::warn!(error = describe(&error), "cannot close the store"),
+        let path = &self.store.path;
+        let delivers = self.store.options.flush_on_stop.is_some();
+        let cut_off = "the server's stop deadline cut the delivery of the stored windows short";
+        let mut report = StopReport {
+            path,
+            trouble: delivers.then(|| cut_off.to_owned()),
+        };
+        report.trouble = match self.deliver_at_stop().await {
+            Ok(left) if left.messages == 0 => {
+                tracing::info!(?path, "no message is left in the store");
+                None
+            }
+            Ok(left) if delivers => Some(format!(
+                "{} acknowledged messages are undelivered (windows that wait: {}, set aside: {})",
+                left.messages,
+                left.open + left.waiting,
+                left.set_aside,
+            )),
+            Ok(left) => {
+                tracing::info!(?path, messages = left.messages, "stored for the next start");
+                None
+            }
+            Err(Error::Stopped) => None,
+            Err(error) => Some(describe(&error)),
+        };
+        if let Err(error) = self.store.fold().await {
+            tracing::warn!(error = describe(&error), "cannot close the store");
         }
     }
 }

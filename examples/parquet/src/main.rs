@@ -13,7 +13,7 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 use parquet_derive::ParquetRecordWriter;
 use serde::{Deserialize, Deserializer};
 use udsink::window::{Closed, Window, Windowed};
-use udsink::{BoxError, Retry, Server, convert};
+use udsink::{BoxError, Server, convert};
 
 use crate::{bucket::Bucket, encode::encode};
 
@@ -67,9 +67,8 @@ async fn main() -> Result<(), BoxError> {
     // The count keeps a busy day from filling the store, which would hold the source up.
     let window = Window::time(Duration::from_secs(seconds.get())).or_count(2_000_000);
     let handler = async move |window| deliver(&bucket, window).await;
-    let retry = Retry::default().backoff(Duration::from_secs(1), Duration::from_secs(30));
     let sink = Windowed::options()
-        .retry(retry)
+        .backoff(Duration::from_secs(1), Duration::from_secs(30))
         .open(state, window, convert::json, handler)
         .await?;
     Server::new(sink).start().await

@@ -13,30 +13,35 @@ use crate::error::Error;
 const POLL: Duration = Duration::from_millis(50);
 
 pub(super) async fn open_when_free(dir: &Path, limit: Duration) -> Result<Database, Error> {
+    let start = Instant::now();
+    let path = match open(dir).await {
+        Err(Error::InUse { path }) if start.elapsed() < limit => path,
+        opened => return opened,
+    };
+    let keep_trying = async {
+        tracing::info!(?path, ?limit, "waiting for another sink to free the store");
+        loop {
+            sleep(POLL).await;
+            match open(dir).await {
+                Err(Error::InUse { .. }) if start.elapsed() < limit => {}
+                opened => return opened,
+            }
+        }
+    };
     tokio::select! {
         biased;
         () = signal_to_process_1() => {
             tracing::info!("a signal ended the wait for the store");
-            Err(Error::Stopped)
+            // An error would make `main` exit with 1, although this is a stop and nothing is lost.
+            std::process::exit(0)
         }
-        opened = keep_trying(dir, limit) => opened,
+        opened = keep_trying => opened,
     }
 }
 
-async fn keep_trying(dir: &Path, limit: Duration) -> Result<Database, Error> {
-    let (start, mut is_first) = (Instant::now(), true);
-    loop {
-        let dir = dir.to_owned();
-        match joined(spawn_blocking(move || Database::open(&dir)).await)? {
-            Err(Error::InUse { path }) if start.elapsed() < limit => {
-                if std::mem::take(&mut is_first) {
-                    tracing::info!(?path, ?limit, "waiting for another sink to free the store");
-                }
-                sleep(POLL).await;
-            }
-            opened => return opened,
-        }
-    }
+async fn open(dir: &Path) -> Result<Database, Error> {
+    let dir = dir.to_owned();
+    joined(spawn_blocking(move || Database::open(&dir)).await)?
 }
 
 /// Waits for SIGTERM or SIGINT, but only in process 1, which ignores them unless it has a handler.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::{OptionalExtension, Result, Row};
 
 use super::{closing::StoredCause, tx::Tx};
-use crate::clock::{Millis, backoff, millis};
+use crate::clock::{Millis, millis};
 use crate::{rule::Cause, status::Status};
 
 /// A closed window, at one try.
@@ -49,7 +49,7 @@ impl Tx<'_> {
             if retry.is_none() {
                 // This is written before the try, so that a window that kills the process is backed
                 // off too.
-                let wait = backoff(self.options.retry.delay(due.attempt, &due.id));
+                let wait = self.options.backoff.wait(due.attempt, &due.id);
                 let sql = "UPDATE windows SET attempts = ?, retry_ms = ? WHERE id = ?";
                 self.change(sql, (due.attempt, self.after(wait), due.row))?;
                 return Ok(Step::Deliver(due));
@@ -69,13 +69,6 @@ impl Tx<'_> {
         let sql =
             "UPDATE windows SET state = ?, retry_ms = ?, error = ?, touched_ms = ? WHERE id = ?";
         self.change(sql, (state, retry, error, self.now, due.row))?;
-        if let (Verdict::Delivered, Some(tries)) = (verdict, self.options.retry.poison_threshold())
-        {
-            // The destination is up, so a window that used up its tries in an outage gets one more.
-            let sql =
-                "UPDATE windows SET state = 'closed' WHERE state = 'set_aside' AND attempts = ?";
-            self.change(sql, [tries])?;
-        }
         // A small window is deleted in this same commit.
         self.sweep().map(drop)
     }
@@ -86,7 +79,7 @@ impl Tx<'_> {
 
     /// Prepares the queue for a new process, which may have another program and other settings.
     pub(super) fn restart_queue(&self) -> Result<()> {
-        let latest = self.after(backoff(self.options.retry.delay(u32::MAX, 0)));
+        let latest = self.after(self.options.backoff.longest);
         let sql = "UPDATE windows SET retry_ms = ?1 WHERE state = 'closed' AND retry_ms > ?1";
         self.change(sql, [latest])?;
         self.retry_set_aside().map(drop)
@@ -101,6 +94,15 @@ impl Tx<'_> {
     pub(crate) fn retry_set_aside(&self) -> Result<u64> {
         let sql = "UPDATE windows SET state = 'closed' WHERE state = 'set_aside'";
         Ok(self.change(sql, [])? as u64)
+    }
+
+    /// Puts the windows that were set aside back in the queue, each due the longest backoff after
+    /// its last try.
+    pub(super) fn retry_set_aside_later(&self) -> Result<()> {
+        let sql = "UPDATE windows SET state = 'closed', retry_ms = touched_ms + ?
+                   WHERE state = 'set_aside'";
+        self.change(sql, [millis(self.options.backoff.longest)])
+            .map(drop)
     }
 
     pub(crate) fn status(&self) -> Result<Status> {

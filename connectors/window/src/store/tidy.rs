@@ -133,6 +133,11 @@ impl Tx<'_> {
             Kind::EventTime(_) => self.close_earliest()?,
             Kind::Time | Kind::AfterFirst | Kind::Count => self.close_all()?,
         }
+        if !self.is_busy()? {
+            // Only windows that were set aside are left, and what they met may have been an outage.
+            // Without another try, the store would never take or deliver anything again.
+            self.retry_set_aside_later()?;
+        }
         Ok(false)
     }
 

@@ -9,7 +9,7 @@ use udsink::{Server, ServerExtras};
 use udsink_proto::engine::Connection;
 use udsink_proto::sink::v1::{Status, sink_request::Request};
 
-use crate::window_rig::{Mood, Rig, secs};
+use crate::window_rig::{Mood, Rig, eventually, secs};
 
 const CAP: u64 = 1 << 20;
 
@@ -40,6 +40,28 @@ async fn at_the_cap_a_batch_waits_until_a_window_is_delivered() {
     rig.clock.advance(secs(100));
     held.await;
     assert_eq!(rig.flushed().await, [large()[0].as_str(), "a"]);
+}
+
+#[tokio::test]
+async fn a_store_that_is_full_of_windows_set_aside_tries_them_again_and_recovers() {
+    let rig = capped(Window::count(1)).await;
+    rig.set(Mood::Poison);
+    rig.send(large()).await;
+    rig.calls().await;
+    let outage = async {
+        for (mood, attempt) in [(Mood::Poison, 2), (Mood::Succeed, 3)] {
+            let is_queued = async || (rig.counts().await == [0, 1, 0, 1]).then_some(());
+            rig.assert_stays_quiet().await;
+            eventually("the window to be queued", is_queued).await;
+            rig.set(mood);
+            rig.clock.advance(secs(299));
+            rig.assert_stays_quiet().await;
+            rig.clock.advance(secs(1));
+            assert_eq!(rig.call().await.window.attempt(), attempt);
+        }
+    };
+    tokio::join!(rig.send(["held"]), outage);
+    assert_eq!(rig.flushed().await, ["held"]);
 }
 
 #[tokio::test]
@@ -123,7 +145,7 @@ async fn a_held_batch_fails_when_the_server_stops() {
             .remove(0)
     };
     let (served, result) = tokio::join!(server.start_with_shutdown(stopped), engine);
-    served.unwrap();
+    assert!(served.unwrap_err().to_string().contains("undelivered"));
     assert_eq!(result.status(), Status::Failure);
     assert!(result.err_msg.contains("disk cap"), "{result:?}");
     assert_eq!(rig.counts().await, [0, 0, 1, 1]);

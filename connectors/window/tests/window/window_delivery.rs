@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use udsink::window::Cause::Count;
 use udsink::window::{Closed, Error, Window, Windowed};
-use udsink::{Retry, convert, testing};
+use udsink::{convert, testing};
 
 use crate::window_rig::{Mood, Rig, copy_of, eventually, secs, within};
 
 #[tokio::test]
 async fn a_failure_is_retried_with_a_doubling_backoff_across_restarts() {
-    let options = Windowed::options().retry(Retry::default().backoff(secs(8), secs(20)));
+    let options = Windowed::options().backoff(secs(8), secs(20));
     let mut rig = Rig::with(Window::count(2), options, tempfile::tempdir().unwrap()).await;
     rig.set(Mood::Fail);
     rig.send(["a", "b", "c", "d"]).await;
@@ -82,37 +82,41 @@ async fn a_poison_window_is_set_aside_and_tried_again_on_request_and_at_each_sta
 }
 
 #[tokio::test]
-async fn poison_after_sets_a_window_aside_but_not_for_being_throttled() {
-    let retry = Retry::default().backoff(secs(1), secs(1)).poison_after(2);
-    let options = Windowed::options().retry(retry);
+async fn a_throttled_window_waits_as_long_as_the_destination_asks() {
+    let options = Windowed::options().backoff(secs(1), secs(1));
     let rig = Rig::with(Window::count(1), options, tempfile::tempdir().unwrap()).await;
     rig.set(Mood::Throttle);
     rig.send(["a"]).await;
-    for (attempt, next) in [(1, Mood::Throttle), (2, Mood::Fail)] {
-        assert_eq!(rig.call().await.window.attempt(), attempt);
-        // This lets the failure be recorded before the clock moves.
-        rig.assert_stays_quiet().await;
-        rig.set(next);
-        rig.clock.advance(secs(49));
-        rig.assert_stays_quiet().await;
-        rig.clock.advance(secs(1));
-    }
-    assert_eq!(rig.calls().await.len(), 1);
-    assert_eq!(rig.counts().await, [0, 0, 1, 1]);
+    rig.call().await;
+    // This lets the failure be recorded before the clock moves.
+    rig.assert_stays_quiet().await;
+    rig.set(Mood::Succeed);
+    rig.clock.advance(secs(49));
+    rig.assert_stays_quiet().await;
+    rig.clock.advance(secs(1));
+    assert_eq!(rig.call().await.window.attempt(), 2);
 }
 
 #[tokio::test]
-async fn a_window_that_used_up_its_tries_in_an_outage_is_delivered_after_it() {
-    let options = Windowed::options().retry(Retry::default().poison_after(1));
-    let rig = Rig::with(Window::count(1), options, tempfile::tempdir().unwrap()).await;
-    rig.set(Mood::Fail);
-    rig.send(["a", "b"]).await;
-    assert_eq!(rig.flushed().await, ["a", "b"]);
-    assert_eq!(rig.counts().await, [0, 0, 2, 2]);
-    rig.set(Mood::Succeed);
-    rig.send(["c"]).await;
-    assert_eq!(rig.flushed().await, ["c", "a", "b"]);
-    assert_eq!(rig.counts().await, [0; 4]);
+async fn an_outage_sets_no_window_aside_and_its_backoff_grows_to_minutes() {
+    for mood in [Mood::Fail, Mood::Suspect] {
+        let rig = Rig::new(Window::count(1)).await;
+        rig.set(mood);
+        rig.send(["a", "b"]).await;
+        rig.call().await;
+        for _ in 0..20 {
+            rig.assert_stays_quiet().await;
+            rig.clock.advance(secs(300));
+            assert_eq!(rig.call().await.values, ["a"]);
+        }
+        rig.assert_stays_quiet().await;
+        rig.set(Mood::Succeed);
+        rig.clock.advance(secs(224));
+        rig.assert_stays_quiet().await;
+        assert_eq!(rig.counts().await, [0, 2, 0, 2]);
+        rig.clock.advance(secs(76));
+        assert_eq!(rig.flushed().await, ["a", "b"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -76,7 +76,7 @@ async fn the_whole_message_comes_back() {
     drop(requests);
     assert_eq!(sink.sink(input).await[0].response_type, Success);
     let got = seen.recv().await.flatten().unwrap().datum;
-    assert_eq!(got.fingerprint(), sent.fingerprint());
+    assert_eq!(got.identity(), sent.identity());
     assert_eq!((got.header("h"), got.watermark()), (Some("v"), Some(at(3))));
     assert_eq!(got.user_metadata().value("group", "key"), b"value");
 }

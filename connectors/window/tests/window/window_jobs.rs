@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use udsink::window::{Closed, FakeClock, Job, Jobs, Window, Windowed, split_reduce};
-use udsink::{BoxError, Poison, Retry, convert, testing};
+use udsink::{BoxError, Poison, convert, testing};
 
-use crate::window_rig::{at, eventually, secs, within};
+use crate::window_rig::{at, eventually, secs};
 
 /// A window whose messages name its jobs.
 struct Plan {
@@ -51,12 +51,8 @@ async fn plan<Fut: Future<Output = Result<String, BoxError>>>(
     }
 }
 
-fn no_backoff() -> Retry {
-    Retry::default().backoff(Duration::ZERO, Duration::ZERO)
-}
-
 fn eager() -> Jobs {
-    Jobs::default().retry(no_backoff())
+    Jobs::default().backoff(Duration::ZERO, Duration::ZERO)
 }
 
 #[tokio::test]
@@ -149,7 +145,7 @@ async fn a_retry_waits_for_its_backoff() {
         _ => Ok(String::new()),
     };
     let jobs = Jobs::default()
-        .retry(Retry::default().backoff(secs(40), secs(40)))
+        .backoff(secs(40), secs(40))
         .timeout(Duration::MAX);
     let (mut plan, mut waited) = (plan(jobs, &["a"], work).await, 0);
     eventually("the retry", async || {
@@ -159,24 +155,6 @@ async fn a_retry_waits_for_its_backoff() {
     })
     .await;
     assert!(waited >= 30, "{waited}");
-}
-
-#[tokio::test]
-async fn poison_after_gives_a_job_that_many_tries_and_then_sets_its_window_aside() {
-    let (started, starts) = unbounded_channel();
-    let work = async move |_| {
-        started.send(())?;
-        Err("down".into())
-    };
-    let plan = plan(
-        Jobs::default().retry(no_backoff().poison_after(6)),
-        &["a"],
-        work,
-    )
-    .await;
-    within("the drain", plan.sink.drain()).await.unwrap();
-    assert_eq!(plan.sink.status().await.unwrap().set_aside, 1);
-    assert_eq!(starts.len(), 6);
 }
 
 #[tokio::test]

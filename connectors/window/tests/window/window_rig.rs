@@ -70,6 +70,7 @@ pub(crate) enum Mood {
     Succeed,
     Fail,
     Poison,
+    Suspect,
     /// Asks for a wait of 50 s.
     Throttle,
     Panic,
@@ -103,6 +104,7 @@ impl Script {
             Mood::Succeed => Ok(()),
             Mood::Fail => Err("the mail server is down".into()),
             Mood::Poison => Err(Poison::new("no such template").into()),
+            Mood::Suspect => Err(Poison::new("409").suspected().into()),
             Mood::Throttle => Err(Throttled::new("slow down").retry_after(secs(50)).into()),
             Mood::Panic => panic!("a bug"),
             Mood::Stall => std::future::pending().await,

@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use tempfile::TempDir;
 use udsink::window::Cause::Flush;
 use udsink::window::{Error, Options, Window, Windowed};
-use udsink::{Sinker, convert};
+use udsink::{Server, ServerExtras, Sinker, convert};
 
 use crate::window_rig::{Mood, Rig, copy_of, eventually, names, secs, within};
 
@@ -59,6 +59,57 @@ async fn a_stop_gives_up_on_a_hanging_handler_and_the_next_start_waits_out_no_ba
     // The clock stands still, so a backoff would never end.
     rig.restart(Window::count(1), secs(0)).await;
     assert_eq!(rig.flushed().await, ["a"]);
+}
+
+/// Serves the rig's sink inside a wrapper, stops at once, and returns the server's error.
+async fn error_of_a_stop(rig: &Rig) -> Option<String> {
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    stop.send(()).unwrap();
+    let server = Server::new(udsink::FanOut::new(rig.sink.clone()))
+        .with_stop_deadline(secs(3))
+        .with_socket_file(rig.dir.path().join("sock"))
+        .with_server_info_file(rig.dir.path().join("info"));
+    let served = within("the stop", server.start_with_shutdown(stopped)).await;
+    served.err().map(|error| error.to_string())
+}
+
+#[tokio::test]
+async fn a_stop_that_leaves_messages_undelivered_is_an_error_unless_that_was_chosen() {
+    let brief = Windowed::options().flush_on_stop(Duration::from_millis(50));
+    for (options, mood, error) in [
+        (Windowed::options(), Mood::Succeed, None),
+        (Windowed::options().no_flush_on_stop(), Mood::Fail, None),
+        (
+            brief.clone(),
+            Mood::Fail,
+            Some("2 acknowledged messages are undelivered"),
+        ),
+        (
+            brief,
+            Mood::Stall,
+            Some("windows that wait: 1, set aside: 0"),
+        ),
+        (
+            Windowed::options(),
+            Mood::Poison,
+            Some("windows that wait: 0, set aside: 1"),
+        ),
+        (
+            Windowed::options(),
+            Mood::Stall,
+            Some("stop deadline cut the delivery"),
+        ),
+    ] {
+        let rig = Rig::with(Window::count(9), options, tempfile::tempdir().unwrap()).await;
+        rig.set(mood);
+        rig.send(["a", "b"]).await;
+        match (error_of_a_stop(&rig).await, error) {
+            (None, None) => {}
+            (Some(said), Some(error))
+                if said.contains(error) && said.contains("Keep the store") => {}
+            (said, _) => panic!("{mood:?}: {said:?}"),
+        }
+    }
 }
 
 #[tokio::test]

@@ -115,7 +115,7 @@ async fn sigterm_ends_the_wait_for_the_lock_in_process_1() {
     let second = start_waiting(&unshare, &command, dir.path());
     let child = fs::read_to_string(format!("/proc/{0}/task/{0}/children", second.id()));
     terminate(child.unwrap().trim().parse().unwrap());
-    exit_of(second);
+    assert_eq!(exit_of(second).code(), Some(0));
     let said = fs::read_to_string(dir.path().join("waiting.log")).unwrap();
     assert!(said.contains("a signal ended the wait"), "{said}");
 }
@@ -129,6 +129,30 @@ async fn sigterm_delivers_the_open_window() {
     drop(stream);
     assert!(process.wait().await.unwrap().success());
     assert_delivered(dir.path(), 10);
+}
+
+#[tokio::test]
+async fn a_stop_that_cannot_deliver_exits_with_1_and_the_next_process_delivers() {
+    let dir = tempfile::tempdir().unwrap();
+    let command = command(Sink::Windowed, dir.path(), 100);
+    // This fault shortens the delivery at a stop. No message here has it.
+    let mut brief = command.clone();
+    brief.extend(["--inject=flush-terminate".into(), "--every=1000".into()]);
+    let (mut process, mut stream) = start(&[], &brief).await;
+    send(&mut stream, 1..11).await.unwrap();
+    fs::remove_dir(dir.path().join(names::WINDOWS)).unwrap();
+    process.signal(Signal::Terminate).await;
+    drop(stream);
+    assert_eq!(process.ended().await.unwrap().code(), Some(1));
+    let said = process.stderr_tail();
+    assert!(
+        said.contains("10 acknowledged messages are undelivered"),
+        "{said}"
+    );
+
+    assert!(flush(&command).status.success());
+    let window = fs::read_to_string(delivered(dir.path()).unwrap()).unwrap();
+    assert!(window.lines().eq((1..11).map(message::value)));
 }
 
 #[cfg(target_os = "linux")]
