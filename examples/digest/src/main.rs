@@ -7,6 +7,7 @@
 
 use std::io::{BufWriter, Write};
 use std::num::NonZero;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, time::Duration};
 
@@ -44,8 +45,8 @@ async fn write_digest(out: &Path, job: Job<(Friends, Closed<Update>)>) -> Result
     // A window can be delivered twice. With its id in the name, the second file replaces the first.
     let end = window.end().format("%Y%m%dT%H%M%SZ");
     let path = out.join(format!("{}-{end}-{}.jsonl", job.name, window.id()));
-    // A job has a thread of its own, so it may block.
-    let mut digest = BufWriter::new(AtomicWriteFile::open(path)?);
+    // A job has a thread of its own, so it may block. The mode closes the file to other users.
+    let mut digest = BufWriter::new(AtomicWriteFile::options().mode(0o660).open(path)?);
     let (mut updates, mut count) = (window.items(), 0);
     while let Some(update) = updates.next().await? {
         if friends.contains(&update.value.user.as_str()) {
@@ -114,6 +115,8 @@ async fn main() -> Result<(), BoxError> {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
+
     use udsink::ResponseType::{FallBack, Success};
     use udsink::{testing, window::FakeClock};
 
@@ -139,6 +142,7 @@ mod tests {
             for entry in fs::read_dir(&out)? {
                 let entry = entry?;
                 assert_eq!(fs::read_to_string(entry.path())?.trim_end(), update);
+                assert_eq!(entry.metadata()?.mode() & 0o007, 0);
                 let name = entry.file_name().to_string_lossy().into_owned();
                 readers.extend(
                     name.split_once("-19700102T000000Z-")

@@ -85,6 +85,13 @@ fn not_a_table(json: &[u8], error: serde_json::Error) -> Poison {
     let problem = "the value is not a JSON object or an array of objects";
     if error.is_data() {
         Poison::new(format!("{problem}: {error}")).kind("unexpected_json")
+    } else if let [0, a, b, c, d, ..] = *json {
+        let id = u32::from_be_bytes([a, b, c, d]);
+        let text = format!(
+            "{problem}: it starts with a zero byte and the schema id {id}, so it looks like a \
+             schema registry's format. Put `udsink::stages::Avro` in front of the sink"
+        );
+        Poison::new(text).kind("schema_registry_format")
     } else if error.is_syntax() && str::from_utf8(json).is_err() {
         Poison::new(format!("{problem}: it is not UTF-8 ({error})")).kind("invalid_utf8")
     } else {

@@ -54,7 +54,7 @@ impl DeadLetters {
         let path = directory.as_ref().join(file_name(Pod::from_env()));
         // If this fails, `Files` tries again and reports why.
         let _ = (DirBuilder::new().recursive(true).mode(0o770)).create(&directory);
-        let files = Files::single(path, Format::JsonLines)?.private();
+        let files = Files::single(path, Format::JsonLines)?;
         // A fallback sink has no fallback.
         Ok(Self(files.encoder(line::encode).on_poison(OnPoison::Retry)))
     }

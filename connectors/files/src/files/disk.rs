@@ -1,8 +1,8 @@
 //! Directories, and what may be written.
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::Access;
@@ -30,6 +30,12 @@ pub(super) fn open(path: &Path, is_private: bool) -> io::Result<File> {
         }
     }
     Ok(file)
+}
+
+/// Creates a directory under the root, with any that are missing above it.
+pub(super) fn create_directory(path: &Path, is_private: bool) -> io::Result<()> {
+    let mode = if is_private { 0o770 } else { 0o777 };
+    DirBuilder::new().recursive(true).mode(mode).create(path)
 }
 
 /// A device or a pipe can be neither synced nor cut back, and must not be renamed.

@@ -50,7 +50,11 @@ pub enum Format {
 ///
 /// - By default the header only grows, even by a misspelt field. If the objects' keys are data, such
 ///   as ids, every message starts a new file. Use [`Format::JsonLines`] for those.
-/// - A message is poison if it needs over 16,384 columns or 50 million cells.
+/// - Every later row pays for each column, so the growth is bounded. Messages can add 2,000 columns
+///   in all, and one message can add 1,000 to a header that a file already has. A new column's name
+///   can have 1,000 bytes. A message that needs more is poison. With [`columns`](Self::columns), a
+///   file can have 16,384.
+/// - A message is poison if it needs over 50 million cells.
 /// - Files are UTF-8, with commas and line feeds. The sink also appends to a file that was saved with
 ///   a byte-order mark, CRLF or spaces around its names. If a header is not UTF-8, the write fails
 ///   and the file is left as it is.

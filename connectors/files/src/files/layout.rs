@@ -9,6 +9,12 @@ use udsink_core::{BoxError, Poison};
 
 /// A longer message's rows are made twice, to measure and to write them, and so are never held.
 const MAX_KEPT: u64 = 1 << 20;
+/// How many columns messages may add to a header in all. A PostgreSQL table has at most 1,600.
+const MAX_ADDED: usize = 2000;
+/// How many one message may add to a header that exists.
+const MAX_ADDED_AT_ONCE: usize = 1000;
+/// The header is read for each batch, so a new column's name is bounded too.
+const MAX_NAME_LEN: usize = 1000;
 
 #[derive(Clone)]
 pub(super) struct Layout<'a> {
@@ -119,11 +125,35 @@ impl<'a> Layout<'a> {
                 rendered => return rendered,
             },
         };
+        let before = header.names().len();
         let header = header.widen(table, MAX_COLUMNS)?;
+        self.check_widening(before, &header)?;
         if header.names().len() == 0 {
             return Err(Poison::new(NO_COLUMNS).kind("no_columns").into());
         }
         Rendered::rows(table, Arc::new(header), true)
+    }
+
+    /// A column stays for good, and costs every later row a byte. `before` is how many there were.
+    fn check_widening(&self, before: usize, header: &CsvHeader) -> Result<(), Poison> {
+        let columns = self.csv.and_then(|csv| csv.columns.as_ref());
+        let most = columns.map_or(0, |set| set.names().len()) + MAX_ADDED;
+        let mut added = header.names().skip(before);
+        let count = added.len();
+        let problem = if count > 0 && before + count > most {
+            format!(
+                "the file would have {} columns, and may grow to {most}",
+                before + count
+            )
+        } else if before > 0 && count > MAX_ADDED_AT_ONCE {
+            format!("the message has {count} new fields, and may add {MAX_ADDED_AT_ONCE} columns")
+        } else if added.any(|name| name.len() > MAX_NAME_LEN) {
+            format!("a new field's name is over {MAX_NAME_LEN} bytes long")
+        } else {
+            return Ok(());
+        };
+        let remedy = "If such fields are meant, name them in `Csv::columns`, or write JSON Lines";
+        Err(Poison::new(format!("{problem}. {remedy}")).kind("too_large"))
     }
 
     fn widens(&self) -> bool {

@@ -90,7 +90,7 @@ fn try_lock(settings: &Settings, path: &Path) -> io::Result<Option<(File, Metada
             if !root.exists() {
                 disk::create_root(root)?;
             }
-            fs::create_dir_all(path.parent().unwrap_or(root))?;
+            disk::create_directory(path.parent().unwrap_or(root), settings.is_private)?;
             open()?
         }
         opened => opened?,

@@ -38,8 +38,9 @@ use udsink_core::{
 /// messages fail. The manual's page on the ready-made sinks says what a crash, a full disk and
 /// logrotate do to the files.
 ///
-/// In a Numaflow pod, the constructors fail if the directory is not on a
-/// [persistent volume](udsink_core::connector::check_durable).
+/// Only their owner and group can read the files, unless they are
+/// [`world_readable`](Self::world_readable). In a Numaflow pod, the constructors fail if the
+/// directory is not on a [persistent volume](udsink_core::connector::check_durable).
 ///
 /// # Traps
 ///
@@ -124,10 +125,13 @@ impl Files {
         self.with(|settings| settings.lock_timeout = time)
     }
 
-    /// Closes each file that it writes to users who are neither its owner nor in its group. By
-    /// default the process's umask decides, which usually lets everyone read.
-    pub fn private(self) -> Self {
-        self.with(|settings| settings.is_private = true)
+    /// Leaves the files' permissions to the process's umask, which usually lets **every user read
+    /// the payloads**.
+    ///
+    /// By default only a file's owner and its group have access. The sink also takes other users'
+    /// permissions off an existing file when it writes to it.
+    pub fn world_readable(self) -> Self {
+        self.with(|settings| settings.is_private = false)
     }
 
     /// Chooses what becomes of poison.
@@ -162,7 +166,7 @@ impl Files {
                 period: None,
                 latest_only: false,
                 lock_timeout: Duration::from_secs(10),
-                is_private: false,
+                is_private: true,
                 diverter: diverter(single.unwrap_or(root), OnPoison::default()),
             }),
         })

@@ -40,3 +40,19 @@ fn json_becomes_csv() {
     let sparse: Vec<_> = (0..8000).map(|key| format!(r#"{{"{key}":0}}"#)).collect();
     assert!(reason(convert::csv(&datum(format!("[{}]", sparse.join(","))))).contains("cells"));
 }
+
+#[test]
+fn a_value_in_a_schema_registrys_format_is_named() {
+    for value in [
+        &b"\0\0\0\x01\x07\x06tea\xff"[..],
+        b"\0\0\0\x01\x07{}",
+        b"\0\0\0\x01\x07",
+    ] {
+        let said = reason(convert::csv(&datum(value)));
+        assert!(
+            said.contains("schema id 263, so it looks like a schema registry's"),
+            "{said}"
+        );
+    }
+    assert!(!reason(convert::csv(&datum(*b"\0\0"))).contains("registry"));
+}

@@ -167,8 +167,8 @@ async fn udsink_run_replays_concatenated_files_of_both_versions_byte_for_byte() 
         assert_eq!(whole(&again), whole(sent));
         assert_eq!(again.user_metadata(), sent.user_metadata());
         assert_eq!(
-            (again.fingerprint(), again.fallback_reason()),
-            (sent.fingerprint(), None)
+            (again.identity(), again.fallback_reason()),
+            (sent.identity(), None)
         );
     }
     assert!(replayed.is_empty());

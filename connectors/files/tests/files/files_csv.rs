@@ -145,16 +145,54 @@ async fn a_file_in_another_encoding_is_refused_untouched() {
     assert_eq!(fs::read(path).unwrap(), utf16);
 }
 
+/// An object whose fields are named after these numbers.
+fn wide(fields: std::ops::Range<u32>) -> String {
+    let fields = fields.map(|n| (n.to_string(), json!(1)));
+    json!(serde_json::Map::from_iter(fields)).to_string()
+}
+
 #[tokio::test]
-async fn a_table_past_the_limits_is_poison() {
-    let wide = |columns| {
-        json!(serde_json::Map::from_iter(
-            (0..columns).map(|n: u32| (n.to_string(), json!(1)))
-        ))
-    };
-    let long = format!("[{}{{}}]", "{},".repeat(4000));
+async fn stray_fields_do_not_widen_a_file_for_good() {
+    let long_name = json!({"x".repeat(1001): 1}).to_string();
+    let in_many_rows = Vec::from_iter((0..1001).map(|n| wide(n..n + 1))).join(",");
+    for (before, stray) in [
+        (0, wide(0..16_000)),
+        (0, long_name.clone()),
+        (1, wide(0..16_000)),
+        (1, wide(0..1001)),
+        (1, format!("[{in_many_rows}]")),
+        (1, long_name),
+    ] {
+        let dir = tempdir().unwrap();
+        let sink = open(&dir, Csv::new());
+        store(&sink, vec![r#"{"n":1}"#; before]).await;
+        let outcomes = testing::send(&sink, [stray]).await;
+        assert_eq!(outcomes[0].reason_kind(), Some("too_large"));
+        assert!(outcomes[0].reason().unwrap().contains("`Csv::columns`"));
+        store(&sink, [r#"{"n":1}"#; 1000]).await;
+        assert_eq!(texts(&dir), [format!("n\n{}", "1\n".repeat(before + 1000))]);
+    }
+}
+
+#[tokio::test]
+async fn the_widening_is_bounded_in_all_across_restarts_and_rotations() {
     let dir = tempdir().unwrap();
-    let batch = [wide(16_385).to_string(), wide(16_384).to_string(), long];
-    let types = testing::send(&open(&dir, Csv::new()), batch).await.types();
-    assert_eq!(types, [FallBack, Success, FallBack]);
+    // As wide as a PostgreSQL table can be.
+    store(&open(&dir, Csv::new()), [wide(0..1600)]).await;
+    store(&open(&dir, Csv::new()), [wide(1600..2000)]).await;
+    let sink = open(&dir, Csv::new()).rotate_at(1);
+    let outcomes = testing::send(&sink, [wide(0..1), wide(2000..2001), wide(0..2000)]).await;
+    assert_eq!(outcomes.types(), [Success, FallBack, Success]);
+}
+
+#[tokio::test]
+async fn a_file_can_be_wider_if_its_columns_are_given_or_it_exists() {
+    let dir = tempdir().unwrap();
+    let names = (0..16_384).map(|n| n.to_string());
+    let sink = open(&dir, Csv::new().columns(names).rotate_on_new_field());
+    let too_many_cells = format!("[{}{{}}]", "{},".repeat(4000));
+    let outcomes = testing::send(&sink, [wide(0..16_385), wide(0..16_384), too_many_cells]).await;
+    assert_eq!(outcomes.types(), [FallBack, Success, FallBack]);
+    store(&open(&dir, Csv::new()), [wide(0..16_384)]).await;
+    assert_eq!(texts(&dir).len(), 1);
 }

@@ -49,7 +49,7 @@ async fn a_large_message_takes_a_small_multiple_of_its_size() {
             format!("[{}{{}}]", r#"{"a":1},"#.repeat(SIZE / 8)),
             true,
         ),
-        ("wide", object(16_384, &text(SIZE / 16_384)), true),
+        ("wide", object(2000, &text(SIZE / 2000)), true),
         ("too wide", object(SIZE / 10, "1"), false),
         ("one cell", object(1, &text(SIZE)), true),
         ("deep", object(1, &(open + &close)), true),

@@ -68,3 +68,26 @@ async fn dead_letters_are_closed_to_other_users_whatever_the_umask() {
     let modes = Vec::from_iter(files.map(|entry| mode(&entry.unwrap().path())));
     assert_eq!((mode(&dir), modes), (0o770, vec![0o660; 4]));
 }
+
+#[tokio::test]
+async fn files_are_closed_to_other_users_unless_they_are_world_readable() {
+    let Some(dir) = in_child() else {
+        return pass_in_child("umask 022", tempdir().unwrap().path());
+    };
+    let open = || Files::by_key(&dir, Format::Lines).unwrap();
+    let mode = |name| dir.join(name).metadata().unwrap().permissions().mode() & 0o777;
+    let send =
+        async |sink: Files, keys: &[&str]| store(&sink, [crate::scratch::keyed(keys, "x")]).await;
+
+    send(open(), &["a", "all"]).await;
+    send(open().latest_only(), &["a", "latest"]).await;
+    assert_eq!(
+        ["a", "a/all.txt", "a/latest.txt"].map(mode),
+        [0o750, 0o640, 0o640]
+    );
+
+    send(open().world_readable(), &["b", "all"]).await;
+    assert_eq!(["b", "b/all.txt"].map(mode), [0o755, 0o644]);
+    send(open(), &["b", "all"]).await;
+    assert_eq!(mode("b/all.txt"), 0o640);
+}
