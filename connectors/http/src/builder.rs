@@ -1,17 +1,14 @@
 use std::time::Duration;
-use std::{env, fmt, io};
+use std::{env, fmt};
 
-use bytes::Bytes;
-use http::header::AUTHORIZATION;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
+use http::{HeaderName, HeaderValue, Method};
 use reqwest::Url;
-
-use super::reply::HttpReply;
-use super::route::{Route, Target, basic};
-use super::settings::Settings;
-use super::token::BearerToken;
 use udsink_core::connector::SetupError;
 use udsink_core::{BoxError, Datum};
+
+use crate::reply::HttpReply;
+use crate::route::{Route, Target};
+use crate::settings::{Settings, mistake};
 
 /// Builds a sink that posts to a URL, and survives its throttling and its outages.
 ///
@@ -34,8 +31,8 @@ use udsink_core::{BoxError, Datum};
 /// | [`batch`](Self::batch) | several messages, in a body that a closure builds |
 ///
 /// The sink is an ordinary [`EachSink`](udsink_core::adapter::EachSink) or
-/// [`BatchSink`](udsink_core::adapter::BatchSink). It retries, and adapts its concurrency to the server.
-/// Its methods configure both.
+/// [`BatchSink`](udsink_core::adapter::BatchSink). It retries, and adapts its concurrency to the
+/// server. Its methods configure both. For single requests, finish with [`client`](Self::client).
 ///
 /// # Replies
 ///
@@ -46,6 +43,10 @@ use udsink_core::{BoxError, Datum};
 /// A reply's body may quote the message, so logs and Numaflow's UI get only the origin and the
 /// status. Dead letters and the debug log also get the first 500 bytes of the body. In those bytes,
 /// secrets from the URL or a header are replaced by `***`.
+///
+/// A dead letter's kind is the status, such as `http_422`, for 400, 404, 409, 410, 413 and 422. It
+/// is `maybe_stored` for a 2xx that seems to refuse, `url` if no URL could be made for the message,
+/// `reply_too_long` for a reply of over 16 MiB, and otherwise `refused`.
 ///
 /// A request may be sent twice, for example when its reply was lost. Its `Idempotency-Key` header
 /// lets the server notice: see [`identity`](Self::identity).
@@ -58,7 +59,7 @@ use udsink_core::{BoxError, Datum};
 #[must_use]
 pub struct Http {
     /// Or else the first mistake.
-    pub(super) settings: Result<Settings, SetupError>,
+    pub(crate) settings: Result<Settings, SetupError>,
 }
 
 impl Http {
@@ -86,7 +87,10 @@ impl Http {
     /// partition, as with [`fill`](Self::fill), and its name may be logged.
     ///
     /// `url_of` runs for each request, within its time-out, so it should keep a cache if it is
-    /// slow. If it fails, the request is tried again, unless the error is [`Poison`](udsink_core::Poison).
+    /// slow. If it fails, the request is tried again, and after a
+    /// [`Throttled`](udsink_core::Throttled) the sink slows down. It can also return
+    /// [`Poison`](udsink_core::Poison) or [`Skip`](udsink_core::Skip). If it gives a URL that is
+    /// not valid, the tenant's messages are suspected poison.
     ///
     /// ```
     /// use udsink::{Poison, sinks::Http};
@@ -101,8 +105,10 @@ impl Http {
     /// );
     /// ```
     ///
-    /// Every tenant gets the headers and the token that you set, so put a tenant's own credentials
-    /// in its URL.
+    /// Put a tenant's credentials in its URL, or make them with [`authorize`](Self::authorize). A
+    /// token or a header would go to every tenant's host, so it is an error unless you call
+    /// [`share_credentials_with_tenants`](Self::share_credentials_with_tenants). `Accept`,
+    /// `Content-Type` and `User-Agent` are allowed.
     pub fn lookup<T: ToString, U: Into<String>, F, Fut>(
         tenant: impl Fn(&Datum) -> Option<T> + Send + Sync + 'static,
         url_of: F,
@@ -130,7 +136,7 @@ impl Http {
         Self { settings }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         if let Ok(settings) = &mut self.settings {
             change(settings);
         }
@@ -199,78 +205,6 @@ impl Http {
         Self { settings }
     }
 
-    /// Sends `Authorization: Bearer` with this token. For one that expires, use
-    /// [`bearer_token`](Self::bearer_token).
-    pub fn bearer_auth(self, token: impl AsRef<str>) -> Self {
-        let value = format!("Bearer {}", token.as_ref().trim());
-        self.header(AUTHORIZATION.as_str(), value)
-    }
-
-    /// Sends `Authorization: Bearer` with a token that `fetch` gets, and keeps that token fresh.
-    ///
-    /// All requests share one token and one fetch. The token is fetched again before it
-    /// [expires](BearerToken::expires_in), and after a 401, but at most once a second. If a fetch
-    /// fails, its error is logged, and the old token is used for as long as it is valid.
-    ///
-    /// ```
-    /// use udsink::sinks::{BearerToken, Http};
-    ///
-    /// // Kubernetes replaces this file before the token in it expires.
-    /// let http = Http::new("https://api.example.com/events").bearer_token(async || {
-    ///     Ok(BearerToken::new(tokio::fs::read_to_string("/var/run/secrets/api/token").await?))
-    /// });
-    /// ```
-    pub fn bearer_token<F, Fut>(self, fetch: F) -> Self
-    where
-        F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
-        Fut: Future<Output = Result<BearerToken, BoxError>> + Send + 'static,
-    {
-        self.with(|settings| {
-            settings.fetch_token = Some(Box::new(move || Box::pin(fetch.clone()())));
-        })
-    }
-
-    /// Sends `Authorization: Basic` with this user and password.
-    pub fn basic_auth(self, user: impl AsRef<[u8]>, password: impl AsRef<[u8]>) -> Self {
-        let secret = if password.as_ref().is_empty() {
-            user.as_ref()
-        } else {
-            password.as_ref()
-        };
-        self.with(|settings| settings.secrets.add(&String::from_utf8_lossy(secret)))
-            .header(
-                AUTHORIZATION.as_str(),
-                basic(user.as_ref(), password.as_ref()),
-            )
-    }
-
-    /// Makes headers for each request, such as a signature of the body.
-    ///
-    /// The closure sees the request as it will be sent, and runs within its time-out. An error
-    /// fails the request, which is tried again.
-    ///
-    /// ```
-    /// use udsink::sinks::{HeaderMap, Http};
-    ///
-    /// # fn sign(_: &[u8]) -> String { String::new() }
-    /// let http = Http::new("https://api.example.com/events").authorize(async |request| {
-    ///     let mut headers = HeaderMap::new();
-    ///     headers.insert("x-signature", sign(request.body()).parse()?);
-    ///     Ok(headers)
-    /// });
-    /// ```
-    pub fn authorize<F, Fut>(self, authorize: F) -> Self
-    where
-        F: FnOnce(Request<Bytes>) -> Fut + Clone + Send + Sync + 'static,
-        Fut: Future<Output = Result<HeaderMap, BoxError>> + Send + 'static,
-    {
-        self.with(|settings| {
-            settings.authorize = Some(Box::new(move |request| {
-                Box::pin(authorize.clone()(request))
-            }));
-        })
-    }
-
     /// Compresses each body, and says so in `Content-Encoding`.
     pub fn gzip(self) -> Self {
         self.with(|settings| settings.is_gzipped = true)
@@ -285,18 +219,19 @@ impl Http {
         self.with(|settings| settings.follows_redirects = true)
     }
 
-    /// Sets how long a request may take, with its reply: 10 s by default, and a day at most.
+    /// Sets how long a request may take, with its reply: 30 s by default, and a day at most.
     /// Connecting may take half of that, and at most 10 s.
     ///
-    /// A stop waits for the requests under way, and a pod has 30 s to stop.
+    /// A stop waits for the requests under way. One that outlasts the pod's grace period is sent
+    /// again after the restart.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|settings| settings.timeout = timeout.min(Duration::from_secs(86_400)))
     }
 
     /// Decides what a reply means, in place of [`HttpReply::verdict`].
     ///
-    /// The closure returns a [`Verdict`](super::Verdict), or a result as a handler would, such as
-    /// one from [`Verdict::explain`](super::Verdict::explain).
+    /// The closure returns a [`Verdict`](crate::sinks::Verdict), or a result as a handler would, such as
+    /// one from [`Verdict::explain`](crate::sinks::Verdict::explain).
     ///
     /// ```
     /// use udsink::sinks::{Http, Verdict};
@@ -345,7 +280,10 @@ impl Http {
         self,
         read: impl Fn(&HttpReply) -> Result<Vec<Result<(), BoxError>>, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.read_items = Some(Box::new(read)))
+        self.with(|settings| {
+            settings.read_items = Some(Box::new(read));
+            settings.has_reader = true;
+        })
     }
 
     /// Takes the `Idempotency-Key` from the message, in place of [`Datum::identity`].
@@ -370,18 +308,14 @@ impl Http {
         identity: impl Fn(&Datum) -> Option<I> + Send + Sync + 'static,
     ) -> Self {
         let identity = move |datum: &Datum| identity(datum).map(Into::into);
-        self.with(|settings| settings.identity = Some(Box::new(identity)))
+        self.with(|settings| settings.idempotency_key = Some(Box::new(identity)))
     }
 
     /// Sends no `Idempotency-Key`. Use this for a server that answers a retry with the error of the
     /// first try, so that the retry could never succeed.
     pub fn no_idempotency_key(self) -> Self {
-        self.with(|settings| settings.identity = None)
+        self.with(|settings| settings.idempotency_key = None)
     }
-}
-
-pub(super) fn mistake(action: &str, cause: String) -> SetupError {
-    SetupError::new(action, io::Error::new(io::ErrorKind::InvalidInput, cause))
 }
 
 /// Shows no more of the URL than its origin.

@@ -1,86 +1,112 @@
 //! Reads the bodies of replies, within one bound on memory.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::Response;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
-
-use udsink_core::connector::describe;
 
 /// How much of any reply is read. The limit on calls bounds these.
 const START_LEN: usize = 64 << 10;
 /// The limit on a body that is needed whole.
-const WHOLE_LEN: usize = 16 << 20;
+pub(crate) const WHOLE_LEN: usize = 16 << 20;
 /// What the bodies that are longer than `START_LEN` may hold together.
 const SHARED_LEN: usize = 64 << 20;
 /// How long to wait for a body that is not needed whole.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) struct Downloads {
+pub(crate) struct Downloads {
     /// A permit for each byte.
-    room: Semaphore,
+    room: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+pub(crate) struct Body {
+    pub(crate) bytes: Vec<u8>,
+    /// A long body's share of the bound.
+    room: Option<OwnedSemaphorePermit>,
+}
+
+/// Why a body that is needed whole could not be read.
+#[derive(Debug)]
+pub(crate) enum Unread {
+    BrokeOff(reqwest::Error),
+    TooLong,
 }
 
 impl Downloads {
-    pub(super) fn new() -> Self {
-        let room = Semaphore::new(SHARED_LEN);
+    pub(crate) fn new() -> Self {
+        let room = Arc::new(Semaphore::new(SHARED_LEN));
         Self { room }
     }
 
-    /// Reads all of a body that `is_needed`, which is asked with what has come so far. Keep the
-    /// permit for as long as the body.
+    /// Reads all of a body that `is_needed`, which is asked with what has come so far.
     ///
     /// Of any other body it reads the start, for the error's text, and because a connection can be
     /// used again only after its reply has ended.
-    pub(super) async fn read(
+    pub(crate) async fn read(
         &self,
         mut response: Response,
         is_needed: impl Fn(&[u8]) -> bool,
-    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), String> {
-        let (stated_len, deadline) = (response.content_length(), Instant::now() + PATIENCE);
-        let (mut body, mut permit) = (Vec::new(), None);
-        loop {
-            let chunk = match is_needed(&body) {
-                true => response.chunk().await.map_err(|error| {
-                    format!("the reply broke off: {}", describe(&error.without_url()))
-                })?,
-                false => (timeout_at(deadline, response.chunk()).await.ok())
-                    .and_then(|chunk| chunk.ok().flatten()),
-            };
-            let Some(chunk) = chunk else {
-                return Ok((body, permit));
-            };
+    ) -> Result<Body, Unread> {
+        let stated_len = response.content_length();
+        let deadline = Instant::now() + PATIENCE;
+        let mut body = Body::default();
+        while let Some(chunk) = next(&mut response, is_needed(&body.bytes), deadline).await? {
             let mut rest = &chunk[..];
-            if permit.is_none() {
-                let start;
-                (start, rest) = rest.split_at(rest.len().min(START_LEN - body.len()));
-                body.extend_from_slice(start);
+            if body.room.is_none() {
+                let fitting = rest.len().min(START_LEN - body.bytes.len());
+                body.bytes.extend_from_slice(&rest[..fitting]);
+                rest = &rest[fitting..];
                 if rest.is_empty() {
                     continue;
                 }
-                if !is_needed(&body) {
-                    return Ok((body, None));
+                if !is_needed(&body.bytes) {
+                    break;
                 }
-                // All at once: replies that each held a part and waited for more could deadlock.
-                let len = stated_len.unwrap_or(WHOLE_LEN as u64);
-                if len > WHOLE_LEN as u64 {
-                    return Err(too_long());
-                }
-                permit = self.room.acquire_many(len as u32).await.ok();
-                body.reserve_exact((len as usize).saturating_sub(body.len()));
+                self.make_room(&mut body, stated_len).await?;
             }
-            if body.len() + rest.len() > WHOLE_LEN {
-                return Err(too_long());
+            if body.bytes.len() + rest.len() > WHOLE_LEN {
+                return Err(Unread::TooLong);
             }
-            body.extend_from_slice(rest);
+            body.bytes.extend_from_slice(rest);
         }
+        if let Some(room) = &mut body.room {
+            body.bytes.shrink_to_fit();
+            let unused = room.num_permits().saturating_sub(body.bytes.len());
+            drop(room.split(unused));
+        }
+        Ok(body)
+    }
+
+    /// All at once, because replies that each held a part and waited for more could deadlock.
+    async fn make_room(&self, body: &mut Body, stated_len: Option<u64>) -> Result<(), Unread> {
+        let len = stated_len.unwrap_or(WHOLE_LEN as u64);
+        if len > WHOLE_LEN as u64 {
+            return Err(Unread::TooLong);
+        }
+        body.room = self.room.clone().acquire_many_owned(len as u32).await.ok();
+        let missing = usize::saturating_sub(len as usize, body.bytes.len());
+        body.bytes.reserve_exact(missing);
+        Ok(())
     }
 }
 
-fn too_long() -> String {
-    let mib = WHOLE_LEN >> 20;
-    format!("the reply is over {mib} MiB: send smaller chunks, or ask the server for less")
+/// A body that is not needed ends at the deadline, or where it breaks off.
+async fn next(
+    response: &mut Response,
+    is_needed: bool,
+    deadline: Instant,
+) -> Result<Option<Bytes>, Unread> {
+    if is_needed {
+        return response.chunk().await.map_err(Unread::BrokeOff);
+    }
+    match timeout_at(deadline, response.chunk()).await {
+        Ok(Ok(chunk)) => Ok(chunk),
+        _ => Ok(None),
+    }
 }
 
 #[cfg(test)]
@@ -100,6 +126,7 @@ mod tests {
         assert!(read(START_LEN).now_or_never().is_some());
         assert!(read(START_LEN + 1).now_or_never().is_none());
         held.pop();
-        assert_eq!(read(START_LEN + 1).await.unwrap().0.len(), START_LEN + 1);
+        let body = read(START_LEN + 1).await.unwrap();
+        assert_eq!(body.bytes.len(), START_LEN + 1);
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! Use them through the crate `udsink`, with its feature `http`.
 
+mod auth;
 mod body;
 mod builder;
 mod client;
 mod download;
+mod judge;
 mod opensearch;
+mod refusal;
 mod reply;
 mod report;
 mod route;
@@ -14,6 +17,7 @@ mod secrets;
 mod settings;
 mod sinkers;
 mod token;
+mod transport;
 mod verdict;
 
 /// What the crate `udsink` has in `udsink::sinks`.
@@ -24,7 +28,8 @@ pub mod sinks {
     pub use reqwest::Url;
 
     pub use crate::builder::Http;
-    pub use crate::opensearch::{BulkAction, OpenSearch};
+    pub use crate::client::HttpClient;
+    pub use crate::opensearch::{BulkAction, OpenSearch, SearchClient, Written};
     pub use crate::reply::HttpReply;
     pub use crate::token::BearerToken;
     pub use crate::verdict::Verdict;

@@ -4,28 +4,52 @@ use std::any::{Any, type_name};
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use http::header::RETRY_AFTER;
+use http::header::{DATE, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
-use serde_json::value::RawValue;
-
-use super::verdict::{Explanation, Verdict};
 use udsink_core::{Batch, BoxError, Datum};
 
-/// The answer to one request of an [`Http`](super::Http) sink.
+use crate::download::Body;
+use crate::refusal::{Sign, without_bom};
+use crate::route::Target;
+use crate::verdict::{Explanation, Verdict};
+
+/// The answer to one request of an [`Http`](crate::sinks::Http).
 pub struct HttpReply {
-    pub(super) status: StatusCode,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Vec<u8>,
-    pub(super) sent: Sent,
-    pub(super) has_item_reader: bool,
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Body,
+    pub(crate) sent: Sent,
+    /// Who answered.
+    pub(crate) target: Target,
+    /// What an error should say about redirects, after the status.
+    pub(crate) redirect_note: String,
+    pub(crate) has_reader: bool,
+    pub(crate) is_url_from_message: bool,
 }
 
-/// The messages of one request. There is at least one.
-pub(super) struct Sent {
-    pub(super) datums: Vec<Datum>,
-    /// Their `Batch`, if the sink sends chunks.
-    pub(super) batch: Option<Box<dyn Any + Send + Sync>>,
+/// The messages of one request. A client's request has none.
+#[derive(Default)]
+pub(crate) struct Sent {
+    pub(crate) datums: Vec<Datum>,
+    /// Their `Batch`, if they were sent as a chunk.
+    batch: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Sent {
+    pub(crate) fn one(datum: Datum) -> Self {
+        Self {
+            datums: vec![datum],
+            batch: None,
+        }
+    }
+
+    pub(crate) fn chunk<T: Send + Sync + 'static>(batch: Batch<T>) -> Self {
+        Self {
+            datums: batch.iter().map(|item| item.datum.clone()).collect(),
+            batch: Some(Box::new(batch)),
+        }
+    }
 }
 
 impl HttpReply {
@@ -40,13 +64,16 @@ impl HttpReply {
     }
 
     /// The body: all of it after a 2xx status, and at most its first 64 KiB after any other.
+    ///
+    /// A 2xx reply of over 16 MiB cannot be read, and makes its messages suspected poison. A sink
+    /// holds at most 64 MiB of long replies at once, and further ones wait.
     pub fn body(&self) -> &[u8] {
-        &self.body
+        &self.body.bytes
     }
 
     /// The body as JSON of any serde type.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, BoxError> {
-        serde_json::from_slice(without_bom(&self.body))
+        serde_json::from_slice(without_bom(self.body()))
             .map_err(|error| format!("the reply is not the expected JSON: {error}").into())
     }
 
@@ -56,132 +83,87 @@ impl HttpReply {
     }
 
     /// The same messages with their converted values. This fails unless the sink was made by
-    /// [`Http::batch`](super::Http::batch), with a converter that gives `T`.
+    /// [`Http::batch`](crate::sinks::Http::batch), with a converter that gives `T`.
     pub fn batch<T: 'static>(&self) -> Result<&Batch<T>, BoxError> {
         let batch = self.sent.batch.as_ref().and_then(|any| any.downcast_ref());
         batch.ok_or_else(|| {
-            let mistake = format!("the request was not a batch of `{}`", type_name::<T>());
-            let details = String::new();
-            Explanation {
-                summary: mistake,
-                details,
-            }
-            .into()
+            let mistake = Explanation {
+                summary: format!("the request was not a batch of `{}`", type_name::<T>()),
+                details: String::new(),
+            };
+            mistake.into()
         })
     }
 
-    /// What the reply means if there is no [`classify`](super::Http::classify).
+    /// What the reply means if there is no [`classify`](crate::sinks::Http::classify).
     ///
-    /// That is [`Verdict::of`] its status, except that these 2xx replies count as failures:
+    /// That is [`Verdict::of`] its status, with these exceptions:
     ///
-    /// - a 207, which may refuse some of the messages;
-    /// - a whole HTML page, such as a sign-in page;
-    /// - a JSON object with `"ok": false`, `"success": false` or `"status": "error"`, or with an
-    ///   `error` or `errors` that is not empty, null, zero or false.
+    /// - A 404 or 410 is [`Suspected`](Verdict::Suspected) if the URL comes from the message.
+    /// - A 2xx with a whole HTML page, such as a sign-in page, has [`Failed`](Verdict::Failed).
+    /// - A 207, or a 2xx whose JSON seems to refuse, is [`MaybeStored`](Verdict::MaybeStored).
     ///
-    /// With [`read_items`](super::Http::read_items) there is no such exception: the items decide.
+    /// JSON seems to refuse if it is an object, or an array or lines of objects, with one of these:
+    ///
+    /// | Field | Value |
+    /// |---|---|
+    /// | `ok`, `success` | `false` |
+    /// | `status` | `"error"`, in upper or lower case |
+    /// | `error`, `errors`, `FailedRecordCount`, `insertErrors` | not empty, null, zero or false |
+    /// | `partialSuccess` | a count of rejected records above zero |
+    ///
+    /// A 201 is always stored. So is any 2xx if you read the reply yourself, as with
+    /// [`read_items`](crate::sinks::Http::read_items). The request of an
+    /// [`HttpClient`](crate::sinks::HttpClient) has no message to blame, so it fails where others
+    /// would be poison.
     pub fn verdict(&self) -> Verdict {
         match self.sign_of_refusal() {
-            Some(_) => Verdict::Failed,
-            None => Verdict::of(self.status.as_u16()),
+            Some(Sign::WebPage) => return Verdict::Failed,
+            Some(Sign::MultiStatus | Sign::Field(_)) => return Verdict::MaybeStored,
+            None => {}
         }
+        let verdict = match self.status.as_u16() {
+            404 | 410 if self.is_url_from_message => Verdict::Suspected,
+            status => Verdict::of(status),
+        };
+        if verdict.is_poison() && self.datums().is_empty() {
+            return Verdict::Failed;
+        }
+        verdict
     }
 
     /// What shows that a 2xx reply may not have stored everything.
-    pub(super) fn sign_of_refusal(&self) -> Option<&'static str> {
-        if self.has_item_reader || !self.status.is_success() {
+    pub(crate) fn sign_of_refusal(&self) -> Option<Sign> {
+        if self.has_reader {
             return None;
         }
-        if self.status == StatusCode::MULTI_STATUS {
-            return Some("that may refuse some of the messages");
-        }
-        if is_web_page(&self.body) {
-            return Some("its body is a web page, such as a sign-in page");
-        }
-        let body = Some(without_bom(&self.body)).filter(|body| may_be_json_object(body))?;
-        // JSON Lines have an object for each message.
-        let objects = serde_json::Deserializer::from_slice(body).into_iter();
-        objects
-            .map_while(Result::ok)
-            .find_map(Report::sign_of_refusal)
+        Sign::find(self.status, self.body())
     }
 
-    /// `Retry-After` is a number of seconds, or a date.
-    pub(super) fn retry_after(&self) -> Option<Duration> {
-        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
-        if let Ok(seconds) = text.parse::<f64>() {
-            return Duration::try_from_secs_f64(seconds).ok();
-        }
-        // The server's own clock is the one that the date was made by.
-        let sent = (self.headers.get(http::header::DATE))
-            .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
-        let until = httpdate::parse_http_date(text).ok()?;
-        until
-            .duration_since(sent.unwrap_or_else(SystemTime::now))
-            .ok()
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        retry_after(&self.headers)
     }
 }
 
 /// Leaves out the headers and the body, which may repeat a secret or a message.
 impl fmt::Debug for HttpReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("HttpReply").field("status", &self.status)).finish_non_exhaustive()
+        f.debug_struct("HttpReply")
+            .field("status", &self.status)
+            .finish_non_exhaustive()
     }
 }
 
-/// The fields in which APIs commonly report a refusal.
-#[derive(Deserialize)]
-struct Report<'a> {
-    #[serde(borrow)]
-    ok: Option<&'a RawValue>,
-    success: Option<&'a RawValue>,
-    status: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
-    errors: Option<&'a RawValue>,
-}
-
-impl Report<'_> {
-    fn sign_of_refusal(self) -> Option<&'static str> {
-        let is = |field: Option<&RawValue>, json| field.is_some_and(|field| field.get() == json);
-        let is_set = |field: Option<&RawValue>| {
-            let content = field
-                .map_or("", RawValue::get)
-                .trim_matches(['[', ']', '{', '}', '"']);
-            !matches!(content.trim(), "" | "false" | "0")
-        };
-        let signs = [
-            (is(self.ok, "false"), r#"its body has "ok": false"#),
-            (
-                is(self.success, "false"),
-                r#"its body has "success": false"#,
-            ),
-            (
-                is(self.status, r#""error""#),
-                r#"its body has "status": "error""#,
-            ),
-            (is_set(self.error), r#"its body has an "error""#),
-            (is_set(self.errors), r#"its body has "errors""#),
-        ];
-        signs
-            .into_iter()
-            .find_map(|(is_there, sign)| is_there.then_some(sign))
+/// `Retry-After` is a number of seconds, or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    if let Ok(seconds) = text(RETRY_AFTER)?.parse::<f64>() {
+        return Duration::try_from_secs_f64(seconds).ok();
     }
-}
-
-/// Whether a body that starts like this could be a JSON object.
-pub(super) fn may_be_json_object(start: &[u8]) -> bool {
-    matches!(without_bom(start).trim_ascii_start(), [] | [b'{', ..])
-}
-
-fn is_web_page(body: &[u8]) -> bool {
-    let body = without_bom(body).trim_ascii_start();
-    [&b"<!doctype html"[..], b"<html"]
-        .iter()
-        .any(|tag| (body.get(..tag.len())).is_some_and(|start| start.eq_ignore_ascii_case(tag)))
-}
-
-fn without_bom(body: &[u8]) -> &[u8] {
-    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+    // The server's own clock is the one that the date was made by.
+    let now = date(DATE).unwrap_or_else(SystemTime::now);
+    date(RETRY_AFTER)?.duration_since(now).ok()
 }
 
 #[cfg(test)]
@@ -191,16 +173,7 @@ mod tests {
     #[test]
     fn retry_after_is_read_in_both_forms() {
         let sent = "Thu, 01 Jan 1970 00:01:00 GMT".parse().unwrap();
-        let mut reply = HttpReply {
-            status: StatusCode::TOO_MANY_REQUESTS,
-            headers: HeaderMap::from_iter([(http::header::DATE, sent)]),
-            body: Vec::new(),
-            sent: Sent {
-                datums: Vec::new(),
-                batch: None,
-            },
-            has_item_reader: false,
-        };
+        let mut headers = HeaderMap::from_iter([(DATE, sent)]);
         for (header, millis) in [
             ("3", Some(3000)),
             ("0.5", Some(500)),
@@ -211,9 +184,9 @@ mod tests {
             ("inf", None),
             ("soon", None),
         ] {
-            reply.headers.insert(RETRY_AFTER, header.parse().unwrap());
+            headers.insert(RETRY_AFTER, header.parse().unwrap());
             let expected = millis.map(Duration::from_millis);
-            assert_eq!(reply.retry_after(), expected, "{header}");
+            assert_eq!(retry_after(&headers), expected, "{header}");
         }
     }
 }

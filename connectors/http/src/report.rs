@@ -2,82 +2,136 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
 use reqwest::Url;
+use udsink_core::connector::{Split, describe, truncate, warn_throttled};
+use udsink_core::{BoxError, ErrorClass, Poison, Skip, Throttled, TimedOut};
 
-use super::reply::HttpReply;
-use super::route::Target;
-use super::verdict::Explanation;
-use udsink_core::connector::{describe, truncate};
-use udsink_core::{BoxError, Poison, Skip, Throttled, TimedOut};
+use crate::download::{Unread, WHOLE_LEN};
+use crate::reply::{HttpReply, Sent};
+use crate::route::Target;
+use crate::verdict::Explanation;
 
 /// How much of a body, or of a redirect's path, is in an error.
 const EXCERPT_LEN: usize = 500;
 /// How much of a body is searched for secrets, so that one that the excerpt cuts is found too.
 const SEARCHED_LEN: usize = 16 << 10;
 
+/// A step before the request has failed, such as fetching a token. No message is to blame.
+///
+/// It is not an `Error`, so that `?` turns it into one of the right class.
+#[derive(Debug, Clone)]
+pub(crate) struct NotSent {
+    pub(crate) text: String,
+    is_throttled: bool,
+    retry_after: Option<Duration>,
+}
+
+impl NotSent {
+    /// Keeps from `cause` only whether to slow down.
+    pub(crate) fn new(text: String, cause: &BoxError) -> Self {
+        Self {
+            text,
+            is_throttled: ErrorClass::of(&**cause) == ErrorClass::Throttled,
+            retry_after: Throttled::retry_after_in(&**cause),
+        }
+    }
+}
+
+impl From<NotSent> for BoxError {
+    fn from(error: NotSent) -> Self {
+        if error.is_throttled {
+            throttled(error.text, error.retry_after).into()
+        } else {
+            error.text.into()
+        }
+    }
+}
+
 /// A request that got no reply. This is a plain failure, also after the time-out for connecting,
 /// because a smaller request would not help.
-pub(super) fn unreachable(target: &Target, error: reqwest::Error, limit: Duration) -> BoxError {
-    let cause = match error.is_connect() && error.is_timeout() {
-        true => format!("there was no connection within {limit:?}"),
-        false => describe(&error.without_url()),
+pub(crate) fn unreachable(target: &Target, error: reqwest::Error, limit: Duration) -> BoxError {
+    let mut cause = if error.is_connect() && error.is_timeout() {
+        format!("there was no connection within {limit:?}")
+    } else {
+        describe(&error.without_url())
     };
-    let remedy = match cause.contains("UnknownIssuer") {
-        true => "; to trust a private CA, set SSL_CERT_FILE or SSL_CERT_DIR",
-        false => "",
-    };
-    format!("cannot reach {}: {cause}{remedy}", target.origin()).into()
+    if cause.contains("UnknownIssuer") {
+        cause.push_str("; to trust a private CA, set SSL_CERT_FILE or SSL_CERT_DIR");
+    }
+    format!("cannot reach {}: {cause}", target.origin()).into()
+}
+
+/// A reply whose body is needed, and could not be read.
+pub(crate) fn unread(target: &Target, status: StatusCode, sent: &Sent, why: Unread) -> BoxError {
+    let start = format!("{} answered {status}, but the reply", target.origin());
+    match why {
+        Unread::BrokeOff(error) => {
+            format!("{start} broke off: {}", describe(&error.without_url())).into()
+        }
+        Unread::TooLong => {
+            let mib = WHOLE_LEN >> 20;
+            let text = format!("{start} is over {mib} MiB: ask the server for less");
+            if sent.datums.is_empty() {
+                return text.into();
+            }
+            // The same messages would get the same reply without end.
+            Poison::new(text).kind("reply_too_long").suspected().into()
+        }
+    }
 }
 
 /// A redirect's target, without its credentials and its query.
-pub(super) fn show(target: &Target, url: &Url) -> String {
+pub(crate) fn show(target: &Target, url: &Url) -> String {
     let path = target.secrets.hide(url.path());
     let origin = url.origin().ascii_serialization();
     format!("{origin}{}", truncate(&path, EXCERPT_LEN))
 }
 
 /// The error for a whole reply. `note` follows the status.
-pub(super) fn of_reply(
-    target: &Target,
-    reply: &HttpReply,
-    note: &str,
-    error: BoxError,
-) -> BoxError {
+pub(crate) fn of_reply(reply: &HttpReply, note: &str, error: BoxError) -> BoxError {
+    let target = &reply.target;
     let summary = format!("{} answered {}{note}", target.origin(), reply.status);
     let kind = match reply.status.as_u16() {
         400 => "http_400",
+        404 => "http_404",
+        409 => "http_409",
+        410 => "http_410",
         413 => "http_413",
         422 => "http_422",
         _ => "refused",
     };
     let mut explanation = explain(target, summary, &error);
-    // The user's own explanation has already picked what matters from the body.
-    if Explanation::find_in(&*error).is_none() {
-        let parts = [explanation.details, excerpt(target, &reply.body)];
-        explanation.details =
-            Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("; ");
+    // The user's own details have already picked what matters from the body.
+    let has_details = Explanation::find_in(&*error).is_some_and(|own| !own.details.is_empty());
+    if !has_details {
+        let excerpt = excerpt(target, reply.body());
+        explanation.details = join(&explanation.details, "; ", &excerpt);
     }
     restate(error, explanation, kind, reply.retry_after())
 }
 
 /// The error for one message of a reply.
-pub(super) fn of_item(target: &Target, error: BoxError) -> BoxError {
-    let summary = format!("{} refused a message", target.origin());
-    let explanation = explain(target, summary, &error);
+pub(crate) fn of_item(reply: &HttpReply, error: BoxError) -> BoxError {
+    let summary = format!("{} refused a message", reply.target.origin());
+    let explanation = explain(&reply.target, summary, &error);
     restate(error, explanation, "refused", None)
 }
 
 /// An error that the user's code made from a reply may quote the message. So all of its text
 /// counts as details, except for a summary that was given to `Verdict::explain`.
-fn explain(target: &Target, mut summary: String, error: &BoxError) -> Explanation {
-    let details = match Explanation::find_in(&**error) {
-        Some(given) => {
-            summary = format!("{summary}: {}", target.secrets.hide(&given.summary));
-            target.secrets.hide(&given.details)
-        }
-        None => target.secrets.hide(&describe(&**error)),
-    };
-    Explanation { summary, details }
+fn explain(target: &Target, summary: String, error: &BoxError) -> Explanation {
+    let secrets = &target.secrets;
+    match Explanation::find_in(&**error) {
+        Some(given) => Explanation {
+            summary: join(&summary, ": ", &secrets.hide(&given.summary)),
+            details: secrets.hide(&given.details),
+        },
+        None => Explanation {
+            summary,
+            details: secrets.hide(&describe(&**error)),
+        },
+    }
 }
 
 /// An error of the same class as `error`, with other words.
@@ -88,19 +142,45 @@ fn restate(
     retry_after: Option<Duration>,
 ) -> BoxError {
     let error = &*error;
-    if Skip::is_in(error) {
-        return Skip.into();
-    }
-    if Poison::is_in(error) {
+    let class = ErrorClass::of(error);
+    let poison = || {
         let kind = Poison::kind_in(error).unwrap_or(kind);
-        return Poison::new(format!("{explanation:#}")).kind(kind).into();
+        Poison::new(format!("{explanation:#}")).kind(kind)
+    };
+    match class {
+        ErrorClass::Skip => return Skip.into(),
+        ErrorClass::Poison => return poison().into(),
+        _ => tracing::debug!(reason = format!("{explanation:#}"), "why a request failed"),
     }
-    tracing::debug!(reason = format!("{explanation:#}"), "why a request failed");
-    match Throttled::retry_after_in(error).or(retry_after) {
-        Some(wait) => Throttled::new(explanation).retry_after(wait).into(),
-        None if Throttled::is_in(error) => Throttled::new(explanation).into(),
-        None if TimedOut::is_in(error) => TimedOut::new(explanation).into(),
-        None => explanation.into(),
+    let retry_after = Throttled::retry_after_in(error).or(retry_after);
+    match class {
+        ErrorClass::Throttled => throttled(explanation, retry_after).into(),
+        ErrorClass::Split => Split::new(explanation).into(),
+        // A server that names a time to come back does not blame the message.
+        _ if retry_after.is_some() => throttled(explanation, retry_after).into(),
+        ErrorClass::Suspected => {
+            // The driver logs only the kind of poison, and the fault may be the destination's.
+            warn_throttled!(cause = explanation.summary, "suspected poison");
+            poison().suspected().into()
+        }
+        ErrorClass::TimedOut => TimedOut::new(explanation).into(),
+        _ => explanation.into(),
+    }
+}
+
+fn throttled(reason: impl Into<BoxError>, retry_after: Option<Duration>) -> Throttled {
+    match retry_after {
+        Some(wait) => Throttled::new(reason).retry_after(wait),
+        None => Throttled::new(reason),
+    }
+}
+
+/// Joins two texts, either of which may be empty.
+pub(crate) fn join(first: &str, separator: &str, second: &str) -> String {
+    if first.is_empty() || second.is_empty() {
+        format!("{first}{second}")
+    } else {
+        format!("{first}{separator}{second}")
     }
 }
 

@@ -8,14 +8,17 @@ use futures_util::future::BoxFuture;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex_lite::{Captures, Regex};
 use reqwest::Url;
+use udsink_core::connector::{Split, describe, warn_throttled};
+use udsink_core::{BoxError, Datum, ErrorClass, Poison};
 
-use super::secrets::Secrets;
-use udsink_core::connector::{describe, warn_throttled};
-use udsink_core::{BoxError, Datum, Poison, Skip};
+use crate::report::NotSent;
+use crate::secrets::Secrets;
 
 /// The most that a message may put into a URL. Escaped, it still fits in servers' usual 8 KiB.
 const TEXT_LEN: usize = 1024;
-const RESERVED: &AsciiSet = &(NON_ALPHANUMERIC.remove(b'-').remove(b'.'))
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
     .remove(b'_')
     .remove(b'~');
 
@@ -24,23 +27,23 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:\{|%7[Bb])([\w-]+)(?:\}|%7[Dd])").expect("the pattern is valid")
 });
 
-pub(super) type Pick = Box<dyn Fn(&Datum) -> Option<String> + Send + Sync>;
-pub(super) type Lookup =
+pub(crate) type Pick = Box<dyn Fn(&Datum) -> Option<String> + Send + Sync>;
+pub(crate) type Lookup =
     Box<dyn Fn(String) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
-pub(super) type Edit = Box<dyn Fn(&mut Url) + Send + Sync>;
+pub(crate) type Edit = Box<dyn Fn(&mut Url) + Send + Sync>;
 
 /// A URL, with its credentials taken out.
 #[derive(Clone)]
-pub(super) struct Target {
-    pub(super) url: Url,
+pub(crate) struct Target {
+    pub(crate) url: Url,
     /// The `Authorization` header for the user and password that the URL had.
-    pub(super) authorization: Option<String>,
-    pub(super) secrets: Secrets,
+    pub(crate) authorization: Option<String>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Target {
     /// The error leaves the URL out, because it may be a secret.
-    pub(super) fn parse(url: &str) -> Result<Self, String> {
+    pub(crate) fn parse(url: &str) -> Result<Self, String> {
         let mut url = Url::parse(url).map_err(|error| format!("it is not valid ({error})"))?;
         if !matches!(url.scheme(), "http" | "https") {
             return Err("it has another scheme".into());
@@ -55,7 +58,8 @@ impl Target {
             (user, password) => Some(basic(&decode(user), &decode(password.unwrap_or("")))),
         };
         // Neither fails on a URL with a host.
-        let _ = (url.set_username(""), url.set_password(None));
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
         url.set_fragment(None);
         Ok(Self {
             url,
@@ -64,18 +68,32 @@ impl Target {
         })
     }
 
-    pub(super) fn origin(&self) -> String {
+    /// Adds segments to the path. The error leaves them out, because they may come from a message.
+    pub(crate) fn below(&self, segments: &[&str]) -> Result<Self, &'static str> {
+        let mut path = self.url.path().to_owned();
+        for segment in segments {
+            if segment.is_empty() || could_climb(segment) {
+                return Err("cannot make the URL: a segment is empty, or could leave its place");
+            }
+            path = format!("{}/{}", path.trim_end_matches('/'), escape(segment));
+        }
+        let mut target = self.clone();
+        target.url.set_path(&path);
+        Ok(target)
+    }
+
+    pub(crate) fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
 }
 
 /// The value of an `Authorization` header.
-pub(super) fn basic(user: &[u8], password: &[u8]) -> String {
+pub(crate) fn basic(user: &[u8], password: &[u8]) -> String {
     let pair = [user, password].join(&b':');
     format!("Basic {}", BASE64_STANDARD.encode(pair))
 }
 
-pub(super) enum Route {
+pub(crate) enum Route {
     /// One URL, which may have placeholders.
     Given(Target, Vec<Placeholder>),
     LookedUp {
@@ -85,14 +103,14 @@ pub(super) enum Route {
     },
 }
 
-pub(super) struct Placeholder {
+pub(crate) struct Placeholder {
     name: String,
     pick: Pick,
     is_in_path: bool,
 }
 
 impl Route {
-    pub(super) fn fill(&mut self, name: &str, pick: Pick) {
+    pub(crate) fn fill(&mut self, name: &str, pick: Pick) {
         let Self::Given(Target { url, .. }, placeholders) = self else {
             return;
         };
@@ -108,7 +126,7 @@ impl Route {
         }
     }
 
-    pub(super) fn edit(&mut self, edit: Edit) {
+    pub(crate) fn edit(&mut self, edit: Edit) {
         match self {
             Self::Given(target, _) => edit(&mut target.url),
             Self::LookedUp { edits, .. } => edits.push(edit),
@@ -116,38 +134,39 @@ impl Route {
     }
 
     /// The name of a placeholder that would be sent as it stands.
-    pub(super) fn unfilled(&self) -> Option<&str> {
+    pub(crate) fn unfilled(&self) -> Option<&str> {
         let Self::Given(Target { url, .. }, placeholders) = self else {
             return None;
         };
         // In a query, escaped braces are the way to send real ones.
         let query = url.query().filter(|query| query.contains('{'));
-        (names(url.path()).chain(query.into_iter().flat_map(names)))
-            .find(|name| placeholders.iter().all(|filled| filled.name != *name))
+        let mut all = names(url.path()).chain(names(query.unwrap_or_default()));
+        all.find(|name| placeholders.iter().all(|filled| filled.name != *name))
     }
 
-    pub(super) fn depends_on_the_message(&self) -> bool {
+    pub(crate) fn depends_on_the_message(&self) -> bool {
         !matches!(self, Self::Given(_, placeholders) if placeholders.is_empty())
     }
 
     /// The texts of this message that choose its URL.
-    pub(super) fn texts(&self, datum: &Datum) -> Result<Vec<String>, Poison> {
+    pub(crate) fn texts(&self, datum: &Datum) -> Result<Vec<String>, Poison> {
         match self {
             Self::LookedUp { tenant, .. } => Ok(vec![text(tenant, datum, "tenant", false)?]),
-            Self::Given(_, placeholders) => (placeholders.iter())
+            Self::Given(_, placeholders) => placeholders
+                .iter()
                 .map(|it| text(&it.pick, datum, &it.name, it.is_in_path))
                 .collect(),
         }
     }
 
     /// The name of its partition. That may be logged, so it has no other part of the URL.
-    pub(super) fn partition(&self, datum: &Datum) -> String {
+    pub(crate) fn partition(&self, datum: &Datum) -> String {
         let texts = self.texts(datum).unwrap_or_default();
         Vec::from_iter(texts.iter().map(|text| escape(text))).join("/")
     }
 
     /// Where a request of these messages goes.
-    pub(super) async fn target(&self, datums: &[Datum]) -> Result<Target, BoxError> {
+    pub(crate) async fn target(&self, datums: &[Datum]) -> Result<Target, BoxError> {
         let mut texts = self.texts(&datums[0])?;
         for other in &datums[1..] {
             if self.texts(other)? != texts {
@@ -155,8 +174,7 @@ impl Route {
                     "a chunk has messages for several URLs, and must be split, because \
                      `partition_by` has replaced the partitioning by URL"
                 );
-                // The driver halves the chunk. One message has one URL, so none is diverted.
-                return Err(Poison::new("the messages have different URLs").into());
+                return Err(Split::new("the messages have different URLs").into());
             }
         }
         match self {
@@ -168,14 +186,12 @@ impl Route {
                 Ok(target)
             }
             Self::LookedUp { lookup, edits, .. } => {
-                let url = lookup(texts.remove(0)).await.map_err(|error| {
-                    match Poison::is_in(&*error) || Skip::is_in(&*error) {
-                        true => error,
-                        false => format!("cannot look up the URL: {}", describe(&*error)).into(),
-                    }
+                let url = lookup(texts.remove(0)).await.map_err(lookup_error)?;
+                // One tenant's URL may be mistyped, or the directory may be at fault.
+                let mut target = Target::parse(&url).map_err(|cause| {
+                    let text = format!("cannot use the URL that was looked up: {cause}");
+                    Poison::new(text).kind("url").suspected()
                 })?;
-                let mut target = Target::parse(&url)
-                    .map_err(|cause| format!("cannot use the URL that was looked up: {cause}"))?;
                 edits.iter().for_each(|edit| edit(&mut target.url));
                 Ok(target)
             }
@@ -183,21 +199,39 @@ impl Route {
     }
 }
 
+fn lookup_error(error: BoxError) -> BoxError {
+    match ErrorClass::of(&*error) {
+        ErrorClass::Poison | ErrorClass::Suspected | ErrorClass::Skip => error,
+        _ => {
+            let text = format!("cannot look up the URL: {}", describe(&*error));
+            NotSent::new(text, &error).into()
+        }
+    }
+}
+
 fn names(part: &str) -> impl Iterator<Item = &str> {
-    (PLACEHOLDER.captures_iter(part)).filter_map(|found| Some(found.get(1)?.as_str()))
+    PLACEHOLDER
+        .captures_iter(part)
+        .filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
 fn text(pick: &Pick, datum: &Datum, name: &str, is_in_path: bool) -> Result<String, Poison> {
     let text = pick(datum).unwrap_or_default();
-    // Escaping is not enough: `%2E%2E` climbs too, and some proxies unescape a slash first.
-    let climbs = || (text.split(['/', '\\', ';'])).any(|piece| matches!(piece, "." | ".."));
     let fault = match text.len() {
         0 => "is missing or empty".into(),
         len if len > TEXT_LEN => format!("has {len} bytes, and the limit is {TEXT_LEN}"),
-        _ if is_in_path && climbs() => format!("is {text:?}, which could leave its path segment"),
+        _ if is_in_path && could_climb(&text) => {
+            format!("is {text:?}, which could leave its path segment")
+        }
         _ => return Ok(text),
     };
     Err(Poison::new(format!("cannot make the URL: the message's {name} {fault}")).kind("url"))
+}
+
+/// Escaping is not enough: `%2E%2E` climbs too, and some proxies unescape a slash first.
+fn could_climb(segment: &str) -> bool {
+    let mut pieces = segment.split(['/', '\\', ';']);
+    pieces.any(|piece| matches!(piece, "." | ".."))
 }
 
 fn escape(text: &str) -> Cow<'_, str> {
@@ -211,7 +245,8 @@ fn substitute(url: &mut Url, placeholders: &[Placeholder], texts: &[String]) {
         None => found[0].to_owned(),
     };
     let fill = |part: &str| PLACEHOLDER.replace_all(part, replace).into_owned();
-    let (path, query) = (fill(url.path()), url.query().map(fill));
+    let path = fill(url.path());
+    let query = url.query().map(fill);
     url.set_path(&path);
     url.set_query(query.as_deref());
 }

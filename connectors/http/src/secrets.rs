@@ -19,10 +19,10 @@ const ESCAPED: &str = r"(?:%(?:25)*[[:xdigit:]]{2}){1,4}|(?:\\+u[[:xdigit:]]{4})
 
 /// The longest come first, so that no part of one is left behind.
 #[derive(Clone, Default)]
-pub(super) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub(super) fn of(url: &Url) -> Self {
+    pub(crate) fn of(url: &Url) -> Self {
         let mut parts = vec![url.password().unwrap_or_default()];
         parts.extend(Some(url.username()).filter(|user| !is_ordinary(user)));
         parts.extend(Some(url.path()).filter(|path| path.len() >= LONG));
@@ -43,7 +43,7 @@ impl Secrets {
 
     /// Adds each value and the credentials in it, such as what follows a scheme or a cookie's name.
     /// It also marks the values as sensitive, which keeps them out of the HTTP client's own log.
-    pub(super) fn add_headers(&mut self, headers: &mut HeaderMap) {
+    pub(crate) fn add_headers(&mut self, headers: &mut HeaderMap) {
         for (name, value) in headers {
             value.set_sensitive(true);
             let value = String::from_utf8_lossy(value.as_bytes());
@@ -52,24 +52,27 @@ impl Secrets {
             }
             self.add(&value);
             self.add(value.split_once(' ').map_or("", |(_, rest)| rest.trim()));
-            let parts = value.split([' ', ',', ';', '=', '"']).skip(1);
-            (parts.filter(|part| part.len() >= LONG)).for_each(|part| self.add(part));
+            for part in value.split([' ', ',', ';', '=', '"']).skip(1) {
+                if part.len() >= LONG {
+                    self.add(part);
+                }
+            }
         }
     }
 
-    pub(super) fn add(&mut self, secret: &str) {
+    pub(crate) fn add(&mut self, secret: &str) {
         if !secret.is_empty() && self.0.iter().all(|known| known != secret) {
             self.0.push(secret.to_owned());
             self.0.sort_by_key(|secret| Reverse(secret.len()));
         }
     }
 
-    pub(super) fn extend(&mut self, others: &Self) {
+    pub(crate) fn extend(&mut self, others: &Self) {
         others.0.iter().for_each(|secret| self.add(secret));
     }
 
     /// Replaces each secret by `***`, however it is escaped.
-    pub(super) fn hide(&self, text: &str) -> String {
+    pub(crate) fn hide(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| {
             // No escaping changes letters and digits, so this rules out most texts cheaply.
             let mut words = secret.split(|c: char| !c.is_ascii_alphanumeric());
@@ -95,13 +98,9 @@ fn pattern(secret: &str) -> String {
         ' ' | '+' => format!("(?:{ESCAPED}|[ +])"),
         c => format!(r"(?:{ESCAPED}|\\*\x{{{:x}}})", u32::from(c)),
     });
-    let (start, end) = (secret.chars().next(), secret.chars().next_back());
-    [
-        boundary(start),
-        &String::from_iter(characters),
-        boundary(end),
-    ]
-    .concat()
+    let start = boundary(secret.chars().next());
+    let end = boundary(secret.chars().next_back());
+    format!("{start}{}{end}", String::from_iter(characters))
 }
 
 fn names_a_secret(name: &str) -> bool {

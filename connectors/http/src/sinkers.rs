@@ -1,30 +1,28 @@
-//! Puts the client under the delivery driver.
+//! Puts the transport under the delivery driver.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
 use tower::util::BoxCloneService;
-
-use super::body;
-use super::builder::{Http, mistake};
-use super::client::Client;
-use super::reply::Sent;
-use super::settings::Results;
 use udsink_core::adapter::{BatchSink, EachSink};
 use udsink_core::connector::SetupError;
-use udsink_core::connector::describe;
 use udsink_core::convert::{self, Convert};
 use udsink_core::{Batch, BoxError, Datum, Item};
 
-const JSON: &str = "application/json";
+use crate::builder::Http;
+use crate::reply::Sent;
+use crate::settings::Results;
+use crate::transport::{JSON, Transport};
+use crate::{body, judge};
 
 type Singly = EachSink<Bytes, BoxCloneService<Item<Bytes>, (), BoxError>>;
 type InChunks<T> = BatchSink<T, BoxCloneService<Batch<T>, Results, BoxError>>;
 
 impl Http {
     /// Posts each message alone, up to 256 at once, as `application/json` unless a
-    /// [`header`](Self::header) says otherwise. The encoder, which is any [converter](udsink_core::convert) to text or bytes, gives the body.
+    /// [`header`](Self::header) says otherwise. The encoder gives the body. It is any
+    /// [converter](udsink_core::convert) to text or bytes.
     ///
     /// ```
     /// use std::time::Duration;
@@ -41,28 +39,25 @@ impl Http {
         self,
         encode: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> Result<Singly, SetupError> {
-        let client = self.client(JSON)?;
-        let sender = client.clone();
+        let transport = Transport::new(self.settings?, JSON)?;
+        let sender = transport.clone();
         let post = move |item: Item<Bytes>| {
-            let client = sender.clone();
+            let transport = sender.clone();
             async move {
-                let sent = Sent {
-                    datums: vec![item.datum],
-                    batch: None,
-                };
-                client.send(sent, item.value).await?.into_iter().collect()
+                let reply = transport.post(Sent::one(item.datum), item.value).await?;
+                let results = judge::items(&transport.settings, &reply)?;
+                results.into_iter().collect()
             }
         };
         let service = BoxCloneService::new(tower::service_fn(post));
-        let sink = udsink_core::each_service(routable(&client, encode.map(Into::into)), service);
-        let sink = sink
+        let convert = routable(&transport, encode.map(Into::into));
+        let mut sink = udsink_core::each_service(convert, service)
             .adaptive_concurrency(256)
-            .timeout(client.settings.timeout);
-        Ok(match client.settings.route.depends_on_the_message() {
-            true => sink
-                .partition_by(move |item: &Item<_>| client.settings.route.partition(&item.datum)),
-            false => sink,
-        })
+            .timeout(transport.settings.timeout);
+        if let Some(partition) = partition(&transport) {
+            sink = sink.partition_by(partition);
+        }
+        Ok(sink)
     }
 
     /// Posts chunks as JSON Lines, of type `application/x-ndjson`: each value as it came, on one
@@ -107,59 +102,51 @@ impl Http {
         convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
         build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
     ) -> Result<InChunks<T>, SetupError> {
-        let (client, build) = (self.client(content_type)?, Arc::new(build));
-        let sender = client.clone();
+        let transport = Transport::new(self.settings?, content_type)?;
+        let sender = transport.clone();
+        let build = Arc::new(build);
         let post = move |batch: Batch<T>| {
-            let (client, build) = (sender.clone(), build.clone());
+            let transport = sender.clone();
+            let build = build.clone();
             async move {
                 let body: Bytes = build(&batch)?.into();
-                let sent = Sent {
-                    datums: batch.iter().map(|item| item.datum.clone()).collect(),
-                    batch: Some(Box::new(batch)),
-                };
-                client.send(sent, body).await
+                let reply = transport.post(Sent::chunk(batch), body).await?;
+                judge::items(&transport.settings, &reply)
             }
         };
         let service = BoxCloneService::new(tower::service_fn(post));
-        let sink =
-            udsink_core::batch_service(routable(&client, convert), service).chunks(1000, 1_000_000);
-        let sink = sink
+        let mut sink = udsink_core::batch_service(routable(&transport, convert), service)
+            .chunks(1000, 1_000_000)
             .adaptive_concurrency(64)
-            .timeout(client.settings.timeout);
-        Ok(match client.settings.route.depends_on_the_message() {
-            true => sink
-                .partition_by(move |item: &Item<_>| client.settings.route.partition(&item.datum)),
-            false => sink,
-        })
-    }
-
-    fn client(self, content_type: &'static str) -> Result<Arc<Client>, SetupError> {
-        let settings = self.settings?;
-        if let Some(name) = settings.route.unfilled() {
-            let cause = format!(
-                "it has the placeholder {{{name}}}, which this program does not fill; check its \
-                 spelling, or call `fill`"
-            );
-            return Err(mistake("use the URL", cause));
+            .timeout(transport.settings.timeout);
+        if let Some(partition) = partition(&transport) {
+            sink = sink.partition_by(partition);
         }
-        let client = Client::new(settings, content_type).map_err(|error| {
-            let remedy = "check SSL_CERT_FILE and SSL_CERT_DIR";
-            mistake("set up TLS", format!("{}; {remedy}", describe(&error)))
-        })?;
-        Ok(Arc::new(client))
+        Ok(sink)
     }
 }
 
 /// A converter that also refuses a message from which no URL can be made.
-fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
-    client: &Arc<Client>,
+pub(crate) fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
+    transport: &Arc<Transport>,
     convert: C,
 ) -> impl Fn(&Datum) -> Result<T, BoxError> + use<T, E, C> {
-    let client = client.clone();
+    let transport = transport.clone();
     move |datum| {
         // Converting comes first, because a message that is skipped needs no URL.
         let value = convert(datum).map_err(Into::into)?;
-        client.settings.route.texts(datum)?;
+        transport.settings.route.texts(datum)?;
         Ok(value)
     }
+}
+
+/// Gives each URL a partition, if there can be several.
+pub(crate) fn partition<T>(
+    transport: &Arc<Transport>,
+) -> Option<impl Fn(&Item<T>) -> String + use<T>> {
+    if !transport.settings.route.depends_on_the_message() {
+        return None;
+    }
+    let transport = transport.clone();
+    Some(move |item: &Item<T>| transport.settings.route.partition(&item.datum))
 }

@@ -9,9 +9,10 @@ use futures_util::future::{BoxFuture, Shared};
 use http::HeaderValue;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
-
 use udsink_core::BoxError;
 use udsink_core::connector::{catch_panic, describe, warn_throttled};
+
+use crate::report::NotSent;
 
 /// The least time between two fetches, so that a sink that is refused cannot flood the issuer.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -20,7 +21,7 @@ const REFRESH: Duration = Duration::from_secs(60);
 /// Keeps the clock's arithmetic in range.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
 
-/// What the function of [`Http::bearer_token`](super::Http::bearer_token) returns.
+/// What the function of [`Http::bearer_token`](crate::sinks::Http::bearer_token) returns.
 pub struct BearerToken {
     text: String,
     lifetime: Option<Duration>,
@@ -49,17 +50,17 @@ impl BearerToken {
 /// Leaves the token out.
 impl fmt::Debug for BearerToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("BearerToken")
-            .field("lifetime", &self.lifetime))
-        .finish_non_exhaustive()
+        f.debug_struct("BearerToken")
+            .field("lifetime", &self.lifetime)
+            .finish_non_exhaustive()
     }
 }
 
-pub(super) type Fetch =
+pub(crate) type Fetch =
     Box<dyn Fn() -> BoxFuture<'static, Result<BearerToken, BoxError>> + Send + Sync>;
-type Renewal = Shared<BoxFuture<'static, Result<HeaderValue, String>>>;
+type Renewal = Shared<BoxFuture<'static, Result<HeaderValue, NotSent>>>;
 
-pub(super) struct TokenCache {
+pub(crate) struct TokenCache {
     fetch: Fetch,
     timeout: Duration,
     state: Mutex<State>,
@@ -79,7 +80,7 @@ struct Cached {
 }
 
 impl TokenCache {
-    pub(super) fn new(fetch: Fetch, timeout: Duration) -> Arc<Self> {
+    pub(crate) fn new(fetch: Fetch, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             fetch,
             timeout,
@@ -92,12 +93,13 @@ impl TokenCache {
     ///
     /// A refused token stays in the cache until there is another, because one tenant's 401 must
     /// not hold up the others.
-    pub(super) async fn header(
+    pub(crate) async fn header(
         self: &Arc<Self>,
         refused: Option<&HeaderValue>,
-    ) -> Result<HeaderValue, String> {
+    ) -> Result<HeaderValue, NotSent> {
         let renewal = {
-            let (mut state, now) = (self.state.lock(), Instant::now());
+            let mut state = self.state.lock();
+            let now = Instant::now();
             match &state.token {
                 Some(token) if now < token.expires_at && Some(&token.header) != refused => {
                     let header = token.header.clone();
@@ -118,33 +120,30 @@ impl TokenCache {
         if let Some(renewal) = &state.renewal {
             return renewal.clone();
         }
-        let (cache, start) = (self.clone(), state.next_fetch);
+        let cache = self.clone();
+        let start = state.next_fetch;
         let task = tokio::spawn(async move {
             if let Some(start) = start {
                 sleep_until(start).await;
             }
             let fetched = cache.fetch().await;
             let mut state = cache.state.lock();
-            (state.renewal, state.next_fetch) = (None, Some(Instant::now() + PAUSE));
-            match fetched {
-                Ok(token) => Ok(state.token.insert(token).header.clone()),
-                Err(cause) => {
-                    warn_throttled!(cause, "cannot fetch the bearer token");
-                    Err(format!("cannot fetch the bearer token: {cause}"))
-                }
-            }
+            state.renewal = None;
+            state.next_fetch = Some(Instant::now() + PAUSE);
+            let token = fetched.map_err(failure)?;
+            Ok(state.token.insert(token).header.clone())
         });
-        let renewal = task.map(|result| result.map_err(|error| error.to_string())?);
+        let renewal = task.map(|result| result.map_err(|error| failure(error.into()))?);
         state.renewal.insert(renewal.boxed().shared()).clone()
     }
 
-    async fn fetch(&self) -> Result<Cached, String> {
+    async fn fetch(&self) -> Result<Cached, BoxError> {
         let start = Instant::now();
-        let token = timeout(self.timeout, catch_panic(async { (self.fetch)().await }))
-            .await
-            .map_err(|_| format!("there was no answer within {:?}", self.timeout))?
-            .map_err(|panic| panic.to_string())?
-            .map_err(|error| describe(&*error))?;
+        let fetch = catch_panic(async { (self.fetch)().await });
+        let Ok(caught) = timeout(self.timeout, fetch).await else {
+            return Err(format!("there was no answer within {:?}", self.timeout).into());
+        };
+        let token = caught??;
         if token.text.is_empty() {
             return Err("it is empty".into());
         }
@@ -156,6 +155,12 @@ impl TokenCache {
             expires_at: start + token.lifetime.unwrap_or(LONGEST_LIFETIME),
         })
     }
+}
+
+fn failure(error: BoxError) -> NotSent {
+    let cause = describe(&*error);
+    warn_throttled!(cause, "cannot fetch the bearer token");
+    NotSent::new(format!("cannot fetch the bearer token: {cause}"), &error)
 }
 
 #[cfg(test)]
@@ -201,14 +206,15 @@ mod tests {
         cache.header(None).await.unwrap();
         sleep(100 * SECOND).await;
         for result in join_all((0..50).map(|_| cache.header(None))).await {
-            assert!(result.unwrap_err().ends_with("no answer within 10s"));
+            assert!(result.unwrap_err().text.ends_with("no answer within 10s"));
         }
         assert_eq!(fetches.load(SeqCst), 2);
     }
 
     #[tokio::test(start_paused = true)]
     async fn endless_refusals_are_paced() {
-        let ((cache, fetches), start) = (cache(|_| false), Instant::now());
+        let (cache, fetches) = cache(|_| false);
+        let start = Instant::now();
         let mut header = None;
         while start.elapsed() < 19 * SECOND {
             header = cache.header(header.as_ref()).await.ok();

@@ -56,7 +56,8 @@ impl Mock {
             let answer = answer(request);
             async { answer.await.into_response() }
         };
-        let app = (axum::Router::new().fallback(handler))
+        let app = axum::Router::new()
+            .fallback(handler)
             .layer(DefaultBodyLimit::disable())
             .into_make_service_with_connect_info::<SocketAddr>();
         let mut runtime = tokio::runtime::Builder::new_multi_thread();

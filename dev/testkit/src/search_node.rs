@@ -102,7 +102,8 @@ impl SearchNode {
 
     fn kill(&mut self) {
         // Both fail only if it has ended already.
-        let _ = (self.process.kill(), self.process.wait());
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
@@ -114,7 +115,7 @@ impl Drop for SearchNode {
 
 fn spawn(dir: &Path, port: u16, options: &[&str]) -> Child {
     let prefix = std::env::var_os("OPENSEARCH_PREFIX").map(PathBuf::from);
-    let prefix = prefix.expect("OPENSEARCH_PREFIX is set: see docs/opensearch.md");
+    let prefix = prefix.expect("OPENSEARCH_PREFIX is set: see .ci/steps/servers/opensearch.sh");
     let home = prefix.join("libexec/opensearch");
     let config = dir.join("config");
     // The package lacks the first two, and the server does not start without them.
@@ -126,7 +127,8 @@ fn spawn(dir: &Path, port: u16, options: &[&str]) -> Child {
     fs::copy(from, config.join(log_settings)).expect("the log's settings");
 
     let (settings, flags): (Vec<&str>, _) = options.iter().partition(|o| o.starts_with("-E"));
-    let (flags, path) = (flags.join("\n"), dir.display());
+    let flags = flags.join("\n");
+    let path = dir.display();
     let flags = format!(
         "-Xms512m\n-Xmx512m\n-XX:+UseG1GC\n-Djava.io.tmpdir={path}\n\
          21-:-javaagent:agent/opensearch-agent.jar\n{flags}\n"

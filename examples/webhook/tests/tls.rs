@@ -12,7 +12,8 @@ use udsink_testkit::{Example, Mock};
 
 /// Puts TLS before the mock. Gives its URL, and the CA's certificate.
 fn terminate(runtime: &Runtime, mock: &Mock) -> (String, String) {
-    let (ca_key, key) = (KeyPair::generate().unwrap(), KeyPair::generate().unwrap());
+    let ca_key = KeyPair::generate().unwrap();
+    let key = KeyPair::generate().unwrap();
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.distinguished_name
@@ -28,7 +29,8 @@ fn terminate(runtime: &Runtime, mock: &Mock) -> (String, String) {
         .unwrap()
         .with_no_client_auth();
     let config = config.with_single_cert(vec![leaf.into()], key).unwrap();
-    let (acceptor, inner) = (TlsAcceptor::from(Arc::new(config)), mock.address);
+    let acceptor = TlsAcceptor::from(Arc::new(config));
+    let inner = mock.address;
 
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
@@ -36,7 +38,8 @@ fn terminate(runtime: &Runtime, mock: &Mock) -> (String, String) {
         while let Ok((client, _)) = listener.accept().await {
             let handshake = acceptor.accept(client);
             tokio::spawn(async move {
-                let (mut client, mut inner) = (handshake.await?, TcpStream::connect(inner).await?);
+                let mut client = handshake.await?;
+                let mut inner = TcpStream::connect(inner).await?;
                 tokio::io::copy_bidirectional(&mut client, &mut inner).await
             });
         }
@@ -60,7 +63,8 @@ fn post(url: &str, trust: (&str, &str)) -> String {
 
 #[test]
 fn a_file_or_a_folder_names_the_ca() {
-    let (runtime, mock) = (Runtime::new().unwrap(), Mock::start(async |_| ()));
+    let runtime = Runtime::new().unwrap();
+    let mock = Mock::start(async |_| ());
     let (url, ca) = terminate(&runtime, &mock);
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("ca.crt");
@@ -74,7 +78,8 @@ fn a_file_or_a_folder_names_the_ca() {
 
 #[test]
 fn an_unknown_ca_is_refused_with_the_remedy() {
-    let (runtime, mock) = (Runtime::new().unwrap(), Mock::start(async |_| ()));
+    let runtime = Runtime::new().unwrap();
+    let mock = Mock::start(async |_| ());
     let result = post(&terminate(&runtime, &mock).0, ("SSL_CERT_DIR", "tests"));
     assert!(
         result.contains("UnknownIssuer; to trust a private CA"),
@@ -85,7 +90,8 @@ fn an_unknown_ca_is_refused_with_the_remedy() {
 
 #[test]
 fn a_redirect_out_of_tls_is_refused() {
-    let (runtime, plain) = (Runtime::new().unwrap(), Mock::start(async |_| ()));
+    let runtime = Runtime::new().unwrap();
+    let plain = Mock::start(async |_| ());
     let target = plain.url("/");
     let mock = Mock::start(async move |_| axum::response::Redirect::temporary(&target));
     let (url, ca) = terminate(&runtime, &mock);

@@ -6,8 +6,7 @@ use udsink_testkit::{Example, Mock, Received, Run};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_example-webhook");
 
-/// Answers the first post of a body that is a status with that status, and never answers the first
-/// of `hang`. All else gets 204.
+/// Answers the first post of a body that is a status with that status. All else gets 204.
 struct Webhook {
     url: String,
     mock: Mock,
@@ -18,9 +17,6 @@ impl Webhook {
         let seen = Arc::new(Mutex::new(HashSet::new()));
         let mock = Mock::start(async move |post| {
             let is_first = seen.lock().unwrap().insert(post.body.clone());
-            if is_first && post.body == "hang" {
-                std::future::pending::<()>().await;
-            }
             let status = StatusCode::from_bytes(&post.body).ok().filter(|_| is_first);
             (
                 status.unwrap_or(StatusCode::NO_CONTENT),
@@ -80,14 +76,9 @@ fn three_statuses_are_poison_and_the_rest_are_retried_in_order() {
 }
 
 #[test]
-fn a_request_that_hangs_is_retried() {
-    let (run, posts) = Webhook::start().run(&["hang"]);
-    assert_eq!((run.statuses(), posts.len()), (vec!["success"], 2));
-}
-
-#[test]
 fn the_rate_limit_holds_requests_back() {
-    let (webhook, start) = (Webhook::start(), std::time::Instant::now());
+    let webhook = Webhook::start();
+    let start = std::time::Instant::now();
     let mut env = webhook.env();
     env[1].1 = "1";
     let run = Example {

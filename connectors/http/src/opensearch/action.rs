@@ -4,8 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-
-use udsink_core::{Datum, Poison, convert};
+use udsink_core::{Batch, BoxError, Datum, Poison, convert};
 
 /// The server refuses a whole request for one id that is longer.
 const MAX_ID_LEN: usize = 512;
@@ -31,12 +30,21 @@ const MAX_INDEX_LEN: usize = 255;
 pub struct BulkAction {
     pub(super) operation: Operation,
     pub(super) index: Option<String>,
-    pub(super) id: Option<String>,
+    id: Id,
     routing: Option<String>,
     pub(super) version: Option<u64>,
     document: Vec<u8>,
-    /// Whether the id is the fingerprint, which no other message writes to.
-    has_default_id: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Id {
+    /// Becomes `Identity` when the action is completed.
+    Default,
+    /// That of the action's message, which no other message writes to.
+    Identity(String),
+    Given(String),
+    /// The server makes one.
+    None,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +59,7 @@ pub(super) enum Operation {
 struct Metadata<'a> {
     #[serde(rename = "_index", skip_serializing_if = "Option::is_none")]
     index: Option<&'a str>,
-    #[serde(rename = "_id")]
+    #[serde(rename = "_id", skip_serializing_if = "Option::is_none")]
     id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     routing: Option<&'a str>,
@@ -75,6 +83,10 @@ impl BulkAction {
     }
 
     /// Deletes the document with this id. If there is none, that counts as done.
+    ///
+    /// Through an alias, a delete reaches only the index that takes the writes. If it finds nothing
+    /// there and that index is numbered as by a rollover, such as `logs-000002`, an older index may
+    /// have the document. The message is then poison of the kind `rolled_over`.
     pub fn delete(id: impl Display) -> Self {
         Self::new(Operation::Delete, Vec::new()).id(id)
     }
@@ -83,17 +95,17 @@ impl BulkAction {
         Self {
             operation,
             index: None,
-            id: None,
+            id: Id::Default,
             routing: None,
             version: None,
             document,
-            has_default_id: false,
         }
     }
 
     /// Names the index, alias or data stream, in place of the one in the sink's URL.
     ///
-    /// The name can appear in log lines.
+    /// The name can appear in log lines. Date math, such as `<logs-{now/d}>`, is poison: make the
+    /// name from the message's event time.
     pub fn in_index(mut self, name: impl Display) -> Self {
         self.index = Some(name.to_string());
         self
@@ -101,11 +113,21 @@ impl BulkAction {
 
     /// Sets the document's id. Actions with the same index and id are applied in order.
     ///
-    /// The default is the message's [fingerprint](Datum::fingerprint), so that a retry makes no
-    /// second document. That does not cover headers: if the document is made from them, pass
-    /// [`Datum::identity`].
+    /// The default is the message's [identity](Datum::identity), so that a retry makes no second
+    /// document. If the source redelivers a message under another id or with other headers, take
+    /// the id from the payload.
     pub fn id(mut self, id: impl Display) -> Self {
-        self.id = Some(id.to_string());
+        self.id = Id::Given(id.to_string());
+        self
+    }
+
+    /// Sends no id, so that the server makes one. Use this only where ids are refused: in
+    /// Elasticsearch's time series, append-only indexes, and some of Amazon's serverless collections.
+    ///
+    /// A message that is sent again then becomes a second document, except in a time series, which
+    /// makes its ids from the documents. A delete and a [`version`](Self::version) need an id.
+    pub fn no_id(mut self) -> Self {
+        self.id = Id::None;
         self
     }
 
@@ -130,12 +152,17 @@ impl BulkAction {
     }
 
     /// Fills in the id, and refuses what would break the request for its other messages.
-    pub(super) fn complete(mut self, datum: &Datum) -> Result<Self, Poison> {
+    pub(super) fn complete(&mut self, datum: &Datum) -> Result<(), Poison> {
         let refuse = |kind, text: &str| Err(Poison::new(text).kind(kind));
-        self.has_default_id = self.id.is_none();
-        let id = (self.id).get_or_insert_with(|| datum.fingerprint().to_string());
-        if id.is_empty() || id.len() > MAX_ID_LEN {
-            return refuse("id", "the id is empty, or longer than 512 bytes");
+        match &self.id {
+            Id::Default => self.id = Id::Identity(datum.identity().to_string()),
+            Id::Given(id) if id.is_empty() || id.len() > MAX_ID_LEN => {
+                return refuse("id", "the id is empty, or longer than 512 bytes");
+            }
+            Id::None if self.operation == Operation::Delete || self.version.is_some() => {
+                return refuse("id", "a delete, or an action with a version, needs an id");
+            }
+            _ => {}
         }
         // The server would evaluate a name such as `<logs-{now/d}>`.
         let is_bad = |name: &String| name.starts_with('<') || name.len() > MAX_INDEX_LEN;
@@ -150,17 +177,24 @@ impl BulkAction {
             (_, Some(version)) if i64::try_from(version).is_err() => {
                 refuse("version", "the version is 2^63 or more")
             }
-            (Operation::Delete, _) => Ok(self),
-            _ => {
-                self.document = one_line(self.document)?;
-                Ok(self)
-            }
+            (Operation::Delete, _) => Ok(()),
+            _ => put_on_one_line(&mut self.document),
+        }
+    }
+
+    pub(super) fn sent_id(&self) -> Option<&str> {
+        match &self.id {
+            Id::Identity(id) | Id::Given(id) => Some(id),
+            Id::Default | Id::None => None,
         }
     }
 
     /// The id, if other messages may write to it too.
     pub(super) fn shared_id(&self) -> Option<&str> {
-        self.id.as_deref().filter(|_| !self.has_default_id)
+        match &self.id {
+            Id::Given(id) => Some(id),
+            _ => None,
+        }
     }
 
     /// Enough bytes for its lines, unless its names are long.
@@ -168,7 +202,7 @@ impl BulkAction {
         self.document.len() + 160
     }
 
-    pub(super) fn write(&self, body: &mut Vec<u8>) -> serde_json::Result<()> {
+    fn write(&self, body: &mut Vec<u8>) -> serde_json::Result<()> {
         body.extend_from_slice(match self.operation {
             Operation::Index => br#"{"index":"#,
             Operation::Create => br#"{"create":"#,
@@ -176,7 +210,7 @@ impl BulkAction {
         });
         let metadata = Metadata {
             index: self.index.as_deref(),
-            id: self.id.as_deref(),
+            id: self.sent_id(),
             routing: self.routing.as_deref(),
             version: self.version,
             // Plain `external` would drop the second of two changes in the same millisecond.
@@ -192,17 +226,29 @@ impl BulkAction {
     }
 }
 
+/// The body of a request of completed actions.
+pub(super) fn body(actions: &Batch<BulkAction>) -> Result<Vec<u8>, BoxError> {
+    let mut body = Vec::with_capacity(actions.values().map(BulkAction::usual_len).sum());
+    for action in actions.values() {
+        action.write(&mut body)?;
+    }
+    Ok(body)
+}
+
 /// A line break would let the rest of a document be read as another action.
-fn one_line(document: Vec<u8>) -> Result<Vec<u8>, Poison> {
-    let json = convert::parse_json::<&RawValue>(&document)?.get();
+fn put_on_one_line(document: &mut Vec<u8>) -> Result<(), Poison> {
+    let json = convert::parse_json::<&RawValue>(document)?.get();
     if !json.starts_with('{') {
         return Err(Poison::new("the document is not a JSON object").kind("not_an_object"));
     }
     // With no early exit, the compiler can look at many bytes at once.
-    let has_break = (json.bytes()).fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r'));
-    if json.len() == document.len() && !has_break {
-        return Ok(document);
+    let is_break = |byte| matches!(byte, b'\n' | b'\r');
+    let has_break = json
+        .bytes()
+        .fold(false, |found, byte| found | is_break(byte));
+    if has_break || json.len() != document.len() {
+        // In valid JSON, a line break can only be white space.
+        *document = json.replace(['\n', '\r'], "").into_bytes();
     }
-    // In valid JSON, a line break can only be white space.
-    Ok(json.replace(['\n', '\r'], "").into_bytes())
+    Ok(())
 }

@@ -4,20 +4,38 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use udsink_core::{BoxError, Poison, Skip, Throttled};
 
 use super::action::{BulkAction, Operation};
-use crate::sinks::Verdict;
-use udsink_core::{BoxError, Poison, Skip};
+use super::cause::{Cause, Fault, NO_PERMISSION};
+use crate::verdict::Verdict;
+
+/// What became of an action that needs no further try.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Written {
+    /// It was applied, or it was a repeat.
+    Stored,
+    /// The server has kept a higher [version](BulkAction::version) of the document.
+    Outdated {
+        /// That version, if the server names it.
+        current: Option<u64>,
+    },
+}
 
 /// One item of a `_bulk` reply.
 #[derive(Deserialize)]
 pub(super) struct Answer<'a> {
     #[serde(borrow, rename = "_id")]
     id: Option<Text<'a>>,
+    /// Behind an alias, this is the index that was written to.
+    #[serde(borrow, rename = "_index", default)]
+    index: Cow<'a, str>,
     status: u16,
     #[serde(borrow, default)]
     result: Cow<'a, str>,
-    /// Stays as JSON text, because it may quote half of a surrogate pair, which no `str` can hold.
+    #[serde(borrow, default)]
+    failure_store: Cow<'a, str>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
 }
@@ -26,33 +44,41 @@ pub(super) struct Answer<'a> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// An error of the server, for one action or for a whole request.
-#[derive(Default, Deserialize)]
-pub(super) struct Cause<'a> {
-    #[serde(rename = "type", default)]
-    pub(super) name: &'a str,
-    #[serde(borrow)]
-    reason: Option<&'a RawValue>,
-    caused_by: Option<Box<Cause<'a>>>,
-}
-
 /// What an answer means for its message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Meaning {
-    /// The server has this change, or a later one.
-    Stored,
+    Written(Written),
     /// There was nothing to write.
     Skipped,
-    /// The document is bad, in this way.
-    Poison(&'static str),
-    /// An ingest pipeline cannot parse some document, and so refuses every one in the request.
-    Unparsed,
-    /// The index or the cluster is at fault, with this remedy.
-    Outage(&'static str),
-    /// The index wants a routing value. Either this message lacks one, or all of them do.
-    Unrouted,
-    /// Not known to be about the document, nor about the index.
+    /// Elasticsearch has refused the document, and kept it in the data stream's failure store.
+    InFailureStore,
+    /// A delete found nothing in the newest index of an alias, and an older one may have it.
+    RolledOver,
+    Fault(Fault),
+    /// An error that says no more than its status.
     Other(Verdict),
+}
+
+impl Meaning {
+    pub(super) fn is_acknowledged(self) -> bool {
+        matches!(self, Self::Written(_) | Self::Skipped)
+    }
+
+    /// Whether only a shard gives such an answer, and no ingest pipeline.
+    pub(super) fn is_from_shard(self) -> bool {
+        matches!(
+            self,
+            Self::Written(_) | Self::RolledOver | Self::Fault(Fault::Document(_))
+        )
+    }
+
+    /// Whether the answer's text may become the reason of a dead letter.
+    pub(super) fn blames_the_document(self) -> bool {
+        matches!(
+            self,
+            Self::Fault(Fault::Document(_)) | Self::Other(Verdict::Suspected)
+        )
+    }
 }
 
 impl Answer<'_> {
@@ -60,137 +86,90 @@ impl Answer<'_> {
         self.id.as_ref().map(|id| &*id.0)
     }
 
-    /// Whether it may come from an ingest pipeline, and not from a shard.
-    pub(super) fn may_be_from_pipeline(&self) -> bool {
-        self.result == "noop" || (self.error.is_some() && !self.cause().is_conflict())
+    /// `url_index` is the index of an action that names none.
+    pub(super) fn meaning(&self, action: &BulkAction, url_index: &str) -> Meaning {
+        let is_delete = action.operation == Operation::Delete;
+        let name = action.index.as_deref().unwrap_or(url_index);
+        match (self.error, self.status, &*self.result) {
+            (None, 200..300, _) if self.failure_store == "used" => Meaning::InFailureStore,
+            (None, 200..300, "noop") => Meaning::Skipped,
+            (None, 200..300, _) => Meaning::Written(Written::Stored),
+            (None, 404, "not_found") if is_delete => {
+                if self.index != name && is_from_rollover(&self.index) {
+                    Meaning::RolledOver
+                } else {
+                    Meaning::Written(Written::Stored)
+                }
+            }
+            _ => self.meaning_of_error(action),
+        }
     }
 
-    pub(super) fn meaning(&self, action: &BulkAction) -> Meaning {
-        let is_delete = action.operation == Operation::Delete;
-        match (self.error, self.status, &*self.result) {
-            (None, 200..300, "noop") => Meaning::Skipped,
-            (None, 200..300, _) => Meaning::Stored,
-            (None, 404, "not_found") if is_delete => Meaning::Stored,
-            _ => (self.cause().meaning(action)).unwrap_or(Meaning::Other(match self.status {
-                429 | 503 => Verdict::Throttled,
-                _ => Verdict::Failed,
-            })),
+    fn meaning_of_error(&self, action: &BulkAction) -> Meaning {
+        const CONFLICT: &str = "version_conflict_engine_exception";
+
+        let cause = Cause::of(self.error);
+        let has_version = action.version.is_some();
+        match (cause.name, action.operation) {
+            (CONFLICT, Operation::Create) => Meaning::Written(Written::Stored),
+            (CONFLICT, _) if has_version => Meaning::Written(Written::Outdated {
+                current: cause.current_version(),
+            }),
+            // A delete with a version is not done until some index has recorded that version.
+            ("index_not_found_exception", Operation::Delete) if !has_version => Meaning::Skipped,
+            ("invalid_index_name_exception", _) if action.index.is_some() => {
+                Meaning::Fault(Fault::Document("index_name"))
+            }
+            _ => match (cause.fault(), self.status) {
+                (Some(fault), _) => Meaning::Fault(fault),
+                (None, 401 | 403) => Meaning::Fault(NO_PERMISSION),
+                (None, 408 | 429 | 503 | 504) => Meaning::Other(Verdict::of(self.status)),
+                (None, _) => Meaning::Other(Verdict::Suspected),
+            },
         }
     }
 
     /// The error's type may be logged. Its reason may quote the document, and so may not.
-    pub(super) fn result(&self, meaning: Meaning) -> Result<(), BoxError> {
+    pub(super) fn result(&self, meaning: Meaning) -> Result<Written, BoxError> {
+        let status = self.status;
         let details = self.error.map_or("", RawValue::get);
-        let summary = || format!("the index answered {} {}", self.status, self.cause().name);
-        let poison = |kind| {
-            let text = format!("the index answered {}: {details}", self.status);
-            Err(Poison::new(text).kind(kind).into())
-        };
-        let explain = |verdict: Verdict, remedy| {
-            verdict.explain(format_args!("{}: {remedy}", summary()), details)
-        };
-        match meaning {
-            Meaning::Stored => Ok(()),
-            Meaning::Skipped => Err(Skip.into()),
-            Meaning::Poison(kind) => poison(kind),
-            Meaning::Unparsed => poison("invalid_json"),
-            // Unlike a failure, throttling never counts against the message for `poison_after`.
-            Meaning::Outage(remedy) => explain(Verdict::Throttled, remedy),
-            Meaning::Unrouted => explain(
-                Verdict::Failed,
-                "give the action a routing value, or add `?routing=` to the URL",
-            ),
-            Meaning::Other(verdict) => verdict.explain(summary(), details),
-        }
-    }
-
-    fn cause(&self) -> Cause<'_> {
-        Cause::of(self.error)
-    }
-}
-
-impl<'a> Cause<'a> {
-    /// An error of another shape has no name and no reason.
-    pub(super) fn of(error: Option<&'a RawValue>) -> Self {
-        let cause = error.and_then(|error| serde_json::from_str(error.get()).ok());
-        cause.unwrap_or_default()
-    }
-
-    /// Only the start of a reason is the server's own text. The rest may come from the document.
-    pub(super) fn starts_with(&self, words: &str) -> bool {
-        let reason = self.reason.and_then(|json| json.get().strip_prefix('"'));
-        reason.is_some_and(|reason| reason.starts_with(words))
-    }
-
-    fn is_conflict(&self) -> bool {
-        self.name == "version_conflict_engine_exception"
-    }
-
-    fn meaning(&self, action: &BulkAction) -> Option<Meaning> {
-        use Meaning::{Outage, Poison, Skipped, Stored, Unparsed, Unrouted};
-
-        let (operation, has_version) = (action.operation, action.version.is_some());
-        let is_caused_by = |words| (self.caused_by.as_ref()).is_some_and(|c| c.starts_with(words));
-        Some(match self.name {
-            _ if self.is_conflict() && (has_version || operation == Operation::Create) => Stored,
-            // A delete with a version is not done until some index has recorded that version.
-            "index_not_found_exception" if operation == Operation::Delete && !has_version => {
-                Skipped
+        let summary = || format!("the index answered {status} {}", Cause::of(self.error).name);
+        let poison = |kind, text: String| Poison::new(text).kind(kind).into();
+        let refusal = |kind| poison(kind, format!("the index answered {status}: {details}"));
+        Err(match meaning {
+            Meaning::Written(written) => return Ok(written),
+            Meaning::Skipped => Skip.into(),
+            Meaning::InFailureStore => {
+                let text = format!("it is in the failure store {}, with the cause", self.index);
+                poison("failure_store", text)
             }
-
-            "mapper_parsing_exception" | "document_parsing_exception" => {
-                match is_caused_by("analyzer [") {
-                    true => Outage("define the analyzer that the index's mapping names"),
-                    false => Poison("mapping"),
-                }
+            Meaning::RolledOver => {
+                let text = format!(
+                    "a delete through an alias reaches only its newest index, {}, which lacks this \
+                     id; if an older index has it, delete it there",
+                    self.index
+                );
+                poison("rolled_over", text)
             }
-            "strict_dynamic_mapping_exception" => Poison("mapping"),
-            "invalid_index_name_exception" if action.index.is_some() => Poison("index_name"),
-            "parse_exception" if self.starts_with("Failed to parse content to map") => Unparsed,
-            "illegal_argument_exception" => {
-                let known = ILLEGAL_ARGUMENTS.iter();
-                return (known.copied())
-                    .find_map(|(words, it)| self.starts_with(words).then_some(it));
+            Meaning::Fault(Fault::Document(kind)) => refusal(kind),
+            Meaning::Fault(Fault::Unparsed) => refusal("invalid_json"),
+            // Unlike a failure, throttling never counts against a message under `poison_after`.
+            Meaning::Fault(Fault::Index(remedy)) => {
+                Verdict::Throttled.error(format!("{}: {remedy}", summary()), details)
             }
-
-            "invalid_index_name_exception" => Outage("correct the index's name in the URL"),
-            "index_not_found_exception" => Outage("create the index, or correct its name"),
-            "index_closed_exception" => Outage("open the index"),
-            "cluster_block_exception" => {
-                Outage("lift the block on writes, which a setting or a full disk has put there")
-            }
-            "validation_exception" => Outage("the usual cause is the cluster's limit on shards"),
-            "routing_missing_exception" => Unrouted,
-            "security_exception" => Outage("give the sink's user the permission to do this"),
-            "node_closed_exception"
-            | "node_disconnected_exception"
-            | "node_not_connected_exception"
-            | "connect_transport_exception" => Outage("a node has left the cluster"),
-            _ => return None,
+            Meaning::Fault(Fault::Memory) => out_of_memory(&summary(), details),
+            Meaning::Other(verdict) => verdict.error(summary(), details),
         })
     }
 }
 
-/// The server uses this type of error for documents and indexes alike, so the reason decides.
-const ILLEGAL_ARGUMENTS: [(&str, Meaning); 5] = [
-    (
-        "Document contains at least one immense term",
-        Meaning::Poison("mapping"),
-    ),
-    (
-        "only write ops with an op_type of create",
-        Meaning::Outage("a data stream takes only `BulkAction::create`"),
-    ),
-    (
-        "index request targeting data stream",
-        Meaning::Outage("this data stream takes no routing value"),
-    ),
-    (
-        "no write index is defined",
-        Meaning::Outage("give the alias a write index"),
-    ),
-    (
-        "pipeline with id",
-        Meaning::Outage("create the ingest pipeline, or correct its name"),
-    ),
-];
+pub(super) fn out_of_memory(summary: &str, details: &str) -> BoxError {
+    let error = Verdict::Failed.error(summary, details);
+    Throttled::new(error).smaller_calls().into()
+}
+
+/// A rollover numbers its new index, as in `logs-000002`.
+fn is_from_rollover(index: &str) -> bool {
+    let number = index.rsplit_once('-').map_or("", |(_, number)| number);
+    number.len() == 6 && number.parse::<u32>().is_ok_and(|number| number > 1)
+}

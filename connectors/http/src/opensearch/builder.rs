@@ -1,24 +1,30 @@
 use std::borrow::Cow;
+use std::time::Duration;
 
+use reqwest::Url;
 use tower::util::BoxCloneService;
-
-use super::action::BulkAction;
-use super::reply;
-use crate::sinks::{Http, Url};
 use udsink_core::adapter::BatchSink;
 use udsink_core::connector::SetupError;
-use udsink_core::{Batch, BoxError, Datum, Item, Retry};
+use udsink_core::{Batch, BoxError, Datum, Item};
+
+use super::action::{self, BulkAction};
+use super::reply;
+use crate::builder::Http;
+use crate::reply::HttpReply;
+use crate::settings::Results;
 
 /// Half of the engine's default batch, so that the server has two requests to work on.
 const CHUNK_LEN: usize = 250;
 const CHUNK_BYTES: usize = 1_000_000;
 const MAX_REQUESTS: usize = 16;
-const POISON_AFTER: u32 = 5;
+/// How long the server may wait for a shard. By itself it would wait a minute.
+const LONGEST_SHARD_WAIT: Duration = Duration::from_secs(5);
 /// No index can have this name, because of the space.
 const DEFAULT_PARTITION: &str = "the URL's index";
-const REPLY_FIELDS: &str = "error,items.*._id,items.*.status,items.*.result,items.*.error";
+const REPLY_FIELDS: &str = "error,items.*._index,items.*._id,items.*.status,items.*.result,\
+                            items.*.failure_store,items.*.error";
 
-type Post = BoxCloneService<Batch<BulkAction>, Vec<Result<(), BoxError>>, BoxError>;
+type Post = BoxCloneService<Batch<BulkAction>, Results, BoxError>;
 
 /// Builds a sink that writes to OpenSearch or Elasticsearch, through their `_bulk` API.
 ///
@@ -53,9 +59,9 @@ type Post = BoxCloneService<Batch<BulkAction>, Vec<Result<(), BoxError>>, BoxErr
 /// | written; or it has a higher version; or the id to create exists; or the id to delete does not | is acknowledged |
 /// | an ingest pipeline dropped it | is acknowledged, and counted as [skipped](udsink_core::Skip) |
 /// | the document does not fit the mapping | is [poison](udsink_core::Poison) of the kind `mapping` |
-/// | the write queue is full | is sent again, and the sink slows down |
+/// | it is short of memory, or the write queue is full | is sent again, and the sink slows down |
 /// | the index is closed, blocked or missing, or the URL is wrong | waits until that is put right |
-/// | anything else | is sent again. After five failures while the index stores other messages, it is poison |
+/// | anything else | is sent again. It is [suspected](udsink_core::Poison::suspected) poison |
 ///
 /// Each index is a [partition](BatchSink::partition_by), with its own limit and breaker. The
 /// server's reasons can quote a document, so logs get only the type of an error.
@@ -77,13 +83,15 @@ type Post = BoxCloneService<Batch<BulkAction>, Vec<Result<(), BoxError>>, BoxErr
 /// ```
 #[derive(Debug)]
 #[must_use]
-pub struct OpenSearch(Http);
+pub struct OpenSearch(pub(super) Http);
 
 impl OpenSearch {
     /// Writes to the server at this URL.
     ///
     /// The path may name the index for actions that name none, and may end in `/_bulk`. A query,
-    /// such as `?pipeline=enrich`, is sent with every request.
+    /// such as `?pipeline=enrich`, is sent with every request. Its `filter_path` and `format` are
+    /// ignored, because the sink has to read the reply. Unless it has a `timeout`, the sink adds
+    /// one, so that the server reports a missing shard before the request times out.
     pub fn new(url: impl AsRef<str>) -> Self {
         Self(Http::new(url))
     }
@@ -99,28 +107,36 @@ impl OpenSearch {
     /// [`Skip`](udsink_core::Skip) acknowledges a message that needs no write.
     ///
     /// A request has up to 250 messages and 1 MB of values, and up to 16 go at once. The methods
-    /// of [`BatchSink`] change that. If you pass it a [`Retry`] of your own, give that a
-    /// [`poison_after`](Retry::poison_after) too.
+    /// of [`BatchSink`] change that.
     pub fn actions(
         self,
         action: impl Fn(&Datum) -> Result<BulkAction, BoxError> + Send + Sync + 'static,
     ) -> Result<BatchSink<BulkAction, Post>, SetupError> {
-        let convert = move |datum: &Datum| Ok::<_, BoxError>(action(datum)?.complete(datum)?);
-        let index = |item: &Item<BulkAction>| {
-            (item.value.index.clone()).map_or(Cow::Borrowed(DEFAULT_PARTITION), Cow::Owned)
+        let convert = move |datum: &Datum| {
+            let mut action = action(datum)?;
+            action.complete(datum)?;
+            Ok::<_, BoxError>(action)
         };
-        let sink = (self.0.map_url(point_at_bulk))
+        let index = |item: &Item<BulkAction>| match &item.value.index {
+            Some(index) => Cow::Owned(index.clone()),
+            None => Cow::Borrowed(DEFAULT_PARTITION),
+        };
+        let http = self.0.with(|settings| {
+            let timeout = settings.timeout;
+            let edit = move |url: &mut Url| point_at_bulk(url, timeout);
+            settings.route.edit(Box::new(edit));
+        });
+        let sink = http
             .header("Content-Type", "application/x-ndjson")
             .no_idempotency_key()
             .classify(reply::classify)
-            .read_items(reply::read_items)
-            .batch(convert, body)?;
+            .read_items(read_items)
+            .batch(convert, action::body)?;
         Ok(sink
             .partition_by(index)
             .order_by(|item: &Item<BulkAction>| item.value.shared_id().map(str::to_owned))
             .chunks(CHUNK_LEN, CHUNK_BYTES)
-            .adaptive_concurrency(MAX_REQUESTS)
-            .retry(Retry::default().poison_after(POISON_AFTER)))
+            .adaptive_concurrency(MAX_REQUESTS))
     }
 }
 
@@ -130,22 +146,34 @@ impl From<Http> for OpenSearch {
     }
 }
 
-fn body(actions: &Batch<BulkAction>) -> Result<Vec<u8>, BoxError> {
-    let mut body = Vec::with_capacity(actions.values().map(BulkAction::usual_len).sum());
-    (actions.values()).try_for_each(|action| action.write(&mut body))?;
-    Ok(body)
+fn read_items(reply: &HttpReply) -> Result<Results, BoxError> {
+    let results = reply::read(reply)?.into_iter();
+    Ok(results.map(|result| result.map(drop)).collect())
 }
 
 /// Keeps the user's query, except for the parameters that would make the reply unreadable.
-fn point_at_bulk(url: &mut Url) {
-    let path = url.path().trim_end_matches('/');
-    let path = format!("{}/_bulk", path.strip_suffix("/_bulk").unwrap_or(path));
+/// `timeout` is the request's own.
+pub(super) fn point_at_bulk(url: &mut Url, timeout: Duration) {
+    let path = format!("{}/_bulk", without_bulk(url));
     url.set_path(&path);
 
-    let is_kept =
-        |pair: &&str| !matches!(pair.split('=').next(), Some("" | "filter_path" | "format"));
-    let filter = format!("filter_path={REPLY_FIELDS}");
-    let pairs = url.query().unwrap_or_default().split('&').filter(is_kept);
-    let query = Vec::from_iter(pairs.chain([&*filter])).join("&");
-    url.set_query(Some(&query));
+    let mut pairs = Vec::new();
+    for pair in url.query().unwrap_or_default().split('&') {
+        if !matches!(pair.split('=').next(), Some("" | "filter_path" | "format")) {
+            pairs.push(pair.to_owned());
+        }
+    }
+    pairs.push(format!("filter_path={REPLY_FIELDS}"));
+    if url.query_pairs().all(|(name, _)| name != "timeout") {
+        // The server may wait twice: for a new index, and then for its shards.
+        let wait = LONGEST_SHARD_WAIT.min(timeout / 3);
+        pairs.push(format!("timeout={}ms", wait.as_millis()));
+    }
+    url.set_query(Some(&pairs.join("&")));
+}
+
+/// The URL's path up to its index, if it has one.
+pub(super) fn without_bulk(url: &Url) -> &str {
+    let path = url.path().trim_end_matches('/');
+    path.strip_suffix("/_bulk").unwrap_or(path)
 }

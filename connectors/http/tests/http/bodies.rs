@@ -75,7 +75,8 @@ async fn a_closure_builds_a_body_that_is_compressed() {
         });
     assert_eq!(send(&sink.unwrap(), ["a", "b"]).await.types(), [Success; 2]);
 
-    let (put, mut body) = (&server.received()[0], String::new());
+    let put = &server.received()[0];
+    let mut body = String::new();
     flate2::read::GzDecoder::new(&put.body[..])
         .read_to_string(&mut body)
         .unwrap();

@@ -90,6 +90,23 @@ async fn a_silent_server_times_out() {
     assert!(outcome.error().unwrap().contains("50ms"), "{outcome:?}");
 }
 
+#[tokio::test]
+async fn a_server_may_take_almost_30_seconds() {
+    let (listener, http) = listen().await;
+    let server = async {
+        let mut stream = listener.accept().await.unwrap().0;
+        answer(&mut stream, "").await;
+        tokio::time::pause();
+        tokio::time::sleep(Duration::from_secs(25)).await;
+        tokio::time::resume();
+        stream.write_all(OK.as_bytes()).await.unwrap();
+        drop(listener);
+    };
+    let sink = singly(http);
+    let (outcomes, ()) = tokio::join!(send(&sink, ["{}"]), server);
+    assert_eq!(outcomes.types(), [Success]);
+}
+
 /// A firewall that forgets its connections silences all of them at once.
 #[tokio::test]
 async fn after_a_time_out_no_old_connection_is_tried() {
@@ -118,7 +135,7 @@ async fn an_address_that_never_accepts_does_not_use_up_the_call() {
     tokio::time::pause();
     let outcome = post_once(Http::new(format!("http://{address}/"))).await;
     let error = outcome.error().unwrap();
-    assert!(error.ends_with("no connection within 5s"), "{error}");
+    assert!(error.ends_with("no connection within 10s"), "{error}");
 }
 
 #[tokio::test]

@@ -1,8 +1,11 @@
 //! `sinks::Http`, against servers on real sockets.
 
 mod bodies;
+mod client;
 mod connections;
+mod doubt;
 mod redirects;
+mod refusals;
 mod replies;
 mod secrets;
 mod support;

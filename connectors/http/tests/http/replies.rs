@@ -56,58 +56,6 @@ fn a_time_out_that_the_server_reports_is_a_time_out() {
 }
 
 #[tokio::test]
-async fn a_2xx_that_reports_a_refusal_fails_and_names_the_remedies() {
-    let long = format!(r#"{{"items":"{}","errors":true}}"#, "x".repeat(200_000));
-    for (code, body) in [
-        (207, ""),
-        (200, "\n<!DOCTYPE html><title>Sign in</title>"),
-        (200, r#"{"took":3,"errors":true,"items":[]}"#),
-        (200, r#"{"data":null,"errors":[{"message":"no"}]}"#),
-        (200, r#"{"errors":2}"#),
-        (200, "\u{feff}\r\n{ \"ok\" : false }\r\n"),
-        (200, "{\"ok\":true}\n{\"ok\":false}\n"),
-        (201, r#"{"success":false}"#),
-        (202, r#"{"status":"error"}"#),
-        (200, r#"{"jsonrpc":"2.0","error":{"code":-32600}}"#),
-        (200, &long),
-    ] {
-        let body = body.to_owned();
-        let server = Mock::start(async move |_| (status(code), body));
-        let http = || Http::new(server.url("/"));
-        for http in [http(), http().classify(HttpReply::verdict)] {
-            let outcome = post_once(http).await;
-            let error = outcome.error().unwrap();
-            assert!(
-                error.contains("`classify`") && error.contains("`read_items`"),
-                "{error}"
-            );
-        }
-        let by_item = http().read_items(|_| Ok(vec![Ok(())]));
-        for http in [http().classify(|_| Verdict::Stored), by_item] {
-            assert_eq!(post_once(http).await.response_type(), Success);
-        }
-    }
-}
-
-#[tokio::test]
-async fn any_other_2xx_is_success() {
-    for body in [
-        "ok",
-        "{not JSON",
-        "[false]",
-        "<p>Thanks</p>",
-        r#"{"ok":true,"success":1,"status":200,"error":null,"errors":false}"#,
-        r#"{"error":"","errors":[ ]}"#,
-        r#"{"error":0,"errors":{}}"#,
-        r#"{"created":{"ok":false,"error":"only a field of the message"}}"#,
-    ] {
-        let server = Mock::start(async move |_| body);
-        let outcome = post_once(Http::new(server.url("/"))).await;
-        assert_eq!(outcome.response_type(), Success, "{body}");
-    }
-}
-
-#[tokio::test]
 async fn the_user_can_judge_by_status_or_by_body() {
     let classify = |reply: &HttpReply| match (reply.status().as_u16(), reply.body()) {
         (200, b"ok: false") => Verdict::Poison,
@@ -159,7 +107,8 @@ async fn the_request_is_sent_again_once_retry_after_has_passed() {
         0 => (status(429), [("retry-after", "1")]).into_response(),
         _ => ().into_response(),
     });
-    let (sink, start) = (singly(Http::new(server.url("/"))), Instant::now());
+    let sink = singly(Http::new(server.url("/")));
+    let start = Instant::now();
     assert_eq!(send(&sink, ["{}"]).await.types(), [Success]);
     assert!(start.elapsed() >= Duration::from_secs(1));
 }
@@ -187,12 +136,14 @@ async fn only_the_items_that_failed_are_sent_again() {
 async fn the_reader_sees_the_messages_of_its_request() {
     let server = Mock::start(async |_| "[3]");
     let sink = Http::new(server.url("/")).read_items(|reply| {
-        let (refused, numbers) = (reply.json::<Vec<i64>>()?, reply.batch::<i64>()?);
+        let refused = reply.json::<Vec<i64>>()?;
+        let numbers = reply.batch::<i64>()?;
         assert!(reply.batch::<String>().is_err());
         let results = numbers.values().zip(reply.datums()).map(|(number, datum)| {
-            match refused.contains(number) {
-                true => Verdict::Poison.because(String::from_utf8_lossy(datum.value())),
-                false => Ok(()),
+            if refused.contains(number) {
+                Verdict::Poison.because(String::from_utf8_lossy(datum.value()))
+            } else {
+                Ok(())
             }
         });
         Ok(results.collect())
@@ -235,7 +186,6 @@ async fn a_reply_that_cannot_be_read_acknowledges_nothing() {
             "<html>Sign in".to_owned(),
             "answered 200 OK, but `read_items` failed",
         ),
-        (format!("[200]{}", " ".repeat(16 << 20)), "over 16 MiB"),
     ] {
         let server = Mock::start(async |_| body);
         let outcome = post_once(Http::new(server.url("/")).read_items(statuses)).await;

@@ -62,12 +62,11 @@ async fn no_failure_quotes_the_reply() {
         http.classify(|reply| Verdict::TimedOut.explain("too slow", reply.json::<String>()?))
     };
     type Configure = fn(Http) -> Http;
-    let cases: [(_, Configure, _); 9] = [
+    let cases: [(_, Configure, _); 8] = [
         (401, plain, "401 Unauthorized"),
         (429, plain, "429 Too Many Requests"),
         (500, plain, "500 Internal Server Error"),
         (504, plain, "504 Gateway Timeout"),
-        (207, plain, "with `read_items`"),
         (200, as_number, "`read_items` failed"),
         (200, as_error, "refused a message"),
         (200, as_reason, "refused a message"),

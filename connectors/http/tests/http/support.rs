@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use udsink::sinks::{Http, StatusCode};
-use udsink::{Outcome, Retry, Sinker, convert, testing};
+use udsink::{Datum, Outcome, Retry, Sinker, convert, testing};
 use udsink_testkit::Mock;
 
 pub(crate) fn status(code: u16) -> StatusCode {
@@ -10,6 +10,10 @@ pub(crate) fn status(code: u16) -> StatusCode {
 
 pub(crate) fn accepting() -> Mock {
     Mock::start(async |_| ())
+}
+
+pub(crate) fn first_key(datum: &Datum) -> Option<String> {
+    datum.keys().next().map(str::to_owned)
 }
 
 pub(crate) fn singly(http: Http) -> impl Sinker + Send + Sync {

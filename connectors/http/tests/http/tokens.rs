@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use udsink::ResponseType::Success;
-use udsink::sinks::{BearerToken, Http};
+use udsink::sinks::{BearerToken, Http, Method};
 use udsink::testing::send;
 use udsink::{BoxError, Poison, convert};
 use udsink_testkit::Mock;
@@ -23,16 +23,9 @@ fn guarded(valid: &Arc<AtomicUsize>) -> Mock {
     })
 }
 
-async fn client_credentials(issuer: String) -> Result<BearerToken, BoxError> {
-    let request = reqwest::Client::new()
-        .post(issuer)
-        .basic_auth("id", Some("secret"));
-    let response = request
-        .form(&[("grant_type", "client_credentials")])
-        .send()
-        .await?;
-    let body = response.error_for_status()?.bytes().await?;
-    let grant: serde_json::Value = serde_json::from_slice(&body)?;
+async fn fetch_from(issuer: String) -> Result<BearerToken, BoxError> {
+    let issuer = Http::new(issuer).client()?;
+    let grant: serde_json::Value = issuer.request(Method::POST, &[], None).await?.json()?;
     let token = BearerToken::new(grant["access_token"].as_str().ok_or("no token")?);
     Ok(token.expires_in(Duration::from_secs(
         grant["expires_in"].as_u64().ok_or("no lifetime")?,
@@ -47,7 +40,7 @@ async fn all_requests_share_one_fetch_at_the_start_and_one_after_a_401() {
         format!(r#"{{"access_token":"t{}","expires_in":3600}}"#, post.index)
     });
     let url = issuer.url("/token");
-    let http = Http::new(server.url("/")).bearer_token(move || client_credentials(url));
+    let http = Http::new(server.url("/")).bearer_token(move || fetch_from(url));
     let sink = http
         .each(convert::bytes)
         .unwrap()
@@ -63,7 +56,8 @@ async fn all_requests_share_one_fetch_at_the_start_and_one_after_a_401() {
 #[tokio::test]
 async fn a_file_that_rotates_is_read_again() {
     let valid = Arc::new(AtomicUsize::new(0));
-    let (server, file) = (guarded(&valid), tempfile::NamedTempFile::new().unwrap());
+    let server = guarded(&valid);
+    let file = tempfile::NamedTempFile::new().unwrap();
     let path = file.path().to_owned();
     let read = async || Ok(BearerToken::new(tokio::fs::read_to_string(path).await?));
     let sink = singly(Http::new(server.url("/")).bearer_token(read));

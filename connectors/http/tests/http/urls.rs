@@ -1,15 +1,15 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
 use axum::response::IntoResponse;
 use udsink::ResponseType::{Failure, FallBack, Success};
-use udsink::sinks::Http;
+use udsink::sinks::{BearerToken, HeaderMap, Http};
 use udsink::testing::{request, send};
-use udsink::{Datum, Item, Poison, convert};
+use udsink::{BoxError, Item, Poison, Throttled, convert};
 use udsink_testkit::Mock;
 
-use crate::support::{accepting, one_try, singly, status};
-
-fn first_key(datum: &Datum) -> Option<String> {
-    datum.keys().next().map(str::to_owned)
-}
+use crate::support::{accepting, first_key, one_try, singly, status};
 
 /// Each request's path, query and body, in alphabetical order.
 fn requests(server: &Mock) -> Vec<String> {
@@ -51,7 +51,8 @@ async fn a_text_stays_one_segment_and_one_query_value() {
 
 #[tokio::test]
 async fn a_text_that_is_missing_too_long_or_could_climb_is_poison() {
-    let (server, long) = (accepting(), "x".repeat(1025));
+    let server = accepting();
+    let long = "x".repeat(1025);
     let http = || Http::new(server.url("/t/{key}/in")).fill("key", first_key);
     let keys = ["", ".", "..", "../admin", "a\\..\\b", "..;", &long];
     let messages = || {
@@ -115,10 +116,8 @@ async fn retry_after_pauses_only_its_own_url() {
 
 #[tokio::test]
 async fn each_tenant_gets_its_own_url_and_credentials() {
-    let (acme, globex) = (
-        accepting(),
-        Mock::start(async |post| (status(400), post.uri.to_string())),
-    );
+    let acme = accepting();
+    let globex = Mock::start(async |post| (status(400), post.uri.to_string()));
     let urls = [
         format!("http://me:pw@{}/in", acme.address),
         globex.url("/in?token=s3cret"),
@@ -145,4 +144,68 @@ async fn each_tenant_gets_its_own_url_and_credentials() {
         Some("Basic bWU6cHc=")
     );
     assert_eq!(globex.received()[0].header("authorization"), None);
+}
+
+#[test]
+fn no_credential_goes_to_every_tenant_unless_that_is_asked_for() {
+    let lookup = || Http::lookup(first_key, async |_| Ok("http://localhost/"));
+    let token = async || Ok(BearerToken::new("s3cret"));
+    for (http, name) in [
+        (lookup().bearer_token(token), "the bearer token"),
+        (lookup().bearer_auth("s3cret"), "authorization"),
+        (lookup().basic_auth("me", "s3cret"), "authorization"),
+        (lookup().header("X-Api-Key", "s3cret"), "x-api-key"),
+    ] {
+        let error = http.json_lines().unwrap_err().to_string();
+        assert!(error.contains(name) && !error.contains("s3cret"), "{error}");
+        assert!(error.contains("share_credentials_with_tenants"), "{error}");
+    }
+    let harmless = lookup().header("Content-Type", "text/plain");
+    assert!(harmless.json_lines().is_ok());
+}
+
+#[tokio::test]
+async fn a_shared_token_does_not_replace_the_credentials_of_a_url() {
+    type Configure = fn(Http) -> Http;
+    let fixed: Configure = |http| http.bearer_auth("shared");
+    let fetched: Configure = |http| http.bearer_token(async || Ok(BearerToken::new("shared")));
+    for configure in [fixed, fetched] {
+        let server = accepting();
+        let address = server.address;
+        let http = Http::lookup(first_key, async move |tenant| match &*tenant {
+            "acme" => Ok(format!("http://me:pw@{address}/")),
+            _ => Ok(format!("http://{address}/")),
+        });
+        let sink = singly(configure(http).share_credentials_with_tenants());
+        for (tenant, expected) in [("acme", "Basic bWU6cHc="), ("globex", "Bearer shared")] {
+            send(&sink, [request("{}").keys([tenant])]).await;
+            let post = server.received().pop().unwrap();
+            assert_eq!(post.header("authorization"), Some(expected));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_step_before_the_request_can_pause_the_sink() {
+    let server = accepting();
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let busy = move || -> BoxError {
+        counter.fetch_add(1, Ordering::SeqCst);
+        let hour = Duration::from_secs(3600);
+        Throttled::new("busy").retry_after(hour).into()
+    };
+    let [lookup, fetch, sign] = [busy.clone(), busy.clone(), busy];
+    for http in [
+        Http::lookup(first_key, async move |_| Err::<String, _>(lookup())),
+        Http::new(server.url("/")).bearer_token(async move || Err(fetch())),
+        Http::new(server.url("/")).authorize(async move |_| Err::<HeaderMap, _>(sign())),
+    ] {
+        let sink = http.each(convert::bytes).unwrap().retry(one_try());
+        for value in ["refused", "not tried"] {
+            let outcomes = send(&sink, [request(value).keys(["acme"])]).await;
+            assert_eq!(outcomes.types(), [Failure]);
+        }
+        assert_eq!(calls.swap(0, Ordering::SeqCst), 1);
+    }
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 use udsink::ResponseType::{Failure, FallBack, Success};
-use udsink::sinks::OpenSearch;
-use udsink::{Retry, Sinker};
+use udsink::connector::describe;
+use udsink::sinks::{BulkAction, OpenSearch};
+use udsink::{Batch, BoxError, ErrorClass, Item, Retry, Sinker, testing};
 use udsink_testkit::Mock;
 
 use crate::support::{action, actions, index, refusal, send, sink};
@@ -20,38 +21,116 @@ fn impatient(server: &Mock) -> impl Sinker + Send + Sync + use<> {
     sink.unwrap().retry(retry)
 }
 
-#[tokio::test]
-async fn only_an_error_about_the_document_is_poison_and_no_failure_quotes_it() {
+/// The error for one document that gets this answer.
+async fn error_of(answer: &Value) -> BoxError {
     let server = index(|_, document| document["answer"].clone());
-    let conflict = "version_conflict_engine_exception";
+    let client = OpenSearch::new(server.url("/tea")).client().unwrap();
+    let action = BulkAction::index(json!({"answer": answer}).to_string());
+    let batch = Batch::new([Item::new(action, testing::request(""))]).unwrap();
+    match client.bulk(batch).await {
+        Ok(mut results) => results.remove(0).unwrap_err(),
+        Err(error) => error,
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_error_is_suspected_and_no_failure_quotes_the_document() {
+    use ErrorClass::{Failed, Poison, Suspected, Throttled};
+
+    let quoted = "Ada: Document contains at least one immense term";
     for (answer, expected) in [
-        (refusal(400, "document_parsing_exception", "Ada"), FallBack),
-        (refusal(400, "an_exception_of_the_future", "Ada"), Failure),
+        (refusal(400, "document_parsing_exception", "Ada"), Poison),
+        (refusal(400, "an_exception_of_the_future", "Ada"), Suspected),
+        (refusal(500, "fail_processor_exception", "Ada"), Suspected),
         (
-            refusal(
-                400,
-                "illegal_argument_exception",
-                "Ada: Document contains at least one immense term",
-            ),
-            Failure,
+            refusal(400, "illegal_argument_exception", quoted),
+            Suspected,
         ),
-        (refusal(403, "security_exception", "Ada"), Failure),
-        (refusal(409, conflict, "Ada"), Failure),
+        (
+            refusal(409, "version_conflict_engine_exception", "Ada"),
+            Suspected,
+        ),
+        (json!({"status": 400, "error": "Ada"}), Suspected),
+        (json!({"status": 200, "error": {"type": "odd"}}), Suspected),
+        (json!({"status": 404, "result": "not_found"}), Suspected),
+        (refusal(403, "security_exception", "Ada"), Throttled),
+        (refusal(403, "authorization_exception", "Ada"), Throttled),
+        (refusal(400, "routing_missing_exception", "Ada"), Throttled),
         (
             refusal(429, "es_rejected_execution_exception", "Ada"),
-            Failure,
+            Throttled,
         ),
-        (json!({"status": 400, "error": "Ada"}), Failure),
-        (json!({"status": 200, "error": {"type": "odd"}}), Failure),
-        (json!({"status": 404, "result": "not_found"}), Failure),
-        (json!({"status": "Ada"}), Failure),
+        (json!({"status": "Ada"}), Failed),
     ] {
-        let outcomes = send(&impatient(&server), json!([{"index": {"answer": answer}}])).await;
-        assert_eq!(outcomes.types(), [expected], "{answer}");
-        assert!(
-            !outcomes[0].error().unwrap_or("").contains("Ada"),
-            "{outcomes:?}"
-        );
+        let error = error_of(&answer).await;
+        assert_eq!(ErrorClass::of(&*error), expected, "{answer}");
+        let is_for_dead_letter = matches!(expected, Poison | Suspected);
+        assert!(is_for_dead_letter || !describe(&*error).contains("Ada"));
+    }
+}
+
+#[tokio::test]
+async fn an_index_that_takes_no_id_names_the_remedy_and_diverts_nothing() {
+    let serverless = "Document ID is not supported in create/index operation request";
+    let reason = "_id must be unset or set to [a] but was [b] because [m] is in time_series mode";
+    let mut time_series = refusal(400, "document_parsing_exception", "[1:9] failed to parse");
+    time_series["error"]["caused_by"] =
+        json!({"type": "illegal_argument_exception", "reason": reason});
+    for answer in [
+        refusal(400, "illegal_argument_exception", serverless),
+        time_series,
+    ] {
+        let server = index(move |metadata, _| match metadata.get("_id") {
+            Some(_) => answer.clone(),
+            None => json!({"status": 201}),
+        });
+        let specs = json!([{"create": {}}, {"create": {}, "no_id": true}]);
+        let outcomes = send(&impatient(&server), specs).await;
+        assert_eq!(outcomes.types(), [Failure, Success]);
+        let error = outcomes[0].error().unwrap();
+        assert!(error.contains("takes no `_id`") && error.contains("`BulkAction::no_id`"));
+    }
+}
+
+#[tokio::test]
+async fn a_document_in_the_failure_store_is_poison() {
+    let server = Mock::start(async |post| {
+        let mut answer = json!({"_index": ".fs-logs-000001", "_id": "new", "status": 201});
+        if post.uri.query().unwrap().contains("items.*.failure_store") {
+            answer["failure_store"] = "used".into();
+        }
+        json!({"items": [{"create": answer}]}).to_string()
+    });
+    let outcomes = send(&sink(&server.url("/logs")), json!([{"create": {}}])).await;
+    assert_eq!(outcomes[0].reason_kind(), Some("failure_store"));
+    assert!(outcomes[0].reason().unwrap().contains(".fs-logs-000001"));
+}
+
+#[tokio::test]
+async fn a_server_that_is_short_of_memory_gets_smaller_requests() {
+    let breaker = ("circuit_breaking_exception", "[parent] Data too large");
+    let pressure = (
+        "es_rejected_execution_exception",
+        "rejected execution of coordinating operation [coordinating_and_primary_bytes=0]",
+    );
+    for (name, reason) in [breaker, pressure] {
+        for is_by_item in [false, true] {
+            let server = Mock::start(async move |post| {
+                let actions = actions(&post);
+                let mut answer = json!({"status": 201});
+                if actions.len() > 10 {
+                    answer = refusal(429, name, reason);
+                    if !is_by_item {
+                        return (StatusCode::TOO_MANY_REQUESTS, answer.to_string());
+                    }
+                }
+                let items = vec![json!({"index": answer}); actions.len()];
+                (StatusCode::OK, json!({"items": items}).to_string())
+            });
+            let specs = json!(vec![json!({"index": {}}); 40]);
+            let outcomes = send(&sink(&server.url("/tea")), specs).await;
+            assert_eq!(outcomes.types(), [Success; 40], "{name} {is_by_item}");
+        }
     }
 }
 
@@ -97,9 +176,12 @@ async fn a_request_that_is_too_large_is_halved() {
 #[tokio::test]
 async fn a_retry_does_not_overtake_a_later_write_to_its_id() {
     let is_full = Arc::new(AtomicBool::new(true));
-    let server = index(move |_, _| match is_full.swap(false, Ordering::SeqCst) {
-        true => refusal(429, "rejected_execution_exception", "the queue is full"),
-        false => json!({"status": 200}),
+    let server = index(move |_, _| {
+        if is_full.swap(false, Ordering::SeqCst) {
+            refusal(429, "rejected_execution_exception", "the queue is full")
+        } else {
+            json!({"status": 200})
+        }
     });
     let specs = json!([{"id": "1", "index": {}}, {"id": "1"}, {"id": "2", "index": {}}]);
     assert_eq!(
@@ -113,25 +195,4 @@ async fn a_retry_does_not_overtake_a_later_write_to_its_id() {
     };
     assert!(documents("1").ends_with(&[json!({}), Value::Null]));
     assert_eq!((documents("1").len(), documents("2").len()), (4, 1));
-}
-
-/// The worst that an ingest pipeline does: every answer is in another's place.
-#[tokio::test]
-async fn answers_are_found_by_id() {
-    let server = Mock::start(async |post| {
-        let item = |(metadata, document): (Value, Value)| {
-            let mut answer = match document["is_bad"] == true {
-                true => refusal(400, "mapper_parsing_exception", "bad"),
-                false => json!({"status": 200, "result": "noop"}),
-            };
-            answer["_id"] = metadata["_id"].clone();
-            json!({"index": answer})
-        };
-        json!({"items": Vec::from_iter(actions(&post).into_iter().rev().map(item))}).to_string()
-    });
-    for second_id in ["2", "1"] {
-        let specs = json!([{"id": "1", "index": {"is_bad": true}}, {"id": second_id, "index": {}}]);
-        let outcomes = send(&sink(&server.url("/tea")), specs).await;
-        assert_eq!(outcomes.types(), [FallBack, Success]);
-    }
 }

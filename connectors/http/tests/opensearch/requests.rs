@@ -1,6 +1,7 @@
 //! What the sink sends.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::Barrier;
@@ -59,12 +60,38 @@ async fn an_action_is_written_as_the_api_wants_it() {
 }
 
 #[tokio::test]
-async fn the_default_id_is_the_fingerprint() {
-    let (server, request) = (healthy(), testing::request(r#"{"index": {}}"#));
-    testing::send(&sink(&server.url("/tea")), [request.clone()]).await;
-    let fingerprint = Datum::from(request).fingerprint().to_string();
-    let (metadata, _) = &actions(&server.received()[0])[0];
-    assert_eq!(*metadata, json!({"_id": fingerprint}));
+async fn the_default_id_is_the_identity_and_can_be_left_out() {
+    let server = healthy();
+    let sale = testing::request(r#"{"index": {}}"#).id("same");
+    let north = sale.clone().header("shop", "north");
+    let south = sale.header("shop", "south");
+    let ids = [&north, &south].map(|request| Datum::from(request.clone()).identity().to_string());
+    let without = testing::request(r#"{"create": {}, "no_id": true}"#);
+    testing::send(&sink(&server.url("/tea")), [north, south, without]).await;
+
+    let sent = actions(&server.received()[0]);
+    assert_ne!(ids[0], ids[1]);
+    assert_eq!(sent[0].0, json!({"_id": ids[0]}));
+    assert_eq!(sent[1].0, json!({"_id": ids[1]}));
+    assert_eq!(sent[2].0, json!({}));
+}
+
+#[tokio::test]
+async fn the_server_is_told_to_give_up_before_the_sink_does() {
+    for (query, seconds, expected) in [
+        ("", 30, "timeout=5000ms"),
+        ("", 3, "timeout=1000ms"),
+        ("?timeout=20s", 30, "timeout=20s"),
+    ] {
+        let server = healthy();
+        let http = Http::new(server.url(query)).timeout(Duration::from_secs(seconds));
+        let sink = OpenSearch::from(http).actions(action).unwrap();
+        send(&sink, json!([{"index": {}}])).await;
+        let post = &server.received()[0];
+        let pairs = post.uri.query().unwrap().split('&');
+        let timeouts = Vec::from_iter(pairs.filter(|pair| pair.starts_with("timeout")));
+        assert_eq!(timeouts, [expected]);
+    }
 }
 
 #[tokio::test]
@@ -73,6 +100,8 @@ async fn an_action_that_would_break_the_request_is_not_sent() {
     let specs = json!([
         {"index": {}, "id": ""},
         {"index": {}, "id": "é".repeat(257)},
+        {"no_id": true},
+        {"index": {}, "no_id": true, "version": 1},
         {"index": {}, "version": 1u64 << 63},
         {"create": {}, "version": 1},
         {"index": {}, "in": "<logs-{now/d}>"},
@@ -81,8 +110,9 @@ async fn an_action_that_would_break_the_request_is_not_sent() {
     ]);
     let outcomes = send(&sink(&server.url("/tea")), specs).await;
     let kinds = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.reason_kind()));
-    let names = ["id", "id", "version", "version", "index_name", "index_name"];
-    assert_eq!(kinds, [&names[..], &["not_an_object"]].concat());
+    assert_eq!(kinds[..4], ["id"; 4]);
+    assert_eq!(kinds[4..6], ["version"; 2]);
+    assert_eq!(kinds[6..], ["index_name", "index_name", "not_an_object"]);
 
     let search = OpenSearch::new(server.url("/tea"));
     let raw = search.actions(|datum| Ok(BulkAction::index(datum.value())));

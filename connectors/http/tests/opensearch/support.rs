@@ -13,6 +13,8 @@ struct Spec {
     #[serde(rename = "in")]
     in_index: Option<String>,
     id: Option<String>,
+    #[serde(default)]
+    no_id: bool,
     routing: Option<String>,
     version: Option<u64>,
 }
@@ -27,6 +29,9 @@ pub(crate) fn action(datum: &Datum) -> Result<BulkAction, BoxError> {
     };
     action = spec.in_index.iter().fold(action, BulkAction::in_index);
     action = spec.id.iter().fold(action, BulkAction::id);
+    if spec.no_id {
+        action = action.no_id();
+    }
     action = spec.routing.iter().fold(action, BulkAction::routing);
     Ok(spec.version.into_iter().fold(action, BulkAction::version))
 }
@@ -58,7 +63,11 @@ pub(crate) fn index(
     answer: impl Fn(&Value, &Value) -> Value + Clone + Send + Sync + 'static,
 ) -> Mock {
     Mock::start(async move |post| {
-        let item = |(metadata, document): &(_, _)| json!({"index": answer(metadata, document)});
+        let item = |(metadata, document): &(Value, Value)| {
+            let mut answer = answer(metadata, document);
+            answer["_id"] = metadata["_id"].clone();
+            json!({"index": answer})
+        };
         json!({"items": Vec::from_iter(actions(&post).iter().map(item))}).to_string()
     })
 }
