@@ -107,6 +107,11 @@ pub(super) const METRICS: &[Metric] = &[
         "Calls that the destination answered with a request to slow down.",
     ),
     metric(
+        "udsink_cdc_outdated_total",
+        COUNTER,
+        "Changes that were ignored, because the destination has a newer one for their row.",
+    ),
+    metric(
         "udsink_files_torn_total",
         COUNTER,
         "Half-written records that were cut from the end of a file.",
