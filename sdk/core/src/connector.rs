@@ -45,6 +45,7 @@
 
 #[doc(inline)]
 pub use crate::__warn_throttled as warn_throttled;
+pub use crate::connections::{Connections, Lease};
 pub use crate::datum::DecodeError;
 pub use crate::delivery::KeyOrder;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};

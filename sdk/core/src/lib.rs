@@ -6,6 +6,7 @@
 
 pub mod adapter;
 pub mod compose;
+mod connections;
 pub mod connector;
 pub mod convert;
 mod datum;
