@@ -1,1 +1,25 @@
-//! A sink for PostgreSQL.
+//! A Numaflow sink for any PostgreSQL table. Start from [`Postgres`].
+
+mod action;
+mod builder;
+mod catalog;
+mod connect;
+mod database;
+mod errors;
+mod finite;
+#[cfg(feature = "mirror")]
+mod mirror;
+mod plan;
+mod settings;
+mod sql;
+mod statement;
+mod target;
+mod tls;
+mod value;
+mod writer;
+
+pub use action::RowAction;
+pub use builder::{Postgres, PostgresTable};
+#[cfg(feature = "mirror")]
+#[allow(unused_imports, unreachable_pub)]
+pub use mirror::*;

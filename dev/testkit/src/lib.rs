@@ -2,6 +2,7 @@
 
 mod example;
 mod mock;
+pub mod postgres;
 pub mod scratch;
 mod search_node;
 

@@ -1,71 +1,48 @@
-//! Upserts JSON orders into PostgreSQL, a batch at a time, and confirms each to the on-success sink.
+//! Upserts JSON orders into PostgreSQL, and confirms each to the on-success sink.
 //!
 //! `DATABASE_URL` names the database. README.md has the rest.
 
-mod columns;
-mod connect;
-mod errors;
-mod pool;
-mod settings;
-mod table;
-mod tls;
+use serde::{Deserialize, Serialize};
+use udsink::sinks::{Postgres, RowAction};
+use udsink::{BoxError, Datum, Message, Poison, Server, convert};
 
-use std::{sync::Arc, time::Duration};
+/// It looks first, because `IF NOT EXISTS` needs the right to create tables even if this one exists.
+const CREATE_TABLE: &str = "
+    DO $$ BEGIN IF to_regclass('orders') IS NULL THEN
+        CREATE TABLE IF NOT EXISTS orders (
+            id text PRIMARY KEY,
+            customer text NOT NULL,
+            cents bigint NOT NULL CHECK (cents >= 0),
+            event_time timestamptz NOT NULL
+        );
+    END IF; END $$";
 
-use serde::Deserialize;
-use udsink::connector::describe;
-use udsink::{Batch, BoxError, Datum, Item, Message, Poison, Server, convert};
-
-use crate::table::{Row, Table};
-use crate::{connect::Connector, pool::Pool, settings::Settings};
-
-/// Each call uses one connection, so this is also the most that a replica opens.
-const CALLS_AT_ONCE: usize = 8;
-
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Order {
     id: String,
     customer: String,
     cents: i64,
+    #[serde(skip_deserializing)]
+    event_time: String,
 }
 
-fn row(datum: &Datum) -> Result<Row, BoxError> {
-    let order: Order = convert::json(datum)?;
+fn order(datum: &Datum) -> Result<RowAction, BoxError> {
+    let mut order: Order = convert::json(datum)?;
     let no_time = || Poison::new("the message has no event time").kind("no_event_time");
-    Ok(Row {
-        id: order.id,
-        customer: order.customer,
-        cents: order.cents,
-        event_time: datum.event_time().ok_or_else(no_time)?,
-    })
-}
-
-/// Reports a wrong password, address or column before the first order comes. That is no reason to
-/// exit, because the database may only be starting.
-async fn check(table: &Table) {
-    let error = match tokio::time::timeout(Duration::from_secs(5), table.check()).await {
-        Ok(Ok(())) => return,
-        Ok(Err(error)) => describe(&*error),
-        Err(_) => "it does not answer".into(),
-    };
-    tracing::warn!(error, "the database is not ready, so orders will wait");
+    order.event_time = datum.event_time().ok_or_else(no_time)?.to_rfc3339();
+    Ok(RowAction::write(&order)?.confirm(Message::new(order.id.into_bytes())))
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
-    let connector = Connector::new(Settings::from_env()?)?;
-    let table = Arc::new(Table::new(Pool::new(connector)));
-    check(&table).await;
-
-    let sink = udsink::batch(row, async move |rows: Batch<Row>| {
-        table.write(rows.iter().map(|row| &row.value)).await?;
-        Ok(rows.reply(|row| Message::new(row.id.clone().into_bytes())))
-    })
-    .order_by(|row: &Item<Row>| Some(row.value.id.clone()))
-    // Half of the engine's usual batch, so that the server works on two statements at once.
-    .chunks(250, 4 << 20)
-    .adaptive_concurrency(CALLS_AT_ONCE)
-    .timeout(Duration::from_secs(10));
-    Server::new(sink).start().await
+    let sink = Postgres::from_env("DATABASE_URL")
+        .setup(CREATE_TABLE)
+        .table("orders")
+        .key(["id"])
+        .version("event_time")
+        .actions(order)?;
+    // An older engine may drop the confirmations.
+    let server = Server::new(sink).with_minimum_numaflow_version("1.8.1");
+    server.start().await
 }

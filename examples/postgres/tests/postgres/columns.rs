@@ -1,7 +1,8 @@
 //! A column of an existing table either holds its value exactly, or is refused with the cause.
 
-use crate::cluster::{Cluster, TABLE};
-use crate::sink::{NO_RETRY, RETRY, Sink, assert_stored_at_once, order};
+use udsink_testkit::postgres::Cluster;
+
+use crate::sink::{NO_RETRY, RETRY, Sink, TABLE, assert_stored_at_once, order};
 
 const UUID: &str = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
 

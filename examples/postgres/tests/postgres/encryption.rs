@@ -1,7 +1,8 @@
 //! Each `sslmode`, against each kind of server.
 
-use crate::cluster::{Cluster, TABLE};
-use crate::sink::{NO_RETRY, Sink, assert_stored_at_once, orders};
+use udsink_testkit::postgres::Cluster;
+
+use crate::sink::{NO_RETRY, Sink, TABLE, assert_stored_at_once, orders};
 
 /// `ca.crt` has signed `signed.crt`, and `other.crt`, which names another host. `own.crt` and
 /// `expired.crt` are self-signed.

@@ -1,7 +1,6 @@
 //! Each test has a PostgreSQL cluster of its own. PostgreSQL's programs, `pgbouncer` and `openssl`
 //! must be on the path.
 
-mod cluster;
 mod columns;
 mod encryption;
 mod outages;

@@ -4,9 +4,10 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
-use crate::cluster::{self, Cluster, TABLE};
+use udsink_testkit::postgres::{self, Cluster};
+
 use crate::relay::Relay;
-use crate::sink::{NO_RETRY, RETRY, Sink, assert_stored_at_once, orders};
+use crate::sink::{NO_RETRY, RETRY, Sink, TABLE, assert_stored_at_once, orders};
 
 const COUNT: &str = "SELECT count(*) FROM orders";
 const BREAKER_OPENS: &str = "breaker";
@@ -28,7 +29,7 @@ fn the_database_may_come_up_after_the_sink() {
 #[ignore = "needs PostgreSQL"]
 fn a_crash_shows_in_the_metrics_and_loses_nothing() {
     let cluster = Cluster::new();
-    let metrics = format!("127.0.0.1:{}", cluster::free_port());
+    let metrics = format!("127.0.0.1:{}", postgres::free_port());
     let env = [
         ("DATABASE_URL", &*cluster.url()),
         ("METRICS_LISTEN", &metrics),
@@ -62,7 +63,7 @@ fn a_crash_shows_in_the_metrics_and_loses_nothing() {
 fn fail_over(retire: impl FnOnce(&Cluster, &Relay)) {
     let old = Cluster::new();
     let (new, address) = (old.standby(), Relay::to(old.port));
-    let mut sink = Sink::start(&cluster::url(address.port), RETRY);
+    let mut sink = Sink::start(&postgres::url(address.port), RETRY);
     sink.send(&orders(0..1000));
     new.wait_for(COUNT, "1000");
     new.query("SELECT pg_promote()");
@@ -96,7 +97,7 @@ fn connections_to_a_server_that_went_silent_are_replaced() {
 fn of_several_hosts_the_primary_is_taken() {
     let primary = Cluster::new();
     let standby = primary.standby();
-    let ports = [cluster::free_port(), standby.port, primary.port];
+    let ports = [postgres::free_port(), standby.port, primary.port];
     let hosts = ports.map(|port| format!("127.0.0.1:{port}")).join(",");
     let sink = Sink::start(&format!("postgres://sink@{hosts}/postgres"), NO_RETRY);
     assert_stored_at_once(&sink.finish(&orders(0..3)), 3);

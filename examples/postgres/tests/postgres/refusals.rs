@@ -1,7 +1,8 @@
 //! Which errors are the row's fault and which the table's, and what the log says of them.
 
-use crate::cluster::{Cluster, TABLE};
-use crate::sink::{NO_RETRY, RETRY, Sink, order, orders};
+use udsink_testkit::postgres::Cluster;
+
+use crate::sink::{NO_RETRY, RETRY, Sink, TABLE, order, orders};
 
 const ONE_ORDER: &str = "INSERT INTO orders VALUES ('A-70', 'c1', 100, now());";
 

@@ -8,6 +8,11 @@ use udsink_testkit::{Run, wait_for};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_example-postgres");
 
+/// The table as the sink would make it.
+pub const TABLE: &str = "CREATE TABLE orders (
+    id text PRIMARY KEY, customer text NOT NULL, cents bigint NOT NULL, event_time timestamptz NOT NULL
+);";
+
 /// Gives up at the sink's first failure, which comes after its own retries.
 pub const NO_RETRY: &[&str] = &["--retries", "0", "--on-failure", "drop"];
 pub const RETRY: &[&str] = &["--retries", "10"];

@@ -2,8 +2,9 @@
 
 use udsink_testkit::Example;
 
-use crate::cluster::{self, Cluster, TABLE};
-use crate::sink::{BINARY, NO_RETRY, Sink, assert_stored_at_once, order, orders};
+use udsink_testkit::postgres::{self, Cluster};
+
+use crate::sink::{BINARY, NO_RETRY, Sink, TABLE, assert_stored_at_once, order, orders};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -71,7 +72,7 @@ fn a_role_that_may_not_create_tables_can_fill_one() {
 #[ignore = "needs PostgreSQL"]
 fn three_replicas_behind_pgbouncer_get_no_error_but_for_a_bad_row() {
     let cluster = Cluster::new();
-    let url = cluster::url(cluster.pgbouncer());
+    let url = postgres::url(cluster.pgbouncer());
     // All three also write the same orders, one of them in reverse.
     let shared: Vec<_> = (9000..9300).map(|id| orders(id..id + 1)).collect();
     std::thread::scope(|scope| {

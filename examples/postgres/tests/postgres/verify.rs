@@ -1,4 +1,5 @@
-use crate::cluster::Cluster;
+use udsink_testkit::postgres::Cluster;
+
 use crate::sink::BINARY;
 
 /// Runs `udsink verify` with one template, through its faulty proxy.

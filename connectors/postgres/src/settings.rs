@@ -1,4 +1,4 @@
-//! Reads `DATABASE_URL`, and those of psql's variables that make a connection safer.
+//! Reads the database's URL, and those of psql's variables that make a connection safer.
 
 use std::error::Error as _;
 use std::{env, path::PathBuf};
@@ -18,17 +18,21 @@ const UNSUPPORTED: [(&str, &[&str]); 8] = [
     ("PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
 ];
 
-pub struct Settings {
-    pub config: Config,
+pub(crate) struct Settings {
+    pub(crate) config: Config,
     /// The only certificates to trust, in place of the system's.
-    pub root_file: Option<PathBuf>,
+    pub(crate) root_file: Option<PathBuf>,
 }
 
 impl Settings {
-    pub fn from_env() -> Result<Self, String> {
-        let url =
-            variable("DATABASE_URL").ok_or("set DATABASE_URL to postgres://USER@HOST/DATABASE")?;
-        let mut config = parse(&url).map_err(|error| format!("DATABASE_URL: {error}"))?;
+    pub(crate) fn from_env(name: &str) -> Result<Self, String> {
+        let url = variable(name).ok_or(format!("set {name} to postgres://USER@HOST/DATABASE"))?;
+        Self::new(name, &url)
+    }
+
+    /// `source` is what an error calls the URL.
+    pub(crate) fn new(source: &str, url: &str) -> Result<Self, String> {
+        let mut config = parse(url.trim()).map_err(|error| format!("{source}: {error}"))?;
         refuse_unsupported()?;
 
         // As in psql, a variable applies where the URL has left the default.
@@ -70,16 +74,18 @@ fn parse(url: &str) -> Result<Config, String> {
         let cause = error.source().map(ToString::to_string).unwrap_or_default();
         let is_safe_to_show =
             cause.starts_with("invalid value for option") || (is_url && !url.contains("password="));
-        match is_safe_to_show {
-            true => cause,
-            false => "it must be postgres://USER:PASSWORD@HOST/DATABASE or `key=value` pairs, \
-                with no `jdbc:` or quote before it, and only options that tokio-postgres knows"
-                .into(),
+        if is_safe_to_show {
+            return cause;
         }
+        "it must be postgres://USER:PASSWORD@HOST/DATABASE or `key=value` pairs, with no `jdbc:` \
+        or quote before it, and only options that tokio-postgres knows"
+            .into()
     })?;
 
-    let (names, addresses) = (config.get_hosts().len(), config.get_hostaddrs().len());
-    let (hosts, ports) = (names.max(addresses), config.get_ports().len());
+    let names = config.get_hosts().len();
+    let addresses = config.get_hostaddrs().len();
+    let hosts = names.max(addresses);
+    let ports = config.get_ports().len();
     if hosts == 0 {
         return Err("it names no host, as postgres://USER@HOST/DATABASE does".into());
     }

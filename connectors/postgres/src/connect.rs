@@ -12,7 +12,7 @@ use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{Client, Config, Error, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
-use udsink::{BoxError, Throttled, connector::describe};
+use udsink_core::{BoxError, Throttled, connector::describe};
 
 use crate::{settings::Settings, tls};
 
@@ -22,12 +22,12 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Dropping it closes the socket, even if the server never answers.
-pub struct Connection {
-    pub client: Client,
+pub(crate) struct Connection {
+    pub(crate) client: Client,
     _task: AbortOnDropHandle<Result<(), Error>>,
 }
 
-pub struct Connector {
+pub(crate) struct Connector {
     config: Config,
     tls: MakeRustlsConnect,
     timeout: Duration,
@@ -37,7 +37,7 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(Settings { config, root_file }: Settings) -> Result<Self, BoxError> {
+    pub(crate) fn new(Settings { config, root_file }: Settings) -> Result<Self, BoxError> {
         let timeout = config.get_connect_timeout().unwrap_or(&DEFAULT_TIMEOUT);
         Ok(Self {
             tls: tls::connector(config.get_ssl_mode(), root_file.as_deref())?,
@@ -48,8 +48,9 @@ impl Connector {
     }
 
     /// The error has each address with what went wrong there.
-    pub async fn connect(&self) -> Result<Connection, BoxError> {
-        let (mut causes, mut is_full) = (Vec::new(), false);
+    pub(crate) async fn connect(&self) -> Result<Connection, BoxError> {
+        let mut causes = Vec::new();
+        let mut is_full = false;
         let servers = self.servers(&mut causes).await;
         let first = self.first.load(Relaxed);
         for index in (0..servers.len()).map(|step| (first + step) % servers.len()) {
@@ -66,16 +67,17 @@ impl Connector {
             self.first.store(index + 1, Relaxed);
         }
         let causes = causes.join("; ");
-        Err(match is_full {
-            true => Throttled::new(causes).into(),
-            false => causes.into(),
-        })
+        if is_full {
+            return Err(Throttled::new(causes).into());
+        }
+        Err(causes.into())
     }
 
     /// Every address of every host, with the settings for it alone. A name that does not resolve
     /// is added to `causes`.
     async fn servers(&self, causes: &mut Vec<String>) -> Vec<(String, Config)> {
-        let (hosts, fixed) = (self.config.get_hosts(), self.config.get_hostaddrs());
+        let hosts = self.config.get_hosts();
+        let fixed = self.config.get_hostaddrs();
         let ports = self.config.get_ports();
         let mut servers = Vec::new();
         for index in 0..hosts.len().max(fixed.len()) {
@@ -147,7 +149,7 @@ fn without_hosts(all: &Config) -> Config {
         .ssl_mode(all.get_ssl_mode())
         .ssl_negotiation(all.get_ssl_negotiation())
         .channel_binding(all.get_channel_binding())
-        .application_name(all.get_application_name().unwrap_or("example-postgres"))
+        .application_name(all.get_application_name().unwrap_or("udsink"))
         .keepalives(all.get_keepalives())
         .keepalives_idle(all.get_keepalives_idle());
     if let Some(user) = all.get_user() {

@@ -1,27 +1,29 @@
+//! A PostgreSQL cluster for one test. PostgreSQL's programs and `pgbouncer` must be on the path.
+
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-/// The table as the sink would make it.
-pub const TABLE: &str = "CREATE TABLE orders (
-    id text PRIMARY KEY, customer text NOT NULL, cents bigint NOT NULL, event_time timestamptz NOT NULL
-);";
-
 /// A server on a loopback port. Its own queries go through the socket in its directory.
+#[derive(Debug)]
 pub struct Cluster {
     dir: TempDir,
+    /// Where it listens on 127.0.0.1.
     pub port: u16,
 }
 
 impl Cluster {
+    /// A running one, with the superuser `sink`, who needs no password.
+    #[expect(clippy::new_without_default, reason = "it starts a server")]
     pub fn new() -> Self {
         let cluster = Self::stopped();
         cluster.start();
         cluster
     }
 
+    /// One that has yet to be started.
     pub fn stopped() -> Self {
         let cluster = Self::empty();
         cluster.shell("initdb -D data -U sink -A trust -E UTF8 --no-locale --no-sync");
@@ -30,7 +32,8 @@ impl Cluster {
 
     /// A streaming replica of this one.
     pub fn standby(&self) -> Self {
-        let (standby, port) = (Self::empty(), self.port);
+        let standby = Self::empty();
+        let port = self.port;
         standby.shell(&format!(
             "pg_basebackup -D data -h 127.0.0.1 -p {port} -U sink -R -c fast --no-sync"
         ));
@@ -39,13 +42,15 @@ impl Cluster {
     }
 
     fn empty() -> Self {
-        let (dir, port) = (tempfile::tempdir().unwrap(), free_port());
+        let dir = tempfile::tempdir().unwrap();
+        let port = free_port();
         if is_root() {
             output(Command::new("chown").arg("postgres").arg(dir.path()));
         }
         Self { dir, port }
     }
 
+    /// Starts the server, and waits until it is up.
     pub fn start(&self) {
         let options = format!("-k $PWD -h 127.0.0.1 -p {} -F", self.port);
         self.shell(&format!(r#"pg_ctl -D data -l log -o "{options}" start"#));
@@ -58,7 +63,8 @@ impl Cluster {
 
     /// Starts PgBouncer in transaction mode, with two connections to share, and gives its port.
     pub fn pgbouncer(&self) -> u16 {
-        let (server, port) = (self.port, free_port());
+        let server = self.port;
+        let port = free_port();
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={server} user=sink\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
@@ -67,35 +73,42 @@ impl Cluster {
         );
         std::fs::write(self.path("pgbouncer.ini"), settings).unwrap();
         self.shell("pgbouncer -d -q pgbouncer.ini");
-        udsink_testkit::wait_for("PgBouncer", || {
+        crate::wait_for("PgBouncer", || {
             std::net::TcpStream::connect(("127.0.0.1", port)).ok()
         });
         port
     }
 
+    /// A file in the cluster's directory, which has `data` and `log`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
 
+    /// The URL of the database `postgres`, through the Unix socket.
     pub fn socket_url(&self) -> String {
-        let (directory, port) = (self.dir.path().display(), self.port);
+        let directory = self.dir.path().display();
+        let port = self.port;
         format!("postgres://sink@/postgres?host={directory}&port={port}")
     }
 
+    /// The URL of the database `postgres`, through TCP.
     pub fn url(&self) -> String {
         url(self.port)
     }
 
+    /// What psql prints, with `|` between columns.
     #[track_caller]
     pub fn query(&self, sql: &str) -> String {
         self.query_in("postgres", sql)
     }
 
+    /// Like `query`, in another database.
     #[track_caller]
     pub fn query_in(&self, database: &str, sql: &str) -> String {
         output(self.psql(database).args(["-c", sql]))
     }
 
+    /// psql, ready to connect.
     pub fn psql(&self, database: &str) -> Command {
         let mut psql = Command::new("psql");
         psql.args(["-XAtq", "-U", "sink", "-p", &self.port.to_string(), "-h"]);
@@ -106,7 +119,7 @@ impl Cluster {
     /// Waits until the query, which may fail meanwhile, gives this.
     #[track_caller]
     pub fn wait_for(&self, sql: &str, expected: &str) {
-        udsink_testkit::wait_for(&format!("{expected} from {sql}"), || {
+        crate::wait_for(&format!("{expected} from {sql}"), || {
             std::thread::sleep(std::time::Duration::from_millis(50));
             let output = self.psql("postgres").args(["-c", sql]).output().unwrap();
             (output.stdout.trim_ascii_end() == expected.as_bytes()).then_some(())
@@ -133,6 +146,7 @@ impl Drop for Cluster {
     }
 }
 
+/// The URL of the database `postgres` behind this port.
 pub fn url(port: u16) -> String {
     format!("postgres://sink@127.0.0.1:{port}/postgres")
 }

@@ -11,11 +11,14 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error};
 use rustls::{RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
-use udsink::BoxError;
+use udsink_core::BoxError;
 
 /// `require` checks the certificate and its name. `prefer` would settle for plain text, so like
 /// libpq it encrypts without a check.
-pub fn connector(mode: SslMode, root_file: Option<&Path>) -> Result<MakeRustlsConnect, BoxError> {
+pub(crate) fn connector(
+    mode: SslMode,
+    root_file: Option<&Path>,
+) -> Result<MakeRustlsConnect, BoxError> {
     #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
     let provider = crypto::ring::default_provider();
     let trust = (mode == SslMode::Require).then(|| Trust::load(root_file));
