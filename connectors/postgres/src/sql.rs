@@ -96,8 +96,10 @@ impl Builder<'_> {
         let is_absent = |at: usize| self.presence[at] != Presence::All;
         let insert = self.insert(&self.columns(|at| is_absent(at) && self.needs_old_value(at)));
         let key = list(&target.key, |at| self.name(at).into());
-        let set =
-            self.columns(|at| self.presence[at] != Presence::None && !target.key.contains(&at));
+        let set = self.columns(|at| {
+            let can_change = target.column(at).source != Source::IdentityAlways;
+            can_change && self.presence[at] != Presence::None && !target.key.contains(&at)
+        });
         if set.is_empty() || target.rules.keeps_first {
             return format!("{insert} ON CONFLICT ({key}) DO NOTHING");
         }
