@@ -25,7 +25,7 @@ use udsink_proto::{Role, sink::v1::sink_request::Request};
 /// The sink, with its journal in `dir`.
 pub fn scripted(role: Role, dir: PathBuf) -> impl Sinker + Send + Sync {
     udsink::from_fn(async move |datums: Datums| {
-        let datums = datums.collect().await?;
+        let datums = datums.into_vec();
         note(&dir, role, &datums);
         let mut outcomes = Vec::new();
         for datum in &datums {

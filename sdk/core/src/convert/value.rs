@@ -48,8 +48,10 @@ pub fn json<T: DeserializeOwned>(datum: &Datum) -> Result<T, Poison> {
 /// assert_eq!(udsink::convert::parse_json::<&str>(b"\xEF\xBB\xBF\"tea\"").unwrap(), "tea");
 /// ```
 pub fn parse_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Poison> {
-    let json = without_mark(json);
-    serde_json::from_slice(json).map_err(|error| not_json("the expected JSON", json, error))
+    let json = json
+        .strip_prefix(BYTE_ORDER_MARK.as_bytes())
+        .unwrap_or(json);
+    serde_json::from_slice(json).map_err(|error| not_json(json, error))
 }
 
 /// The value as a decimal integer, with any white space around it.
@@ -60,10 +62,10 @@ pub fn i64(datum: &Datum) -> Result<i64, Poison> {
 /// The value as a finite decimal number, with any white space around it.
 pub fn f64(datum: &Datum) -> Result<f64, Poison> {
     let number: f64 = parse(datum, "a number")?;
-    match number.is_finite() {
-        true => Ok(number),
-        false => Err(not("a finite number", number).kind("invalid_number")),
+    if !number.is_finite() {
+        return Err(not("a finite number", number).kind("invalid_number"));
     }
+    Ok(number)
 }
 
 fn text(datum: &Datum) -> Result<&str, Poison> {
@@ -77,11 +79,8 @@ fn parse<T: FromStr<Err: Display>>(datum: &Datum, what: &str) -> Result<T, Poiso
         .map_err(|error| not(what, error).kind("invalid_number"))
 }
 
-fn without_mark(json: &[u8]) -> &[u8] {
-    (json.strip_prefix(BYTE_ORDER_MARK.as_bytes())).unwrap_or(json)
-}
-
-fn not_json(what: &str, json: &[u8], error: serde_json::Error) -> Poison {
+fn not_json(json: &[u8], error: serde_json::Error) -> Poison {
+    let what = "the expected JSON";
     if error.is_data() {
         not(what, error).kind("unexpected_json")
     } else if error.is_syntax() && str::from_utf8(json).is_err() {

@@ -28,7 +28,8 @@ pub(super) fn request(request: &[u8]) -> Result<Layout, DecodeError> {
         let start = part.as_ptr().addr() - request.as_ptr().addr();
         start..start + part.len()
     };
-    let (mut rest, mut layout) = (request, Layout::default());
+    let mut rest = request;
+    let mut layout = Layout::default();
     let mut ahead = next(&mut rest)?;
     // Senders write fields in order. Expecting that spares the indirect jump of a `match`.
     macro_rules! each {
@@ -83,7 +84,8 @@ fn entry<'a>(
     mut rest: &'a [u8],
     mut check: impl FnMut(Value<'a>) -> Result<&'a [u8], DecodeError>,
 ) -> Result<(&'a [u8], &'a [u8]), DecodeError> {
-    let (mut key, mut value) = (&[][..], &[][..]);
+    let mut key: &[u8] = &[];
+    let mut value: &[u8] = &[];
     while let Some((number, field)) = next(&mut rest)? {
         match number {
             1 => key = field.string()?,

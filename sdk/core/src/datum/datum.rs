@@ -55,7 +55,7 @@ impl Datum {
     }
 
     /// The id. It is stable over the engine's retries, but another message may reuse it later, and
-    /// some sources change it when they redeliver: see [`Fingerprint`].
+    /// some sources change it when they redeliver: see [`Identity`].
     pub fn id(&self) -> &str {
         text(self.id_bytes())
     }
@@ -68,7 +68,7 @@ impl Datum {
 
     /// The keys, in order.
     pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
-        keys(self.encoded_keys())
+        all(self.encoded_keys(), KEYS).map(text)
     }
 
     /// All the keys joined into one value, or `None` if there are no keys. Different lists of keys
@@ -189,14 +189,13 @@ impl Datum {
         self.trace_parent().is_some_and(metadata::is_sampled)
     }
 
-    /// A digest of the id, keys, value and event time. It stays the same when the engine retries
-    /// the message, but some sources change it when they redeliver: see [`Fingerprint`].
+    /// An older digest, for matching what was stored by it. New code uses [`identity`](Self::identity).
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::new(self.id(), self.keys(), self.value(), self.event_time())
     }
 
-    /// Like [`fingerprint`](Self::fingerprint), but it also covers the headers and the user metadata.
-    /// Use it to decide whether two messages are the same one.
+    /// A digest that recognises this message when it comes again. It stays the same when the engine
+    /// retries the message, but some sources change it when they redeliver: see [`Identity`].
     pub fn identity(&self) -> Identity {
         Identity::new(self.fingerprint(), self.headers(), &self.user_metadata())
     }
@@ -234,20 +233,11 @@ impl Datum {
         self.encoded.slice(self.layout.value.clone())
     }
 
-    /// The start of the message, as far as it has keys, for [`keys`].
+    /// The start of the message, as far as it has keys.
     #[inline]
     pub(crate) fn encoded_keys(&self) -> &[u8] {
         &self.encoded[..self.layout.keys_end]
     }
-}
-
-fn keys(encoded: &[u8]) -> impl Iterator<Item = &str> + Clone {
-    key_bytes(encoded).map(text)
-}
-
-#[inline]
-fn key_bytes(encoded: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    all(encoded, KEYS)
 }
 
 /// Leaves the payload out, so that a log line cannot leak it.

@@ -1,102 +1,52 @@
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::{DateTime, Utc};
 use prost::Message as _;
-use udsink_proto::Timestamp;
 use udsink_proto::metadata::{KeyValueGroup, Metadata};
 use udsink_proto::sink::v1::sink_request::Request;
 
 use super::datum::Datum;
-use super::metadata::{FALLBACK_KIND, FALLBACK_REASON, RETRY_COUNT, SystemMetadata, UserMetadata};
+use super::metadata::{FALLBACK_KIND, FALLBACK_REASON};
+use super::owned::SinkRequest;
+use super::time::{ABSENT, timestamp};
 
 /// A datum that is being made or changed. The primary sink's server never needs one.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Draft(Request);
+pub(crate) struct Draft {
+    pub(crate) fields: Request,
+}
 
 impl Draft {
     pub(crate) fn of(datum: &Datum) -> Self {
-        Self(Request::decode(datum.encoded()).expect("prost takes whatever a datum's check does"))
+        let fields = Request::decode(datum.encoded());
+        Self {
+            fields: fields.expect("prost takes whatever a datum's check does"),
+        }
     }
 
     pub(crate) fn finish(self) -> Datum {
-        Datum::decode(self.0.encode_to_vec().into()).expect("prost writes valid protobuf")
+        Datum::decode(self.fields.encode_to_vec().into()).expect("prost writes valid protobuf")
     }
 
-    pub(crate) fn set_id(&mut self, id: String) {
-        self.0.id = id;
+    pub(crate) fn metadata(&mut self) -> &mut Metadata {
+        self.fields.metadata.get_or_insert_default()
     }
 
-    pub(crate) fn set_keys(&mut self, keys: Vec<String>) {
-        self.0.keys = keys;
-    }
-
-    pub(crate) fn set_value(&mut self, value: Vec<u8>) {
-        self.0.value = value;
-    }
-
-    pub(crate) fn set_event_time(&mut self, time: Option<DateTime<Utc>>) {
-        self.0.event_time = time.map(timestamp);
-    }
-
-    pub(crate) fn set_watermark(&mut self, time: Option<DateTime<Utc>>) {
-        self.0.watermark = time.map(timestamp);
-    }
-
-    pub(crate) fn headers(&mut self) -> &mut HashMap<String, String> {
-        &mut self.0.headers
-    }
-
-    pub(crate) fn user_group(&mut self, name: String) -> &mut HashMap<String, Vec<u8>> {
-        &mut self
+    pub(crate) fn set_user(&mut self, (group, key): (&str, &str), value: impl Into<Vec<u8>>) {
+        let group = self
             .metadata()
             .user_metadata
-            .entry(name)
-            .or_default()
-            .key_value
+            .entry(group.into())
+            .or_default();
+        group.key_value.insert(key.into(), value.into());
     }
 
-    pub(crate) fn system_group(&mut self, name: String) -> &mut HashMap<String, Vec<u8>> {
-        &mut self
+    pub(crate) fn set_system(&mut self, (group, key): (&str, &str), value: impl Into<Vec<u8>>) {
+        let group = self
             .metadata()
             .sys_metadata
-            .entry(name)
-            .or_default()
-            .key_value
-    }
-
-    pub(crate) fn clear_user_metadata(&mut self) {
-        self.metadata().user_metadata.clear();
-    }
-
-    pub(crate) fn remove_system_group(&mut self, name: &str) {
-        self.metadata().sys_metadata.remove(name);
-    }
-
-    pub(crate) fn set_retry_count(&mut self, count: u32) {
-        let (group, key) = RETRY_COUNT;
-        let count = count.to_string().into_bytes();
-        self.system_group(group.into()).insert(key.into(), count);
-    }
-
-    pub(crate) fn set_fallback_reason(&mut self, reason: String) {
-        let (group, key) = FALLBACK_REASON;
-        self.system_group(group.into())
-            .insert(key.into(), reason.into());
-    }
-
-    pub(crate) fn set_fallback_kind(&mut self, kind: String) {
-        let (group, key) = FALLBACK_KIND;
-        self.system_group(group.into())
-            .insert(key.into(), kind.into());
-    }
-
-    pub(super) fn set_metadata(&mut self, user: &UserMetadata, system: &SystemMetadata) {
-        self.metadata().user_metadata = groups(user.decoded());
-        self.metadata().sys_metadata = groups(system.decoded());
-    }
-
-    fn metadata(&mut self) -> &mut Metadata {
-        self.0.metadata.get_or_insert_default()
+            .entry(group.into())
+            .or_default();
+        group.key_value.insert(key.into(), value.into());
     }
 }
 
@@ -108,31 +58,45 @@ impl Datum {
         }
         let mut addition = Draft::default();
         if let Some(text) = text {
-            addition.set_fallback_reason(text.to_owned());
+            addition.set_system(FALLBACK_REASON, text);
         }
         if let Some(kind) = kind {
-            addition.set_fallback_kind(kind.to_owned());
+            addition.set_system(FALLBACK_KIND, kind);
         }
         // Protobuf merges messages by concatenation.
-        let merged = [self.encoded(), &addition.0.encode_to_vec()].concat();
+        let merged = [self.encoded(), &addition.fields.encode_to_vec()].concat();
         Self::decode(merged.into()).expect("both parts are valid")
     }
 }
 
-fn timestamp(time: DateTime<Utc>) -> Timestamp {
-    Timestamp {
-        seconds: time.timestamp(),
-        nanos: time.timestamp_subsec_nanos().cast_signed(),
+impl From<SinkRequest> for Datum {
+    fn from(request: SinkRequest) -> Self {
+        let present = |time| (time != ABSENT).then(|| timestamp(time));
+        let fields = Request {
+            id: request.id,
+            keys: request.keys,
+            value: request.value,
+            event_time: present(request.event_time),
+            watermark: present(request.watermark),
+            headers: request.headers,
+            metadata: Some(Metadata {
+                user_metadata: owned(request.user_metadata.decoded()),
+                sys_metadata: owned(request.system_metadata.decoded()),
+                ..Metadata::default()
+            }),
+        };
+        Draft { fields }.finish()
     }
 }
 
-fn groups(groups: BTreeMap<&str, BTreeMap<&str, &[u8]>>) -> HashMap<String, KeyValueGroup> {
-    let owned = |(name, group): (&str, BTreeMap<&str, &[u8]>)| {
-        let entries = group
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()));
-        let key_value = entries.collect();
-        (name.to_owned(), KeyValueGroup { key_value })
-    };
-    groups.into_iter().map(owned).collect()
+fn owned(groups: BTreeMap<&str, BTreeMap<&str, &[u8]>>) -> HashMap<String, KeyValueGroup> {
+    let mut owned = HashMap::new();
+    for (name, entries) in groups {
+        let entries = entries.into_iter();
+        let key_value = entries
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
+        owned.insert(name.to_owned(), KeyValueGroup { key_value });
+    }
+    owned
 }

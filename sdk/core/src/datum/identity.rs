@@ -3,29 +3,38 @@ use std::fmt;
 
 use sha2::{Digest, Sha256, digest::Output};
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, add};
 use super::metadata::UserMetadata;
 
 /// A SHA-256 digest of a message's id, keys, value, event time, headers and user metadata.
 ///
-/// It tells a repeated message from a different one. Some messages differ in nothing but their
-/// headers: those that a Pulsar producer sends in one batch share an id and can share an event time.
-/// A [`Fingerprint`] takes them for one message, and this does not.
+/// The engine may reuse an id, so this is what recognises a message that comes again. It is the same
+/// in every process and every release, whatever the order of the headers and of the metadata. It is
+/// displayed as 64 hexadecimal digits.
 ///
 /// ```
 /// use udsink::{Datum, testing};
 ///
 /// let sale = testing::request("tea").id("in-7-0");
-/// let north = Datum::from(sale.clone().header("shop", "north"));
-/// let south = Datum::from(sale.header("shop", "south"));
-/// assert_eq!(north.fingerprint(), south.fingerprint());
-/// assert_ne!(north.identity(), south.identity());
+/// let identity = |request| Datum::from(request).identity();
+/// assert_eq!(identity(sale.clone()), identity(sale.clone().retry_count(1)));
+/// assert_ne!(identity(sale.clone()), identity(sale.header("shop", "south")));
 /// ```
 ///
-/// The order of the headers and of the metadata does not matter. It is the same in every process and
-/// every release, and is displayed as 64 hexadecimal digits. It stays the same over the engine's
-/// retries and on the way to the fallback sink. Like a fingerprint, it changes if the source
-/// redelivers the message with another id, and also if the source gives it other headers.
+/// # It does not survive every redelivery
+///
+/// It stays the same over the engine's retries and on the way to the fallback sink. But when a
+/// MonoVertex's source delivers a message again, as after a crash, the id or a header may change:
+///
+/// | Source | A redelivered message has |
+/// |---|---|
+/// | Kafka | the same identity |
+/// | JetStream, Pulsar | another, if it reaches another replica |
+/// | SQS | another each time |
+/// | HTTP | another, unless the client sets the id and the event time, and sends the same headers |
+///
+/// So as an idempotency key it lets some repeats through. Where a repeat would do harm, use a key
+/// from the payload, such as an order's number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity([u8; 32]);
 
@@ -40,20 +49,15 @@ impl Identity {
         digest.update(fingerprint.as_bytes());
         // The count marks where the headers end and the metadata begins.
         digest.update((headers.len() as u64).to_be_bytes());
-        let mut add = |part: &[u8]| {
-            // The length keeps ("ab", "c") apart from ("a", "bc").
-            digest.update((part.len() as u64).to_be_bytes());
-            digest.update(part);
-        };
         for (name, value) in headers {
-            add(name.as_bytes());
-            add(value.as_bytes());
+            add(&mut digest, name);
+            add(&mut digest, value);
         }
         for (group, entries) in user_metadata.decoded() {
             for (key, value) in entries {
-                add(group.as_bytes());
-                add(key.as_bytes());
-                add(value);
+                add(&mut digest, group);
+                add(&mut digest, key);
+                add(&mut digest, value);
             }
         }
         Self(digest.finalize().into())

@@ -7,11 +7,11 @@ pub(super) const SYSTEM: u32 = 2;
 pub(super) const USER: u32 = 3;
 
 /// The group and key of the retry count.
-pub(super) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
+pub(crate) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
 /// The group and key under which a fallback sink's server adds the reason.
-pub(super) const FALLBACK_REASON: (&str, &str) = ("udsink", "fallback_reason");
+pub(crate) const FALLBACK_REASON: (&str, &str) = ("udsink", "fallback_reason");
 /// The same for the reason's kind.
-pub(super) const FALLBACK_KIND: (&str, &str) = ("udsink", "fallback_kind");
+pub(crate) const FALLBACK_KIND: (&str, &str) = ("udsink", "fallback_kind");
 
 /// The encoded `Metadata` message, which stays undecoded because few sinks read it.
 pub(super) type Encoded = Option<Arc<[u8]>>;
@@ -141,8 +141,8 @@ fn trace_header<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone, name: &str) -
 
 /// Reads the lowest bit of the flags, in `version-trace-parent-flags`.
 pub(super) fn is_sampled(trace_parent: &str) -> bool {
-    let flags = trace_parent.split('-').nth(3);
-    flags.is_some_and(|flags| u8::from_str_radix(flags, 16).is_ok_and(|flags| flags & 1 == 1))
+    let flags = trace_parent.split('-').nth(3).unwrap_or_default();
+    u8::from_str_radix(flags, 16).is_ok_and(|flags| flags & 1 == 1)
 }
 
 /// Of two entries with one key, the later counts.

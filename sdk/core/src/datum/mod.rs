@@ -16,6 +16,8 @@ pub use datum::Datum;
 pub(crate) use edit::Draft;
 pub use fingerprint::Fingerprint;
 pub use identity::Identity;
+pub(crate) use metadata::{FALLBACK_KIND, FALLBACK_REASON, RETRY_COUNT};
 pub use metadata::{SystemMetadata, UserMetadata};
 pub use owned::SinkRequest;
+pub(crate) use time::timestamp;
 pub use wire::DecodeError;

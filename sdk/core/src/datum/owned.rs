@@ -3,7 +3,6 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 
 use super::datum::Datum;
-use super::edit::Draft;
 use super::fingerprint::Fingerprint;
 use super::identity::Identity;
 use super::metadata::{self, SystemMetadata, UserMetadata};
@@ -93,19 +92,14 @@ impl SinkRequest {
         let headers = self.headers.iter().map(|(name, value)| (&**name, &**value));
         Identity::new(self.fingerprint(), headers, &self.user_metadata)
     }
-}
 
-impl From<Datum> for SinkRequest {
-    fn from(datum: Datum) -> Self {
-        Self::copy_of(&datum)
-    }
-}
-
-impl SinkRequest {
     pub(crate) fn copy_of(datum: &Datum) -> Self {
-        let (mut keys, mut headers) = (Vec::new(), HashMap::new());
-        let (mut event_time, mut watermark) = (Time::default(), Time::default());
-        let (mut metadata, mut occurrences) = (None, 0);
+        let mut keys = Vec::new();
+        let mut headers = HashMap::new();
+        let mut event_time = Time::default();
+        let mut watermark = Time::default();
+        let mut metadata = None;
+        let mut is_metadata_split = false;
         let strings = Strings(text(datum.encoded_from_id()));
         for (number, field) in fields(datum.encoded()) {
             match (number, field.bytes()) {
@@ -116,13 +110,14 @@ impl SinkRequest {
                     let (name, value) = pair(entry);
                     headers.insert(strings.copy(name), strings.copy(value));
                 }
-                (METADATA, Ok(part)) => (metadata, occurrences) = (Some(part), occurrences + 1),
+                (METADATA, Ok(part)) => is_metadata_split = metadata.replace(part).is_some(),
                 _ => {}
             }
         }
-        let metadata = match occurrences {
-            ..=1 => metadata.map(Into::into),
-            _ => datum.metadata(),
+        let metadata = if is_metadata_split {
+            datum.metadata()
+        } else {
+            metadata.map(Into::into)
         };
         Self {
             keys,
@@ -137,6 +132,12 @@ impl SinkRequest {
     }
 }
 
+impl From<Datum> for SinkRequest {
+    fn from(datum: Datum) -> Self {
+        Self::copy_of(&datum)
+    }
+}
+
 /// The id and the headers that follow it as one text, or nothing if their framing is not UTF-8.
 /// Checking all of that costs about as much as checking one short string.
 struct Strings<'a>(&'a str);
@@ -147,20 +148,5 @@ impl Strings<'_> {
         let start = part.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr());
         let within = self.0.get(start..start.wrapping_add(part.len()));
         within.unwrap_or_else(|| text(part)).to_owned()
-    }
-}
-
-impl From<SinkRequest> for Datum {
-    fn from(request: SinkRequest) -> Self {
-        let present = |time| Some(time).filter(|time| *time != ABSENT);
-        let mut draft = Draft::default();
-        draft.set_id(request.id);
-        draft.set_keys(request.keys);
-        draft.set_value(request.value);
-        draft.set_event_time(present(request.event_time));
-        draft.set_watermark(present(request.watermark));
-        *draft.headers() = request.headers;
-        draft.set_metadata(&request.user_metadata, &request.system_metadata);
-        draft.finish()
     }
 }

@@ -1,6 +1,7 @@
 //! The two times of a message.
 
 use chrono::{DateTime, Utc};
+use udsink_proto::Timestamp;
 
 use super::wire::{Value, fields};
 
@@ -31,6 +32,13 @@ impl Time {
         let (seconds, nanos) = self.0?;
         let seconds = seconds.checked_add(nanos.div_euclid(SECOND).into())?;
         DateTime::from_timestamp(seconds, nanos.rem_euclid(SECOND).unsigned_abs())
+    }
+}
+
+pub(crate) fn timestamp(time: DateTime<Utc>) -> Timestamp {
+    Timestamp {
+        seconds: time.timestamp(),
+        nanos: time.timestamp_subsec_nanos().cast_signed(),
     }
 }
 

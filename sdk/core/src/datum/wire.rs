@@ -91,7 +91,10 @@ impl<'a> Iterator for Fields<'a> {
 /// Every occurrence of a length-delimited field.
 #[inline]
 pub(super) fn all(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> + Clone {
-    fields(message).filter_map(move |(found, value)| value.bytes().ok().filter(|_| found == number))
+    fields(message).filter_map(move |field| match field {
+        (found, Value::Bytes(bytes)) if found == number => Some(bytes),
+        _ => None,
+    })
 }
 
 /// A string or bytes field, of which the last occurrence counts.
@@ -106,11 +109,7 @@ pub(super) fn pair(entry: &[u8]) -> (&[u8], &[u8]) {
     if let Some(pair) = short_pair(entry) {
         return pair;
     }
-    fields(entry).fold((&[], &[]), |(key, value), field| match field {
-        (1, Value::Bytes(key)) => (key, value),
-        (2, Value::Bytes(value)) => (key, value),
-        _ => (key, value),
-    })
+    (last(entry, 1), last(entry, 2))
 }
 
 /// The same, if the entry is exactly a key and then a value, each under 128 bytes.
@@ -139,12 +138,11 @@ pub(super) fn is_ascii(bytes: &[u8]) -> bool {
     let Some(&last) = bytes.last_chunk() else {
         return bytes.iter().fold(0, |bits, byte| bits | byte) < 0x80;
     };
-    let words = bytes
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&word| u64::from_ne_bytes(word));
-    words.fold(u64::from_ne_bytes(last), |bits, word| bits | word) & 0x8080_8080_8080_8080 == 0
+    let mut bits = u64::from_ne_bytes(last);
+    for &word in bytes.as_chunks().0 {
+        bits |= u64::from_ne_bytes(word);
+    }
+    bits & 0x8080_8080_8080_8080 == 0
 }
 
 #[inline(always)]

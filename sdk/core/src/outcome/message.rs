@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 
+use udsink_proto::metadata;
+
 /// What goes to the on-success sink in place of the original. The id, the headers and the times
 /// stay the original's.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,6 +49,14 @@ impl Message {
 pub struct KeyValueGroup {
     /// The values by key.
     pub key_value: HashMap<String, Vec<u8>>,
+}
+
+/// A [`Message`]'s user metadata, in the types of the wire contract.
+pub(crate) fn wire_groups(
+    groups: HashMap<String, KeyValueGroup>,
+) -> HashMap<String, metadata::KeyValueGroup> {
+    let wire = |(name, KeyValueGroup { key_value })| (name, metadata::KeyValueGroup { key_value });
+    groups.into_iter().map(wire).collect()
 }
 
 impl From<HashMap<String, Vec<u8>>> for KeyValueGroup {

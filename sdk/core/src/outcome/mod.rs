@@ -7,6 +7,7 @@ mod outcomes;
 mod response;
 mod role;
 
+pub(crate) use message::wire_groups;
 pub use message::{KeyValueGroup, Message};
 pub(crate) use outcome::Kind;
 pub use outcome::Outcome;

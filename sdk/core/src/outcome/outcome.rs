@@ -65,19 +65,20 @@ impl Outcome {
     /// assert_eq!(outcome.error(), None);
     /// ```
     pub fn fallback_because(reason: impl fmt::Display) -> Self {
-        let (text, kind) = (Some(text(reason)), None);
-        Self(Kind::Fallback(Some(Arc::new(Reason { text, kind }))))
+        let text = Some(text(reason));
+        Self(Kind::Fallback(Some(Arc::new(Reason { text, kind: None }))))
     }
 
     /// A fallback whose reason was read from a file, where an empty part stands for none.
     pub(crate) fn fallback_from(text: &str, kind: &str) -> Self {
+        if text.is_empty() && kind.is_empty() {
+            return Self::fallback();
+        }
         let reason = Reason {
             text: (!text.is_empty()).then(|| text.into()),
             kind: (!kind.is_empty()).then(|| kind.to_owned().into()),
         };
-        Self(Kind::Fallback(
-            (reason != Reason::default()).then(|| Arc::new(reason)),
-        ))
+        Self(Kind::Fallback(Some(Arc::new(reason))))
     }
 
     /// Gives a fallback a *kind*: a short label for its reason that is safe to log, as with

@@ -30,13 +30,13 @@ pub fn check_durable(path: &Path) -> io::Result<()> {
     if is_allowed || !(is_set("KUBERNETES_SERVICE_HOST") && is_set("NUMAFLOW_POD")) {
         return Ok(());
     }
-    let problem = match (resolve(path), fs::read(MOUNTS)) {
-        (Ok(path), Ok(mounts)) => match ephemeral(&path, &String::from_utf8_lossy(&mounts)) {
+    let resolved = resolve(path)?;
+    let problem = match fs::read(MOUNTS) {
+        Ok(mounts) => match ephemeral(&resolved, &String::from_utf8_lossy(&mounts)) {
             Some(storage) => format!("is on {storage}, so its files would be lost with the pod"),
             None => return Ok(()),
         },
-        (Err(error), _) => return Err(error),
-        (_, Err(error)) => format!("may not outlive the pod, as {MOUNTS} is unreadable ({error})"),
+        Err(error) => format!("may not outlive the pod, as {MOUNTS} is unreadable ({error})"),
     };
     Err(io::Error::other(format!(
         "{} {problem}: mount a persistent volume there, or set {ALLOW}=true if the files may \
@@ -55,7 +55,9 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 /// What kind of short-lived storage `path` is on, if it is on any.
 fn ephemeral(path: &Path, mounts: &str) -> Option<&'static str> {
     // Of two mounts at one place, the later hides the earlier, and `max_by_key` takes the later.
-    let mount = (mounts.lines().filter_map(Mount::parse))
+    let mount = mounts
+        .lines()
+        .filter_map(Mount::parse)
         .filter(|mount| path.starts_with(&mount.point))
         .max_by_key(|mount| mount.point.len());
     let Some(mount) = mount.filter(|mount| mount.point != "/") else {
@@ -86,15 +88,12 @@ impl<'a> Mount<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         let mut fields = line.split(' ').skip(3);
         let source_directory = fields.next()?;
-        let escapes = [
-            (r"\040", " "),
-            (r"\011", "\t"),
-            (r"\012", "\n"),
-            (r"\134", r"\"),
-        ];
-        let point = (escapes.iter()).fold(fields.next()?.to_owned(), |point, (from, to)| {
-            point.replace(from, to)
-        });
+        let point = fields
+            .next()?
+            .replace(r"\040", " ")
+            .replace(r"\011", "\t")
+            .replace(r"\012", "\n")
+            .replace(r"\134", r"\");
         let file_system = fields.skip_while(|field| *field != "-").nth(1)?;
         Some(Self {
             source_directory,
@@ -144,10 +143,8 @@ mod tests {
     #[test]
     fn a_path_that_does_not_exist_yet_is_judged_by_where_its_parent_leads() {
         let directory = tempfile::tempdir().unwrap();
-        let (target, link) = (
-            directory.path().join("target"),
-            directory.path().join("link"),
-        );
+        let target = directory.path().join("target");
+        let link = directory.path().join("link");
         fs::create_dir(&target).unwrap();
         std::os::unix::fs::symlink(&target, &link).unwrap();
         assert_eq!(

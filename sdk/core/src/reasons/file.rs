@@ -93,13 +93,15 @@ pub(crate) fn as_received(class: Class, text: &str, kind: &str) -> Outcome {
 
 /// As many of the outcomes' reasons as fit in [`MAX_BYTES`], and how many that is.
 pub(super) fn encode(outcomes: &[(&Datum, &Outcome)]) -> (Vec<u8>, usize) {
-    let (mut bytes, mut entry) = (Vec::new(), Entry::default());
+    let mut bytes = Vec::new();
+    let mut entry = Entry::default();
     for (count, (datum, outcome)) in outcomes.iter().enumerate() {
         let whole = bytes.len();
-        let (text, kind) = (outcome.error().or(outcome.reason()), outcome.reason_kind());
+        let text = outcome.error().or(outcome.reason()).unwrap_or_default();
+        let kind = outcome.reason_kind().unwrap_or_default();
         entry.key = key(datum);
-        truncate(text.unwrap_or_default(), TEXT_LEN).clone_into(&mut entry.text);
-        truncate(kind.unwrap_or_default(), KIND_LEN).clone_into(&mut entry.kind);
+        truncate(text, TEXT_LEN).clone_into(&mut entry.text);
+        truncate(kind, KIND_LEN).clone_into(&mut entry.kind);
         if entry.encode_length_delimited(&mut bytes).is_err() || bytes.len() > MAX_BYTES {
             bytes.truncate(whole);
             return (bytes, count);

@@ -14,7 +14,8 @@ const END: usize = 128;
 /// length and the two ends count, so a key is cheap whatever the size.
 pub(super) fn key(datum: &Datum) -> u64 {
     let mut hash = SipHasher24::new();
-    let (time, value) = (datum.event_time().unwrap_or_default(), datum.value());
+    let time = datum.event_time().unwrap_or_default();
+    let value = datum.value();
     hash.write(&time.timestamp().to_le_bytes());
     hash.write(&time.timestamp_subsec_nanos().to_le_bytes());
     hash.write(&(value.len() as u64).to_le_bytes());

@@ -63,7 +63,7 @@ impl Reasons {
         {
             self.read(name);
         }
-        (self.found.get(&key).cloned()).unwrap_or_else(Outcome::fallback)
+        self.found.get(&key).cloned().unwrap_or(Outcome::fallback())
     }
 
     /// Leaves a fallback's reason as a primary sink's server does, for a test of such a tool.

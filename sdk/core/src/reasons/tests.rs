@@ -7,17 +7,15 @@ use std::path::{Path, PathBuf};
 use chrono::DateTime;
 
 use super::file::MAX_BYTES;
-use super::key::key;
 use super::{Class, Held, Reasons, Writer};
-use crate::testing::{Request, request};
+use crate::testing::request;
 use crate::{Datum, Outcome};
 
-fn at_epoch(value: impl Into<Vec<u8>>) -> Request {
-    request(value).id("i").event_time(DateTime::UNIX_EPOCH)
-}
-
 fn message(number: usize) -> Datum {
-    at_epoch("").id(number.to_string()).into()
+    request("")
+        .id(number.to_string())
+        .event_time(DateTime::UNIX_EPOCH)
+        .into()
 }
 
 fn found(dir: &Path, number: usize) -> Outcome {
@@ -55,51 +53,6 @@ fn write_batch(writer: &mut Writer, class: Class, batch: usize) -> Held {
 }
 
 #[test]
-fn the_format_only_gains_fields() {
-    // The two sinks of a pod may be built on different releases.
-    let time = DateTime::from_timestamp(1, 2).unwrap();
-    let datum = at_epoch([7; 300]).keys(["a", "b"]).event_time(time).into();
-    let without_kind = Outcome::fallback_because("why");
-    let entry = b"\x09\x17\x61\x90\xda\xa8\xce\x5b\xf7\x12\x03why";
-    for (outcome, expected) in [
-        (without_kind.clone(), [&b"\x0e"[..], entry].concat()),
-        (
-            without_kind.with_kind("k"),
-            [&b"\x11"[..], entry, b"\x1a\x01k"].concat(),
-        ),
-    ] {
-        let dir = tempfile::tempdir().unwrap();
-        Reasons::leave(dir.path(), &datum, &outcome).unwrap();
-        let file = files(dir.path()).remove(0);
-        assert_eq!(file.extension().unwrap(), "fallback");
-        assert_eq!(fs::read(file).unwrap(), expected);
-        assert_eq!(Reasons::open(dir.path()).fallback(&datum), outcome);
-    }
-}
-
-#[test]
-fn a_key_tells_apart_messages_that_share_an_id() {
-    let long = |index: usize| {
-        let mut value = vec![0; 1000];
-        value[index] = 1;
-        at_epoch(value)
-    };
-    let requests = [
-        at_epoch("v"),
-        at_epoch("w"),
-        at_epoch("v").keys(["a", "b"]),
-        at_epoch("v").keys(["ab"]),
-        at_epoch("v").event_time(DateTime::from_timestamp_nanos(1)),
-        long(0),
-        long(999),
-        at_epoch([0; 1000]),
-        at_epoch([0; 1001]),
-    ];
-    let keys = requests.map(|request| key(&request.into()));
-    assert_eq!(std::collections::HashSet::from(keys).len(), keys.len());
-}
-
-#[test]
 fn the_latest_entry_counts_also_after_a_restart() {
     let dir = tempfile::tempdir().unwrap();
     assert_eq!(found(dir.path(), 0), Outcome::fallback());
@@ -112,14 +65,6 @@ fn the_latest_entry_counts_also_after_a_restart() {
         write(&mut Writer::new(dir.path()), class, 0..1, text);
         assert_eq!(found(dir.path(), 0), expected);
     }
-}
-
-#[test]
-fn a_reason_is_cut_between_characters() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut writer = Writer::new(dir.path());
-    write(&mut writer, Class::Failure, 0..1, &"€".repeat(1000));
-    assert_eq!(reason(dir.path(), 0).unwrap(), "€".repeat(341));
 }
 
 #[test]

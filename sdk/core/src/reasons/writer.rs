@@ -131,17 +131,24 @@ impl Writer {
         let mut total = needed + of_class().map(|file| file.size).sum::<usize>();
         let mut released = of_class().filter(|file| !file.is_held()).count();
         let mut dropped = 0;
-        for is_held in [false, true] {
-            self.remove_if(|file| {
-                let is_over = total > MAX_BYTES || (!is_held && released > MAX_RELEASED);
-                let goes = is_over && file.name.class == class && file.is_held() == is_held;
-                if goes {
-                    (total, released) = (total - file.size, released.saturating_sub(1));
-                    dropped += if is_held { file.reasons } else { 0 };
-                }
-                goes
-            });
-        }
+        self.remove_if(|file| {
+            let is_over = total > MAX_BYTES || released > MAX_RELEASED;
+            let goes = is_over && file.name.class == class && !file.is_held();
+            if goes {
+                total -= file.size;
+                released = released.saturating_sub(1);
+            }
+            goes
+        });
+        // Only files that are held are left to take.
+        self.remove_if(|file| {
+            let goes = total > MAX_BYTES && file.name.class == class;
+            if goes {
+                total -= file.size;
+                dropped += file.reasons;
+            }
+            goes
+        });
         dropped
     }
 

@@ -25,11 +25,14 @@ async fn accept(listener: &UnixListener) -> UnixStream {
     loop {
         match listener.accept().await {
             Ok((connection, _)) => return connection,
-            Err(error) if !std::mem::replace(&mut has_warned, true) => warn_throttled!(
-                "cannot accept a connection, and will keep trying: {error}; look for files or \
-                 connections that are never closed, or raise `ulimit -n`"
-            ),
-            Err(_) => {}
+            Err(_) if has_warned => {}
+            Err(error) => {
+                has_warned = true;
+                warn_throttled!(
+                    "cannot accept a connection, and will keep trying: {error}; look for files or \
+                     connections that are never closed, or raise `ulimit -n`"
+                );
+            }
         }
         tokio::time::sleep(BACKOFF).await;
     }

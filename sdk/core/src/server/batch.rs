@@ -22,7 +22,8 @@ pub(super) async fn answer(
     reasons: &mut StreamReasons,
     mut batch: Vec<Datum>,
 ) -> Result<Bytes, Status> {
-    let (settings, start) = (&shared.settings, Instant::now());
+    let settings = &shared.settings;
+    let start = Instant::now();
     let mut spans = MessageSpans::default();
     spans.start(&batch);
     StreamReasons::attach(settings, &mut batch);
@@ -65,7 +66,8 @@ fn correct(settings: &Settings, batch: &[Datum], outcomes: &mut [Outcome]) {
 /// Gives requests that share an id their merged outcome, since the engine cannot tell their results
 /// apart.
 fn merge_repeats(batch: &[Datum], outcomes: &mut [Outcome]) {
-    let (mut firsts, mut repeats) = (HashMap::with_capacity(batch.len()), Vec::new());
+    let mut firsts = HashMap::with_capacity(batch.len());
+    let mut repeats = Vec::new();
     for (index, datum) in batch.iter().enumerate() {
         let first = *firsts.entry(datum.id_bytes()).or_insert(index);
         if first != index {

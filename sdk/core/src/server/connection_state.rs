@@ -44,7 +44,7 @@ impl Drop for ConnectionState {
 impl Drop for DropGuard {
     fn drop(&mut self) {
         if let Some(connection) = self.0.upgrade() {
-            (connection.awaited).get_or_init(|| connection.abandoned.subscribe());
+            let _ = connection.awaited.set(connection.abandoned.subscribe());
             connection.context.lose();
         }
     }

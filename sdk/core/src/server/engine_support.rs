@@ -38,14 +38,17 @@ pub(super) fn refuse_old_engine(settings: &Settings, batch: &[Datum]) -> Option<
 
 /// Turns a nack into a failure, unless it is allowed and not known to lose the message.
 pub(super) fn check_nack(settings: &Settings, datum: &Datum, outcome: &mut Outcome) {
-    let is_from_kafka =
-        || (datum.headers()).any(|(name, _)| name.eq_ignore_ascii_case(KAFKA_HEADER));
     let text = match outcome.0 {
         Kind::Nack(_) if datum.retry_count().is_none() => NACK_TO_OLD_ENGINE,
-        Kind::Nack(_) if settings.is_mono_vertex && is_from_kafka() => NACK_TO_KAFKA,
+        Kind::Nack(_) if settings.is_mono_vertex && is_from_kafka(datum) => NACK_TO_KAFKA,
         Kind::Nack(_) if !settings.allows_nack => NACK_NOT_ALLOWED,
         _ => return,
     };
     warn_throttled!("{text}");
     *outcome = Outcome::failure(text);
+}
+
+fn is_from_kafka(datum: &Datum) -> bool {
+    let mut headers = datum.headers();
+    headers.any(|(name, _)| name.eq_ignore_ascii_case(KAFKA_HEADER))
 }

@@ -22,7 +22,8 @@ pub(super) fn decode(
     datums: &mut Vec<Datum>,
 ) -> Result<Flags, DecodeError> {
     let mut flags = Flags::default();
-    let (mut request, mut earlier) = (None, Vec::new());
+    let mut request = None;
+    let mut earlier = Vec::new();
     while let Some((number, field)) = next(&mut frame)? {
         match number {
             // Protobuf merges the occurrences of a message, as concatenation does if each is whole.

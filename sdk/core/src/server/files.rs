@@ -26,11 +26,9 @@ pub(super) struct Files {
 
 pub(super) async fn create(settings: &Settings) -> Result<(UnixListener, Files), ServerError> {
     let info = server_info(settings)?;
-    let (socket, info_file) = (&settings.socket_file, &settings.server_info_file);
-    for dir in [socket, info_file]
-        .into_iter()
-        .filter_map(|file| file.parent())
-    {
+    let socket = &settings.socket_file;
+    let info_file = &settings.server_info_file;
+    for dir in [socket.parent(), info_file.parent()].into_iter().flatten() {
         fs::create_dir_all(dir).map_err(cannot("create the directory", dir))?;
     }
     remove_if_stale(socket).await?;
@@ -69,8 +67,8 @@ fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
         ServerError::Version { version }
     })?;
     let metadata = [
-        ("sdk", "udsink"),
-        ("sdk_version", env!("CARGO_PKG_VERSION")),
+        ("sdk".into(), "udsink".into()),
+        ("sdk_version".into(), env!("CARGO_PKG_VERSION").into()),
     ];
     Ok(ServerInfo {
         protocol: "uds".into(),
@@ -78,11 +76,7 @@ fn server_info(settings: &Settings) -> Result<ServerInfo, ServerError> {
         version: OFFICIAL_VERSION.into(),
         // To the engine, `-z` means this release or later, and none of its release candidates.
         minimum_numaflow_version: format!("{major}.{minor}.{patch}-z"),
-        metadata: Some(
-            metadata
-                .map(|(key, value)| (key.into(), value.into()))
-                .into(),
-        ),
+        metadata: Some(metadata.into()),
     })
 }
 
@@ -91,22 +85,20 @@ async fn remove_if_stale(socket: &Path) -> Result<(), ServerError> {
     let Ok(found) = fs::symlink_metadata(socket) else {
         return Ok(());
     };
+    let path = socket.to_owned();
     if !found.file_type().is_socket() {
-        return Err(ServerError::NotASocket {
-            path: socket.into(),
-        });
+        return Err(ServerError::NotASocket { path });
     }
-    match UnixStream::connect(socket).await {
-        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+    let Err(error) = UnixStream::connect(socket).await else {
+        return Err(ServerError::InUse { path });
+    };
+    match error.kind() {
+        io::ErrorKind::ConnectionRefused => {
             fs::remove_file(socket).map_err(cannot("remove the stale socket", socket))
         }
-        Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(cannot(
-            "tell whether a process is serving on",
-            socket,
-        )(error)),
-        _ => Err(ServerError::InUse {
-            path: socket.into(),
-        }),
+        // Its queue of connections is full.
+        io::ErrorKind::WouldBlock => Err(ServerError::InUse { path }),
+        _ => Err(error).map_err(cannot("tell whether a process is serving on", socket)),
     }
 }
 

@@ -4,7 +4,6 @@ use std::backtrace::Backtrace;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::panic::PanicHookInfo;
 use std::sync::Once;
 use std::time::Instant;
 
@@ -24,7 +23,7 @@ pub(super) fn install() {
     ONCE.call_once(|| {
         let previous = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |info| {
-            let location = location(info);
+            let location = info.location().map(ToString::to_string).unwrap_or_default();
             let admitted = admit(&location);
             let backtrace = admitted.map(|_| Backtrace::force_capture());
             let _ = BACKTRACE.try_with(|slot| slot.set(backtrace));
@@ -46,10 +45,6 @@ pub(super) fn install() {
 /// The backtrace of this thread's latest panic.
 pub(super) fn take_backtrace() -> Option<Backtrace> {
     BACKTRACE.take()
-}
-
-fn location(info: &PanicHookInfo<'_>) -> String {
-    info.location().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Each line of code has its own limit. So it holds whoever catches the panic, be it an adapter or

@@ -6,7 +6,7 @@ use tonic::{Status, body::Body};
 
 use super::envelope::{self, Flags, PREFIX};
 use super::settings::Limits;
-use super::status::gone;
+use super::status::{gone, invalid};
 use crate::Datum;
 
 /// The largest message that a reader keeps after its batch, in bytes.
@@ -47,18 +47,14 @@ impl Reader {
     pub(super) async fn handshake(&mut self) -> Result<bool, Status> {
         let mut datums = Vec::new();
         loop {
-            match self.frame(&mut datums)? {
-                Some(Flags {
-                    sot: true,
-                    eot: false,
-                }) if datums.is_empty() => return Ok(true),
-                Some(_) => {
-                    return Err(Status::invalid_argument(
-                        "the first frame must be a handshake",
-                    ));
+            if let Some(flags) = self.frame(&mut datums)? {
+                if flags.sot && !flags.eot && datums.is_empty() {
+                    return Ok(true);
                 }
-                None if self.fill().await? => {}
-                None => return Ok(false),
+                return Err(invalid("the first frame must be a handshake"));
+            }
+            if !self.fill().await? {
+                return Ok(false);
             }
         }
     }
@@ -70,7 +66,8 @@ impl Reader {
 
     /// Reads up to the frame that ends the batch.
     pub(super) async fn batch(&mut self) -> Result<Vec<Datum>, Status> {
-        let (mut datums, mut bytes) = (Vec::with_capacity(self.usual_len), 0);
+        let mut datums = Vec::with_capacity(self.usual_len);
+        let mut bytes = 0;
         while !self.read_piece(&mut datums, &mut bytes)? {
             if !self.fill().await? {
                 return Err(Status::aborted("the stream ended inside a batch"));
@@ -87,18 +84,15 @@ impl Reader {
     fn read_piece(&mut self, datums: &mut Vec<Datum>, bytes: &mut usize) -> Result<bool, Status> {
         let mut seen = datums.len();
         while let Some(flags) = self.frame(datums)? {
-            match datums.get(seen) {
-                _ if flags.sot => return Err(Status::invalid_argument("a second handshake")),
-                Some(datum) => {
-                    (seen, *bytes) = (seen + 1, bytes.saturating_add(datum.encoded().len()));
-                    self.check_limits(seen, *bytes)?;
-                }
-                None if flags.eot => {}
-                None => {
-                    return Err(Status::invalid_argument(
-                        "a frame has neither a request nor EOT",
-                    ));
-                }
+            if flags.sot {
+                return Err(invalid("a second handshake"));
+            }
+            if let Some(datum) = datums.get(seen) {
+                seen += 1;
+                *bytes = bytes.saturating_add(datum.encoded().len());
+                self.check_limits(seen, *bytes)?;
+            } else if !flags.eot {
+                return Err(invalid("a frame has neither a request nor EOT"));
             }
             if flags.eot {
                 return Ok(true);
@@ -134,10 +128,10 @@ impl Reader {
                 return Ok(true);
             }
         }
-        match self.partial.is_empty() {
-            true => Ok(false),
-            false => Err(Status::invalid_argument("the stream ended inside a frame")),
+        if !self.partial.is_empty() {
+            return Err(invalid("the stream ended inside a frame"));
         }
+        Ok(false)
     }
 
     /// Reads a frame, and adds its request to `datums`. It is `None` once the piece is used up.
@@ -155,7 +149,7 @@ impl Reader {
         } else {
             return Ok(None);
         };
-        let undecodable = |error| Status::invalid_argument(format!("a frame is {error}"));
+        let undecodable = |error| invalid(format!("a frame is {error}"));
         flags.map(Some).map_err(undecodable)
     }
 
@@ -185,10 +179,8 @@ impl Reader {
         let Some(&[compressed, a, b, c, d]) = bytes.first_chunk() else {
             return Ok(None);
         };
-        let (len, limit) = (
-            u32::from_be_bytes([a, b, c, d]) as usize,
-            self.limits.message_size,
-        );
+        let len = u32::from_be_bytes([a, b, c, d]) as usize;
+        let limit = self.limits.message_size;
         if compressed != 0 {
             return Err(Status::unimplemented("compressed frames are not supported"));
         }

@@ -42,8 +42,10 @@ impl StreamReasons {
         batch: &[Datum],
         refused: &[(usize, Outcome)],
     ) {
-        let is_retry = (self.first_failed.take().zip(batch.first()))
-            .is_some_and(|(id, first)| first.id() == id && first.retry_count() != Some(0));
+        let is_retry = match (self.first_failed.take(), batch.first()) {
+            (Some(id), Some(first)) => first.id() == id && first.retry_count() != Some(0),
+            _ => false,
+        };
         // Every message in that file is in this batch too.
         let outdated = self.failures.take().filter(|_| is_retry);
         if !is_retry {
@@ -52,14 +54,16 @@ impl StreamReasons {
         if shared.settings.role != Role::Primary || refused.is_empty() {
             return;
         }
-        let (failures, fallbacks): (Vec<_>, Vec<_>) = (refused.iter())
+        let (failures, fallbacks): (Vec<_>, Vec<_>) = refused
+            .iter()
             .map(|(index, outcome)| (&batch[*index], outcome))
             .partition(|(_, outcome)| outcome.is_failure());
         self.first_failed = failures.first().map(|(datum, _)| datum.id().to_owned());
         if let Some(file) = outdated {
             shared.reason_files.lock().remove(file);
         }
-        (self.fallbacks).extend(write(shared, Class::Fallback, &fallbacks));
+        let written = write(shared, Class::Fallback, &fallbacks);
+        self.fallbacks.extend(written);
         self.failures = write(shared, Class::Failure, &failures);
     }
 }

@@ -6,7 +6,7 @@ use udsink_proto::sink::v1::{self, SinkResponse, Status, sink_response};
 use udsink_proto::{MAX_FRAME_SIZE, metadata, nack_options};
 
 use super::envelope::PREFIX;
-use crate::outcome::Kind;
+use crate::outcome::{Kind, wire_groups};
 use crate::telemetry::{self, warn_throttled};
 use crate::{Message, Outcome};
 
@@ -62,7 +62,9 @@ pub(super) fn encode(
         if len > limit {
             let reason = format!("a result of {len} bytes is over the limit of {limit} bytes");
             warn_throttled!("{reason}");
-            result = wire(id, refusal.insert(Outcome::failure(reason)).clone());
+            let failure = Outcome::failure(reason);
+            refusal = Some(failure.clone());
+            result = wire(id, failure);
         }
         refused.extend(refusal.map(|outcome| (index, outcome)));
         put(&result, frames.result(result.encoded_len(), limit));
@@ -95,10 +97,8 @@ impl Frames {
     /// Where to write a result of `len` bytes: in the open frame, if it has room.
     #[inline(always)]
     fn result(&mut self, len: usize, limit: usize) -> &mut Vec<u8> {
-        if self
-            .open
-            .is_none_or(|start| self.bytes.len() - start + field_len(len) > limit)
-        {
+        let has_room = |start| self.bytes.len() - start + field_len(len) <= limit;
+        if !self.open.is_some_and(has_room) {
             self.start();
         }
         put_key(len, &mut self.bytes);
@@ -185,14 +185,11 @@ fn wire(id: &[u8], outcome: Outcome) -> sink_response::Result {
 }
 
 fn wire_message(message: Message) -> sink_response::result::Message {
-    let group = |(name, crate::outcome::KeyValueGroup { key_value })| {
-        (name, metadata::KeyValueGroup { key_value })
-    };
     sink_response::result::Message {
         value: message.value,
         keys: message.keys.unwrap_or_default(),
         metadata: message.user_metadata.map(|groups| metadata::Metadata {
-            user_metadata: groups.into_iter().map(group).collect(),
+            user_metadata: wire_groups(groups),
             ..metadata::Metadata::default()
         }),
     }

@@ -65,8 +65,11 @@ pub(super) async fn serve(
         _ = interrupt.recv() => {}
         () = shared.stopping.cancelled() => {}
         ended = &mut transport => {
-            let error = ended.map_or_else(|e| Some(e.into()), |result| result.err().map(Into::into));
-            served = Err(ServerError::Serve(error.unwrap_or("the listener closed".into())));
+            served = Err(ServerError::Serve(match ended {
+                Ok(Ok(())) => "the listener closed".into(),
+                Ok(Err(error)) => error.into(),
+                Err(aborted) => aborted.into(),
+            }));
         }
     }
     tracing::info!("stopping");
@@ -75,7 +78,8 @@ pub(super) async fn serve(
     drop(files);
     closing.cancel();
 
-    let (deadline, since) = (shared.settings.stop_deadline, Instant::now());
+    let deadline = shared.settings.stop_deadline;
+    let since = Instant::now();
     shared.streams.close();
     let drained = timeout(deadline, shared.streams.wait()).await;
     shared.cut_off.cancel();
@@ -105,7 +109,8 @@ async fn close_sink(shared: &Arc<Shared>, since: Instant) -> Result<(), ServerEr
         tracing::warn!("`close_sink` is not called, because a handler is blocking its thread");
         return Ok(());
     }
-    let (deadline, shared) = (shared.settings.stop_deadline, shared.clone());
+    let deadline = shared.settings.stop_deadline;
+    let shared = shared.clone();
     // On a task of its own, so that the deadline holds even if it blocks its thread.
     let hook = panic::catch(async move { shared.sinker.close_sink().await });
     let failures = StopFailures::default();

@@ -1,4 +1,4 @@
-//! How a stream ends through no fault of its own.
+//! The statuses that end a stream.
 
 use tonic::Status;
 
@@ -8,4 +8,8 @@ pub(super) fn stopping() -> Status {
 
 pub(super) fn gone() -> Status {
     Status::cancelled("the engine went away")
+}
+
+pub(super) fn invalid(problem: impl Into<String>) -> Status {
+    Status::invalid_argument(problem)
 }

@@ -30,10 +30,12 @@ pub(super) async fn run(
     }
     reply(results::handshake()).await?;
 
-    let (mut reasons, mut is_first) = (StreamReasons::default(), true);
+    let mut reasons = StreamReasons::default();
+    let mut is_first = true;
     while unless(stop.as_mut(), reader.wait_for_batch()).await?? {
         let datums = reader.batch().await?;
-        if std::mem::take(&mut is_first) {
+        if is_first {
+            is_first = false;
             // This may be the redelivery of a batch whose handler is still running. The limit is for
             // a handler that blocks its thread, and so cannot be dropped.
             let abandoned = timeout(shared.settings.stop_deadline, shared.abandoned.closed());

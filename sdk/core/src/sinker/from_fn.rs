@@ -65,7 +65,8 @@ impl<F> FnSink<F> {
     /// use udsink::{BoxSinker, Datums, Sinker};
     ///
     /// fn logged(inner: BoxSinker) -> impl Sinker {
-    ///     let (inner, closing) = { let inner = Arc::new(inner); (inner.clone(), inner) };
+    ///     let inner = Arc::new(inner);
+    ///     let closing = inner.clone();
     ///     udsink::from_fn(async move |datums: Datums| {
     ///         let outcomes = inner.sink_datums(datums).await;
     ///         println!("{} outcomes", outcomes.len());
@@ -95,7 +96,8 @@ where
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let (len, context) = (datums.len(), datums.context().clone());
+        let len = datums.len();
+        let context = datums.context().clone();
         let handled = self.handler.clone()(datums);
         handled.await.unwrap_or_else(|error| {
             let text = failure_text(&error);

@@ -120,9 +120,10 @@ pub(crate) type DynSinker<'a> = dyn Sinker + Send + Sync + 'a;
 /// use udsink::{BoxSinker, Outcome, convert};
 ///
 /// fn sink(is_dry_run: bool) -> BoxSinker {
-///     match is_dry_run {
-///         true => Box::new(udsink::each(convert::utf8, async |_| Ok(()))),
-///         false => Box::new(udsink::batch(convert::i64, async |_| Ok(Outcome::fallback()))),
+///     if is_dry_run {
+///         Box::new(udsink::each(convert::utf8, async |_| Ok(())))
+///     } else {
+///         Box::new(udsink::batch(convert::i64, async |_| Ok(Outcome::fallback())))
 ///     }
 /// }
 /// ```

@@ -44,7 +44,8 @@ pub async fn via_datums<S>(sinker: &S, mut input: mpsc::Receiver<SinkRequest>) -
 where
     S: Sinker + Sync + ?Sized,
 {
-    let (mut ids, mut datums) = (Vec::new(), Vec::new());
+    let mut ids = Vec::new();
+    let mut datums = Vec::new();
     while let Some(request) = input.recv().await {
         ids.push(request.id.clone());
         datums.push(Datum::from(request));
@@ -61,7 +62,9 @@ where
     }
     let batch = Arc::new(datums);
     let outcomes = DEPTH.scope(depth + 1, call(sinker, &context, &batch)).await;
-    (outcomes.into_iter().zip(ids))
+    outcomes
+        .into_iter()
+        .zip(ids)
         .map(|(outcome, id)| outcome.into_response(id))
         .collect()
 }

@@ -34,19 +34,23 @@ fn align(batch: &[Datum], responses: Vec<Response>, context: &Context) -> Outcom
     for id in ids() {
         by_id.entry(id).or_default().requests += 1;
     }
-    let (mut unknown, mut repeated, mut missing) = (0, 0, 0);
+    let mut unknown = 0;
+    let mut repeated = 0;
     for mut response in responses {
         let Some(answers) = by_id.get_mut(std::mem::take(&mut response.id).as_bytes()) else {
             unknown += 1;
             continue;
         };
         answers.responses += 1;
-        repeated += usize::from(answers.responses > answers.requests);
+        if answers.responses > answers.requests {
+            repeated += 1;
+        }
         answers.outcome.merge(response.into());
     }
     let forgotten = Outcome::failure(
         "the handler gave no response for this id: it forgot it, or returned before reading it",
     );
+    let mut missing = 0;
     let outcome = |id| match by_id.get_mut(id) {
         Some(answers) if answers.responses >= answers.requests => match answers.requests {
             1 => std::mem::take(&mut answers.outcome),

@@ -237,10 +237,8 @@ mod tests {
     #[test]
     fn each_code_is_reported_once_a_minute_and_cut() {
         let root = tempfile::tempdir().unwrap();
-        let (mut reporter, start) = (
-            Reporter::start(root.path().into(), "udsink"),
-            Instant::now(),
-        );
+        let mut reporter = Reporter::start(root.path().into(), "udsink");
+        let start = Instant::now();
         (0..1000).for_each(|_| reporter.report(start, "Down", "first", ""));
         reporter.report(start + PAUSE / 2, "Down", "too soon", "");
         reporter.report(start + PAUSE / 2, "Full", "another", "");

@@ -52,7 +52,8 @@ impl Throttle {
         let mut suppressed = 0;
         if period.start.is_none_or(|start| now - start >= Self::PERIOD) {
             suppressed = period.lines.saturating_sub(Self::LINES);
-            (period.start, period.lines) = (Some(now), 0);
+            period.start = Some(now);
+            period.lines = 0;
         }
         period.lines += 1;
         (period.lines <= Self::LINES).then_some(suppressed)
@@ -65,7 +66,8 @@ mod tests {
 
     #[test]
     fn a_flood_is_cut_and_then_counted() {
-        let (throttle, start) = (Throttle::new(), Instant::now());
+        let throttle = Throttle::new();
+        let start = Instant::now();
         let admitted = (0..1000).filter_map(|_| throttle.admit(start));
         assert_eq!(admitted.collect::<Vec<_>>(), [0; 10]);
         assert_eq!(throttle.admit(start + Throttle::PERIOD), Some(990));

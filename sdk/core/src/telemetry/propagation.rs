@@ -40,6 +40,8 @@ pub fn trace_headers(datum: &Datum) -> HeaderMap {
 fn value(text: &str) -> Option<HeaderValue> {
     /// The length up to which W3C asks that `tracestate` be passed on.
     const LEN: usize = 512;
-    let is_fit = (1..=LEN).contains(&text.len()) && text.is_ascii();
-    is_fit.then(|| HeaderValue::from_str(text).ok())?
+    if text.is_empty() || text.len() > LEN || !text.is_ascii() {
+        return None;
+    }
+    HeaderValue::from_str(text).ok()
 }

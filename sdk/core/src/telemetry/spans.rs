@@ -41,8 +41,8 @@ pub(super) fn enable(tracer: SdkTracer) {
 pub(super) fn trace_parent(datum: &Datum) -> Option<String> {
     TRACER.get()?;
     let key = key(datum)?;
-    let (trace, span) = (open_spans().get(&key)).map(|span| (span.trace_id(), span.span_id()))?;
-    Some(format!("00-{trace}-{span}-01"))
+    let span = open_spans().get(&key)?.clone();
+    Some(format!("00-{}-{}-01", span.trace_id(), span.span_id()))
 }
 
 /// The spans of one batch's messages.
@@ -96,7 +96,8 @@ impl MessageSpan {
             ResponseType::Nack => ("nack", false),
         };
         self.is_answered = true;
-        (self.span).set_attribute(KeyValue::new("udsink.status", status));
+        let attribute = KeyValue::new("udsink.status", status);
+        self.span.set_attribute(attribute);
         if !is_stored {
             // The text of a fallback's or a nack's reason may quote the payload.
             let reason = outcome.error().or(outcome.reason_kind());
@@ -109,22 +110,23 @@ impl MessageSpan {
 fn start(tracer: &SdkTracer, datum: &Datum) -> Option<MessageSpan> {
     let key = key(datum)?;
     let state = datum.trace_state().filter(|state| state.len() <= TEXT_LEN);
-    let headers = [
-        ("traceparent", &*key.0),
-        ("tracestate", state.unwrap_or("")),
-    ];
-    let headers = HashMap::from(headers.map(|(name, value)| (name.into(), value.into())));
+    let headers = HashMap::from([
+        ("traceparent".into(), key.0.clone()),
+        ("tracestate".into(), state.unwrap_or_default().into()),
+    ]);
     let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &headers);
     if !parent.span().span_context().is_sampled() {
         return None;
     }
-    let id = KeyValue::new(
-        "messaging.message.id",
-        truncate(&key.1, TEXT_LEN).to_owned(),
-    );
-    let retries = |count| KeyValue::new("udsink.retry_count", i64::from(count));
-    let span = (tracer.span_builder("message").with_kind(SpanKind::Consumer))
-        .with_attributes([id].into_iter().chain(datum.retry_count().map(retries)))
+    let id = truncate(&key.1, TEXT_LEN).to_owned();
+    let mut attributes = vec![KeyValue::new("messaging.message.id", id)];
+    if let Some(count) = datum.retry_count() {
+        attributes.push(KeyValue::new("udsink.retry_count", i64::from(count)));
+    }
+    let span = tracer
+        .span_builder("message")
+        .with_kind(SpanKind::Consumer)
+        .with_attributes(attributes)
         .start_with_context(tracer, &parent);
     // `OTEL_TRACES_SAMPLER` may want fewer than the engine.
     if !span.is_recording() {
@@ -153,7 +155,7 @@ impl Drop for MessageSpan {
 }
 
 fn key(datum: &Datum) -> Option<Key> {
-    let parent = datum.is_sampled().then(|| datum.trace_parent())??;
+    let parent = datum.trace_parent().filter(|_| datum.is_sampled())?;
     Some((parent.to_owned(), datum.id().to_owned()))
 }
 
@@ -181,19 +183,23 @@ pub(super) fn filter() -> impl Filter<Registry> + Send + Sync {
     let is_enabled = |metadata: &Metadata<'_>, context: &layer::Context<'_, Registry>| {
         let is_batch =
             metadata.name() == "batch" && metadata.target().starts_with("udsink_core::server");
-        let is_within_sampled = || {
-            let mut scope = context
-                .lookup_current()
-                .into_iter()
-                .flat_map(|span| span.scope());
-            scope.any(|span| span.extensions().get::<Sampled>().is_some())
-        };
-        is_candidate(metadata) && (is_batch || is_within_sampled())
+        is_candidate(metadata) && (is_batch || is_within_sampled_batch(context))
     };
     DynFilterFn::new(is_enabled)
         .with_max_level_hint(Level::INFO)
-        .with_callsite_filter(|metadata| match is_candidate(metadata) {
-            true => Interest::sometimes(),
-            false => Interest::never(),
+        .with_callsite_filter(|metadata| {
+            if is_candidate(metadata) {
+                Interest::sometimes()
+            } else {
+                Interest::never()
+            }
         })
+}
+
+fn is_within_sampled_batch(context: &layer::Context<'_, Registry>) -> bool {
+    let Some(current) = context.lookup_current() else {
+        return false;
+    };
+    let mut scope = current.scope();
+    scope.any(|span| span.extensions().get::<Sampled>().is_some())
 }

@@ -1,17 +1,15 @@
-use std::{fmt, iter, pin::pin, time::Duration};
+use std::{fmt, pin::pin, time::Duration};
 
 use futures_util::{FutureExt, Stream, StreamExt, future, stream};
 use tokio::time::{error::Elapsed, timeout};
 use udsink_proto::Role;
 
 use super::delivery::{Delivery, Fate, OnFailure};
-use super::forward;
+use super::forward::forward;
 use super::request::Request;
 use super::send::exchange;
-use crate::outcome::Kind;
-use crate::reasons::Class;
 use crate::sinker::DynSinker;
-use crate::{Context, Datum, Sinker};
+use crate::{Context, Datum, Outcome, ResponseType, Sinker};
 
 /// A model of Numaflow's engine that batches, retries and routes messages, in process.
 ///
@@ -32,8 +30,7 @@ use crate::{Context, Datum, Sinker};
 ///
 /// As in Numaflow, a batch goes to the primary sink, and its failed messages are retried. Only then
 /// do messages go on to the fallback sink, and after that to the on-success sink. The fallback sink
-/// gets each message's
-/// [reason](Datum::fallback_reason):
+/// gets each message's [reason](Datum::fallback_reason):
 ///
 /// ```
 /// use udsink::testing::{Engine, Fate, OnFailure};
@@ -146,17 +143,17 @@ impl<'a> Engine<'a> {
         &self,
         requests: impl Stream<Item = impl Into<Request>>,
     ) -> Vec<Delivery> {
-        let first_try = |datum: Datum| match datum.retry_count() {
-            Some(0) => datum,
-            _ => Request::from(datum).retry_count(0).into(),
-        };
-        let datums = requests.map(|request| first_try(request.into().into()));
+        let datums = requests.map(|request| with_retry_count(request.into().into(), 0));
         let mut datums = pin!(datums.fuse());
         let mut deliveries = Vec::new();
         while let Some(first) = datums.next().await {
-            let ready = iter::from_fn(|| datums.next().now_or_never().flatten());
-            let batch = iter::once(first).chain(ready).take(self.batch_size);
-            let batch = self.deliver(batch.collect()).await;
+            let mut batch = vec![first];
+            while batch.len() < self.batch_size
+                && let Some(Some(ready)) = datums.next().now_or_never()
+            {
+                batch.push(ready);
+            }
+            let batch = self.deliver(batch).await;
             let has_stopped = has_failed(&batch);
             deliveries.extend(batch);
             if has_stopped {
@@ -215,9 +212,12 @@ impl<'a> Engine<'a> {
             if has_failed(&deliveries) {
                 break;
             }
-            let due = routed.extract_if(.., |index| deliveries[*index].fate == fate);
-            let due = due.filter_map(|index| Some((index, deliveries[index].forwarded.clone()?)));
-            let due = due.collect();
+            let mut due = Vec::new();
+            for index in routed.extract_if(.., |index| deliveries[*index].fate == fate) {
+                if let Some(forwarded) = &deliveries[index].forwarded {
+                    due.push((index, forwarded.clone()));
+                }
+            }
             if let Some(sinker) = sinker {
                 self.write(&**sinker, role, due, &mut deliveries).await;
             }
@@ -225,7 +225,8 @@ impl<'a> Engine<'a> {
         if has_failed(&deliveries) {
             // The engine stopped before it came to these.
             for index in routed {
-                (deliveries[index].fate, deliveries[index].forwarded) = (Fate::Failed, None);
+                deliveries[index].fate = Fate::Failed;
+                deliveries[index].forwarded = None;
             }
         }
         deliveries
@@ -240,64 +241,49 @@ impl<'a> Engine<'a> {
         mut due: Vec<(usize, Datum)>,
         deliveries: &mut [Delivery],
     ) -> Vec<usize> {
-        let (context, mut routed) = (Context::default(), Vec::new());
+        let context = Context::default();
+        let mut routed = Vec::new();
         for retry_count in 0..=self.retries {
             if due.is_empty() {
                 break;
             }
+            let mut datums: Vec<_> = due.iter().map(|(_, datum)| datum.clone()).collect();
             if retry_count > 0 {
                 self.back_off().await;
+                let retry = |datum| with_retry_count(datum, retry_count);
+                datums = datums.into_iter().map(retry).collect();
             }
-            let datums = due.iter().map(|(_, datum)| match retry_count {
-                0 => datum.clone(),
-                _ => Request::from(datum.clone()).retry_count(retry_count).into(),
-            });
-            let datums = datums.collect();
-            let mut outcomes = exchange(sinker, role, &context, datums).await.into_iter();
-            due.retain(|(index, datum)| {
-                let (delivery, outcome) =
-                    (&mut deliveries[*index], outcomes.next().unwrap_or_default());
-                delivery.attempts += u32::from(role == Role::Primary);
-                let (fate, forwarded) = match outcome.0 {
-                    Kind::Success => return false,
-                    Kind::Failure(text) => {
-                        delivery.error = Some(text.to_string());
-                        return true;
+            let outcomes = exchange(sinker, role, &context, datums).await;
+            for ((index, datum), outcome) in std::mem::take(&mut due).into_iter().zip(outcomes) {
+                let delivery = &mut deliveries[index];
+                if role == Role::Primary {
+                    delivery.attempts += 1;
+                }
+                match outcome.response_type() {
+                    ResponseType::Success => continue,
+                    ResponseType::Failure => {
+                        delivery.error = outcome.error().map(str::to_owned);
+                        due.push((index, datum));
+                        continue;
                     }
-                    Kind::Nack(_) => {
+                    ResponseType::Nack => {
                         delivery.fate = Fate::Nack;
-                        return false;
+                        continue;
                     }
-                    Kind::Fallback(_) => (
-                        Fate::Fallback,
-                        forward::to_fallback(
-                            datum,
-                            Class::Fallback,
-                            outcome.reason(),
-                            outcome.reason_kind(),
-                        ),
-                    ),
-                    Kind::OnSuccess(new) => (
-                        Fate::OnSuccess,
-                        forward::to_on_success(datum, new.map(|new| *new)),
-                    ),
-                    Kind::Serve(reply) => (
-                        Fate::Serve,
-                        forward::to_serving_store(datum, reply.map(Vec::from)),
-                    ),
-                };
-                (delivery.fate, delivery.forwarded) = (fate, Some(forwarded));
-                routed.push(*index);
-                false
-            });
+                    ResponseType::FallBack => delivery.fate = Fate::Fallback,
+                    ResponseType::OnSuccess => delivery.fate = Fate::OnSuccess,
+                    ResponseType::Serve => delivery.fate = Fate::Serve,
+                }
+                delivery.forwarded = Some(forward(&datum, &outcome));
+                routed.push(index);
+            }
         }
         for (index, datum) in due {
             let delivery = &mut deliveries[index];
             delivery.fate = match self.on_failure {
                 OnFailure::Fallback if role == Role::Primary => {
-                    let error = delivery.error.as_deref();
-                    delivery.forwarded =
-                        Some(forward::to_fallback(&datum, Class::Failure, error, None));
+                    let failure = Outcome::failure(delivery.error.as_deref().unwrap_or_default());
+                    delivery.forwarded = Some(forward(&datum, &failure));
                     routed.push(index);
                     Fate::Fallback
                 }
@@ -315,6 +301,13 @@ impl<'a> Engine<'a> {
             interval => tokio::time::sleep(interval).await,
         }
     }
+}
+
+fn with_retry_count(datum: Datum, count: u32) -> Datum {
+    if datum.retry_count() == Some(count) {
+        return datum;
+    }
+    Request::from(datum).retry_count(count).into()
 }
 
 fn has_failed(batch: &[Delivery]) -> bool {

@@ -2,7 +2,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use chrono::{DateTime, Utc};
 
-use crate::datum::{Datum, Draft, SinkRequest};
+use crate::datum::{Datum, Draft, SinkRequest, timestamp};
+use crate::datum::{FALLBACK_KIND, FALLBACK_REASON, RETRY_COUNT};
 
 /// Makes a test message with this value. Like a message on the engine's first try, it has a unique
 /// id and a retry count of 0. Its event time is the current time.
@@ -16,7 +17,7 @@ use crate::datum::{Datum, Draft, SinkRequest};
 pub fn request(value: impl Into<Vec<u8>>) -> Request {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     let mut draft = Draft::default();
-    draft.set_value(value.into());
+    draft.fields.value = value.into();
     let id = format!("test-{}-0", NEXT.fetch_add(1, Ordering::Relaxed));
     Request(Form::Draft(draft.into()))
         .id(id)
@@ -50,60 +51,52 @@ impl Request {
 
     /// Sets the id.
     pub fn id(self, id: impl Into<String>) -> Self {
-        self.edit(|draft| draft.set_id(id.into()))
+        self.edit(|draft| draft.fields.id = id.into())
     }
 
     /// Sets the keys.
     pub fn keys(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.edit(|draft| draft.set_keys(keys.into_iter().map(Into::into).collect()))
+        self.edit(|draft| draft.fields.keys = keys.into_iter().map(Into::into).collect())
     }
 
     /// Adds a header.
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.edit(|draft| _ = draft.headers().insert(name.into(), value.into()))
+        self.edit(|draft| _ = draft.fields.headers.insert(name.into(), value.into()))
     }
 
     /// Sets the event time.
     pub fn event_time(self, time: impl Into<DateTime<Utc>>) -> Self {
-        self.edit(|draft| draft.set_event_time(Some(time.into())))
+        self.edit(|draft| draft.fields.event_time = Some(timestamp(time.into())))
     }
 
     /// Sets the watermark.
     pub fn watermark(self, time: impl Into<DateTime<Utc>>) -> Self {
-        self.edit(|draft| draft.set_watermark(Some(time.into())))
+        self.edit(|draft| draft.fields.watermark = Some(timestamp(time.into())))
     }
 
     /// Sets how often the engine has sent it before.
     pub fn retry_count(self, count: u32) -> Self {
-        self.edit(|draft| draft.set_retry_count(count))
+        self.edit(|draft| draft.set_system(RETRY_COUNT, count.to_string()))
     }
 
     /// Sets why it was diverted, as a fallback sink sees it in [`Datum::fallback_reason`].
     pub fn fallback_reason(self, reason: impl Into<String>) -> Self {
-        self.edit(|draft| draft.set_fallback_reason(reason.into()))
+        self.edit(|draft| draft.set_system(FALLBACK_REASON, reason.into()))
     }
 
     /// Sets the kind of that reason, as a fallback sink sees it in [`Datum::fallback_kind`].
     pub fn fallback_kind(self, kind: impl Into<String>) -> Self {
-        self.edit(|draft| draft.set_fallback_kind(kind.into()))
+        self.edit(|draft| draft.set_system(FALLBACK_KIND, kind.into()))
     }
 
     /// Adds a value to a group of the user metadata.
     pub fn user_metadata(self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
-        self.edit(|draft| {
-            _ = draft
-                .user_group(group.into())
-                .insert(key.into(), value.into())
-        })
+        self.edit(|draft| draft.set_user((group, key), value))
     }
 
     /// Adds a value to a group of the system metadata.
     pub fn system_metadata(self, group: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
-        self.edit(|draft| {
-            _ = draft
-                .system_group(group.into())
-                .insert(key.into(), value.into())
-        })
+        self.edit(|draft| draft.set_system((group, key), value))
     }
 }
 

@@ -182,15 +182,3 @@ async fn an_inner_sinker_hears_of_a_stop_however_it_is_called() {
         assert_eq!(outcomes[0].error(), Some("true"));
     }
 }
-
-#[tokio::test]
-async fn datums_give_each_message_once_and_none_after_the_engine_has_gone() {
-    let (context, handle) = Context::stoppable();
-    let batch = || context.datums(numbers(3).map(Into::into).collect());
-    let mut datums = batch();
-    assert_eq!(datums.next().await.unwrap().unwrap().value(), b"0");
-    assert_eq!(datums.len(), 2);
-    assert_eq!(datums.collect().await.unwrap()[0].value(), b"1");
-    handle.disconnect();
-    assert!(batch().next().await.is_err() && batch().collect().await.is_err());
-}

@@ -203,7 +203,7 @@ async fn closing_calls_each_hook_side_by_side_within_the_deadline() {
         let closed = closed.clone();
         let accept = async |datums: Datums| {
             let accept = |_: &Datum| Outcome::success();
-            Ok(datums.collect().await?.iter().map(accept).collect())
+            Ok(datums.iter().map(accept).collect())
         };
         udsink::from_fn(accept).on_close(async move || {
             tokio::time::sleep(Duration::from_secs(seconds)).await;

@@ -6,6 +6,7 @@ mod close;
 mod engines;
 mod peers;
 mod process;
+mod reason_files;
 mod reasons;
 mod results;
 mod size;

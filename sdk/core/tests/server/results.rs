@@ -152,7 +152,7 @@ async fn outcomes_for_one_id_are_merged_in_order() {
             b"bad" => Outcome::fallback(),
             _ => Outcome::success(),
         };
-        Ok(datums.collect().await?.iter().map(decide).collect())
+        Ok(datums.iter().map(decide).collect())
     }))
     .await;
     let mut stream = served.stream().await;
@@ -177,7 +177,7 @@ async fn an_outcomes_message_without_keys_keeps_the_originals() {
                 _ => Response::on_success(String::new(), new.build()).into(),
             }
         };
-        Ok(datums.collect().await?.iter().map(confirm).collect())
+        Ok(datums.iter().map(confirm).collect())
     }))
     .await;
     let mut stream = served.stream().await;

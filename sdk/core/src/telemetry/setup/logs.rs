@@ -17,12 +17,8 @@ pub(super) type BoxLayer = Box<dyn Layer<Registry> + Send + Sync>;
 pub(super) fn layer(identity: &Identity) -> Result<BoxLayer, InitError> {
     let filter = match var("RUST_LOG")? {
         None => EnvFilter::new("info"),
-        Some(var) => {
-            let directives: Vec<_> = var.value.split(',').map(str::trim).collect();
-            let filter = EnvFilter::builder().parse(directives.join(",")).ok();
-            (filter.filter(|_| !directives.into_iter().any(is_foreign_level)))
-                .ok_or_else(|| var.expected("a filter such as `info` or `warn,udsink=debug`"))?
-        }
+        Some(var) => parse_filter(&var.value)
+            .ok_or_else(|| var.expected("a filter such as `info` or `warn,udsink=debug`"))?,
     };
     // A report of a failed write would go to stderr too, and panic if that is closed.
     let lines = tracing_subscriber::fmt::layer()
@@ -36,21 +32,28 @@ pub(super) fn layer(identity: &Identity) -> Result<BoxLayer, InitError> {
             // In an object of their own, so that they clash with no field of the event.
             let end = format!(r#","numaflow":{fields}}}"#);
             let json = lines.json().flatten_event(true).with_span_list(false);
-            (json.map_event_format(|inner| Ending::new(inner, "}\n", end))).boxed()
+            let json = json.map_event_format(|inner| Ending::new(inner, "}\n", end));
+            json.boxed()
         }
         _ => {
             let field = |(name, value): &(&str, String)| format!(" {name}={value}");
             let end = identity.iter().map(field).collect();
-            (lines.map_event_format(|inner| Ending::new(inner, "\n", end))).boxed()
+            let text = lines.map_event_format(|inner| Ending::new(inner, "\n", end));
+            text.boxed()
         }
     };
     Ok(lines.with_filter(filter).boxed())
 }
 
-/// The filter would take another language's level for a crate's name, and log nothing at all.
-fn is_foreign_level(directive: &str) -> bool {
-    let levels = ["warning", "critical", "fatal", "verbose"];
-    levels.contains(&&*directive.to_lowercase())
+fn parse_filter(text: &str) -> Option<EnvFilter> {
+    // The filter would take another language's level for a crate's name, and log nothing at all.
+    let foreign_levels = ["warning", "critical", "fatal", "verbose"];
+    let is_foreign = |directive: &&str| foreign_levels.contains(&&*directive.to_lowercase());
+    let directives: Vec<_> = text.split(',').map(str::trim).collect();
+    if directives.iter().any(is_foreign) {
+        return None;
+    }
+    EnvFilter::builder().parse(directives.join(",")).ok()
 }
 
 /// Gives each line of the inner format another end. A span could carry the same fields, but not
@@ -80,7 +83,8 @@ where
         event: &Event<'_>,
     ) -> fmt::Result {
         let mut line = String::new();
-        (self.inner).format_event(context, Writer::new(&mut line), event)?;
+        let writer = Writer::new(&mut line);
+        self.inner.format_event(context, writer, event)?;
         // An error may quote a payload, which must neither forge a line nor drive the terminal.
         for c in line.strip_suffix(self.old).unwrap_or(&line).chars() {
             match c {

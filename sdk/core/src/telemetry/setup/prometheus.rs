@@ -4,12 +4,11 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use metrics::Label;
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 
 use super::background::Background;
-use super::catalog::{Kind, METRICS};
+use super::catalog::{Kind, METRICS, Metric};
 use super::env::{InitError, var};
 use super::identity::Identity;
 use super::listener;
@@ -30,7 +29,8 @@ pub(super) fn install(
         return Ok(None);
     };
     let addresses = var.value.trim().to_socket_addrs().ok();
-    let address = (addresses.and_then(|mut addresses| addresses.next()))
+    let address = addresses
+        .and_then(|mut addresses| addresses.next())
         .ok_or_else(|| var.expected("an address and a port, such as 0.0.0.0:9090"))?;
 
     let mut builder = PrometheusBuilder::new().set_buckets(SECONDS);
@@ -74,9 +74,13 @@ async fn keep_up(metrics: PrometheusHandle) {
 }
 
 fn describe(identity: &Identity) {
-    for metric in METRICS {
-        let (name, help) = (metric.name, metric.help);
-        match metric.kind {
+    for &Metric {
+        name,
+        ref kind,
+        help,
+    } in METRICS
+    {
+        match *kind {
             Kind::Gauge => metrics::describe_gauge!(name, help),
             Kind::Histogram(_) => metrics::describe_histogram!(name, help),
             Kind::Counter(series) => {
@@ -88,9 +92,6 @@ fn describe(identity: &Identity) {
         }
     }
     let version = ("version", env!("CARGO_PKG_VERSION").to_owned());
-    let labels = identity.iter().cloned().chain([version]);
-    let labels: Vec<_> = labels
-        .map(|(name, value)| Label::new(name, value))
-        .collect();
-    metrics::gauge!("udsink_info", labels).set(1);
+    let labels = [identity, &[version]].concat();
+    metrics::gauge!("udsink_info", &labels).set(1);
 }

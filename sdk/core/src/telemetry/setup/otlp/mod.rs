@@ -43,15 +43,13 @@ impl Traces {
         let Some(settings) = Settings::from_env()? else {
             return Ok(None);
         };
-        let batches =
-            BatchConfigBuilder::default()
-                .with_max_queue_size(number(var("OTEL_BSP_MAX_QUEUE_SIZE")?, 2048) as usize)
-                .with_max_export_batch_size(
-                    number(var("OTEL_BSP_MAX_EXPORT_BATCH_SIZE")?, 512) as usize
-                )
-                .with_scheduled_delay(Duration::from_millis(
-                    number(var("OTEL_BSP_SCHEDULE_DELAY")?, 5000).into(),
-                ));
+        let queue_len = number(var("OTEL_BSP_MAX_QUEUE_SIZE")?, 2048);
+        let batch_len = number(var("OTEL_BSP_MAX_EXPORT_BATCH_SIZE")?, 512);
+        let delay = number(var("OTEL_BSP_SCHEDULE_DELAY")?, 5000);
+        let batches = BatchConfigBuilder::default()
+            .with_max_queue_size(queue_len as usize)
+            .with_max_export_batch_size(batch_len as usize)
+            .with_scheduled_delay(Duration::from_millis(delay.into()));
         let transport = Transport::new(&settings, background.handle()?)?;
         let processor = BatchSpanProcessor::builder(transport).with_batch_config(batches.build());
         let provider = SdkTracerProvider::builder()
@@ -102,22 +100,22 @@ impl Drop for Traces {
 
 /// What the variables say wins over what the pod does.
 fn resource(pod: &Pod) -> Result<Resource, InitError> {
-    let identity = identity::of(pod).into_iter();
-    let numaflow = identity.map(|(name, value)| KeyValue::new(format!("numaflow.{name}"), value));
-    let known = |(name, value): (&'static str, Option<_>)| Some(KeyValue::new(name, value?));
-    let kubernetes = [
-        ("k8s.namespace.name", pod.namespace.clone()),
-        ("k8s.pod.name", pod.name.clone()),
-    ];
-    let service = [(
-        "service.name",
-        var("OTEL_SERVICE_NAME")?.map(|var| var.value),
-    )];
-    Ok(Resource::builder_empty()
-        .with_service_name(pod.vertex.clone().unwrap_or("udsink".into()))
-        .with_attributes(numaflow.chain(kubernetes.into_iter().filter_map(known)))
+    let mut resource =
+        Resource::builder_empty().with_service_name(pod.vertex.clone().unwrap_or("udsink".into()));
+    for (name, value) in identity::of(pod) {
+        resource = resource.with_attribute(KeyValue::new(format!("numaflow.{name}"), value));
+    }
+    if let Some(namespace) = &pod.namespace {
+        resource = resource.with_attribute(KeyValue::new("k8s.namespace.name", namespace.clone()));
+    }
+    if let Some(name) = &pod.name {
+        resource = resource.with_attribute(KeyValue::new("k8s.pod.name", name.clone()));
+    }
+    resource = resource
         .with_detector(Box::new(TelemetryResourceDetector))
-        .with_detector(Box::new(EnvResourceDetector::new()))
-        .with_attributes(service.into_iter().filter_map(known))
-        .build())
+        .with_detector(Box::new(EnvResourceDetector::new()));
+    if let Some(name) = var("OTEL_SERVICE_NAME")? {
+        resource = resource.with_service_name(name.value);
+    }
+    Ok(resource.build())
 }

@@ -30,7 +30,9 @@ impl Settings {
             return Ok(None);
         }
         // The exporter's own error would quote the URL, which may hold a password.
-        let url: Uri = (endpoint.value.parse())
+        let url: Uri = endpoint
+            .value
+            .parse()
             .map_err(|_| endpoint.error("expected a URL such as http://collector:4317"))?;
         let protocol = exporter("PROTOCOL")?;
         // A collector takes `http/protobuf` where it takes `http/json`. 4318 is OTLP's port for both.

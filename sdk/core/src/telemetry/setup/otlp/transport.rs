@@ -1,19 +1,20 @@
-//! Connects OpenTelemetry's exporter to the collector, with this crate's runtime, client and TLS.
+//! Connects OpenTelemetry's exporter to the collector, with this crate's runtime and TLS.
 
-use std::error::Error;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Limited};
-use opentelemetry_http::{HttpClient, HttpError};
 use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
 use tokio::runtime::Handle;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use tower::util::MapErrLayer;
 
 use super::settings::Settings;
+use crate::error::{BoxError, describe};
 use crate::telemetry::log::warn_throttled;
 use crate::telemetry::setup::env::{InitError, Var};
 
@@ -33,12 +34,14 @@ impl Transport {
             Some([certificate, key]) => Some([pem(certificate)?, pem(key)?]),
             None => None,
         };
-        let exporter = match settings.is_grpc {
-            true => grpc(settings, authorities, identity),
-            false => http(settings, authorities, identity),
+        let exporter = if settings.is_grpc {
+            grpc(settings, authorities, identity)
+        } else {
+            http(settings, authorities, identity)
         };
         let exporter = exporter.map_err(|error| {
-            let files = (settings.certificate.iter()).chain(settings.identity.iter().flatten());
+            let identity = settings.identity.iter().flatten();
+            let files = settings.certificate.iter().chain(identity);
             let names: Vec<_> = files.map(|var| format!("; check {}", var.name)).collect();
             InitError::new(format!("{error}{}", names.concat()))
         })?;
@@ -75,7 +78,7 @@ impl SpanExporter for Transport {
     }
 }
 
-type Built = Result<opentelemetry_otlp::SpanExporter, HttpError>;
+type Built = Result<opentelemetry_otlp::SpanExporter, BoxError>;
 
 fn grpc(settings: &Settings, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
     let builder = opentelemetry_otlp::SpanExporter::builder().with_tonic();
@@ -93,18 +96,43 @@ fn grpc(settings: &Settings, authorities: Option<String>, identity: Option<[Stri
 }
 
 fn http(settings: &Settings, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
-    let mut client = reqwest::Client::builder().use_rustls_tls();
-    if let Some(pem) = authorities {
-        client = client.add_root_certificate(reqwest::Certificate::from_pem(pem.as_bytes())?);
-    }
-    if let Some(pems) = identity {
-        client = client.identity(reqwest::Identity::from_pem(pems.join("\n").as_bytes())?);
-    }
-    let builder = opentelemetry_otlp::SpanExporter::builder().with_http();
-    let builder = builder
+    // The exporter reports any error of its client as a "network error".
+    let warn = MapErrLayer::new(|error: BoxError| {
+        warn_throttled!(cause = describe(&*error), "cannot reach the collector");
+        error
+    });
+    let client = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls(authorities, identity)?)
+        .connector_layer(warn)
+        .build()?;
+    let builder = opentelemetry_otlp::SpanExporter::builder()
+        .with_http()
         .with_protocol(Protocol::HttpBinary)
-        .with_timeout(settings.timeout);
-    Ok(builder.with_http_client(Client(client.build()?)).build()?)
+        .with_timeout(settings.timeout)
+        .with_http_client(client);
+    Ok(builder.build()?)
+}
+
+/// The same TLS as for gRPC. reqwest's own needs another library, and the system's certificates.
+fn tls(
+    authorities: Option<String>,
+    identity: Option<[String; 2]>,
+) -> Result<ClientConfig, BoxError> {
+    let mut roots = RootCertStore::from_iter(webpki_roots::TLS_SERVER_ROOTS.to_vec());
+    for certificate in CertificateDer::pem_slice_iter(authorities.unwrap_or_default().as_bytes()) {
+        roots.add(certificate?)?;
+    }
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots);
+    let Some([chain, key]) = identity else {
+        return Ok(config.with_no_client_auth());
+    };
+    let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<_, _>>()?;
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes())?;
+    Ok(config.with_client_auth_cert(chain, key)?)
 }
 
 fn pem(var: &Var) -> Result<String, InitError> {
@@ -116,34 +144,4 @@ fn pem(var: &Var) -> Result<String, InitError> {
         Some(start) => Ok(text[start..].to_owned()),
         None => Err(var.error("the file is not in the PEM format")),
     }
-}
-
-/// The exporter's own client is another version of reqwest, with a second TLS library.
-#[derive(Debug)]
-struct Client(reqwest::Client);
-
-#[async_trait::async_trait]
-impl HttpClient for Client {
-    async fn send_bytes(
-        &self,
-        request: http::Request<Bytes>,
-    ) -> Result<http::Response<Bytes>, HttpError> {
-        /// A collector's answer is a status and a line of text.
-        const ANSWER_LEN: usize = 1 << 20;
-
-        let response = self.0.execute(request.try_into()?).await;
-        // The exporter reports any error of its client as a "network error".
-        let response = response.map_err(reqwest::Error::without_url);
-        let response = response.inspect_err(|error| {
-            warn_throttled!(cause = root_cause(error), "cannot reach the collector");
-        })?;
-        let (head, body) = http::Response::from(response).into_parts();
-        let body = Limited::new(body, ANSWER_LEN).collect().await?;
-        Ok(http::Response::from_parts(head, body.to_bytes()))
-    }
-}
-
-/// The outermost error says no more than that a request failed.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
