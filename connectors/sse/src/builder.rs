@@ -6,21 +6,23 @@ use bytes::Bytes;
 use http::StatusCode;
 use tokio::net::ToSocketAddrs;
 use tokio::sync::Semaphore;
+use udsink_core::connector::SetupError;
+use udsink_core::convert::{self, Convert};
+use udsink_core::{BoxError, Datum, OnPoison};
 
 use super::client::SseClient;
 use super::shared::{Settings, Shared};
 use super::sink::Sse;
 use super::{descriptors, serve};
-use udsink_core::connector::SetupError;
-use udsink_core::convert::{self, Convert};
-use udsink_core::{BoxError, Datum, OnPoison};
 
 /// The settings of an [`Sse`], which has an example.
 ///
 /// Hooks and filters must not block. A panic in one costs only that connection or that event.
-#[derive(Debug)]
 #[must_use]
-pub struct SseBuilder(Settings);
+pub struct SseBuilder {
+    encoder: convert::Boxed<Bytes>,
+    settings: Settings,
+}
 
 impl Sse {
     /// Starts a sink whose events hold what `encoder` makes of each message. A message is poison if
@@ -28,8 +30,7 @@ impl Sse {
     pub fn builder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
         encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> SseBuilder {
-        SseBuilder(Settings {
-            encoder: convert::boxed(encoder.map(Into::into)),
+        let settings = Settings {
             on_connect: Box::new(|_| Ok(Box::new(|_| true))),
             on_disconnect: Box::new(|_| ()),
             on_poison: OnPoison::default(),
@@ -40,7 +41,9 @@ impl Sse {
             hosts: Vec::new(),
             page: None,
             buffer: 16 << 20,
-        })
+        };
+        let encoder = convert::boxed(encoder.map(Into::into));
+        SseBuilder { encoder, settings }
     }
 }
 
@@ -61,13 +64,13 @@ impl SseBuilder {
         mut self,
         hook: impl Fn(&SseClient) -> Result<F, StatusCode> + Send + Sync + 'static,
     ) -> Self {
-        self.0.on_connect = Box::new(move |client| Ok(Box::new(hook(client)?)));
+        self.settings.on_connect = Box::new(move |client| Ok(Box::new(hook(client)?)));
         self
     }
 
     /// Calls `hook` when an admitted client has gone, with its final counts.
     pub fn on_disconnect(mut self, hook: impl Fn(&SseClient) + Send + Sync + 'static) -> Self {
-        self.0.on_disconnect = Box::new(hook);
+        self.settings.on_disconnect = Box::new(hook);
         self
     }
 
@@ -78,7 +81,7 @@ impl SseBuilder {
     /// best-effort branch, it holds up only that branch's queue. A stop then waits for the queue
     /// until its deadline.
     pub fn lazy(mut self) -> Self {
-        self.0.is_lazy = true;
+        self.settings.is_lazy = true;
         self
     }
 
@@ -86,7 +89,7 @@ impl SseBuilder {
     /// default. An event counts twice, as text and as the message for the filters. The latest batch
     /// is kept whatever its size.
     pub fn buffer(mut self, bytes: usize) -> Self {
-        self.0.buffer = bytes;
+        self.settings.buffer = bytes;
         self
     }
 
@@ -96,7 +99,7 @@ impl SseBuilder {
     /// clients of a process together get at most three eighths of its `ulimit -n`, which is 384 of
     /// 1,024. For 1,000 clients, raise that limit to 4,096.
     pub fn max_clients(mut self, clients: usize) -> Self {
-        self.0.max_clients = clients.min(Semaphore::MAX_PERMITS / 2);
+        self.settings.max_clients = clients.min(Semaphore::MAX_PERMITS / 2);
         self
     }
 
@@ -106,14 +109,14 @@ impl SseBuilder {
     /// The time starts once the kernel's buffers, of some hundred KiB, have filled. Until then a
     /// client that has stopped reading looks like any other.
     pub fn stall_timeout(mut self, time: Duration) -> Self {
-        self.0.stall_timeout = time;
+        self.settings.stall_timeout = time;
         self
     }
 
     /// Lets scripts from an origin such as `https://example.com`, or from any with `*`, read the
     /// stream. It adds to the earlier ones. By default no CORS header is sent.
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
-        self.0.origins.push(origin.into());
+        self.settings.origins.push(origin.into());
         self
     }
 
@@ -124,19 +127,19 @@ impl SseBuilder {
     /// loopback address. That keeps a web page from reading the stream by DNS rebinding. Use this
     /// when a proxy in the same pod passes its own `Host` on. Other addresses accept any host.
     pub fn allow_host(mut self, name: impl Into<String>) -> Self {
-        self.0.hosts.push(name.into());
+        self.settings.hosts.push(name.into());
         self
     }
 
     /// Serves this HTML at `/`, to anyone: the connect hook is not asked.
     pub fn page(mut self, html: impl Into<Bytes>) -> Self {
-        self.0.page = Some(html.into());
+        self.settings.page = Some(html.into());
         self
     }
 
     /// Chooses what becomes of poison.
     pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.0.on_poison = policy;
+        self.settings.on_poison = policy;
         self
     }
 
@@ -145,11 +148,17 @@ impl SseBuilder {
         let refused = |source| SetupError::new(format!("listen on {address:?}"), source);
         let listener = serve::bind(&address).await.map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
-        let max_clients = self.0.max_clients.min(descriptors::for_clients());
+        let max_clients = self.settings.max_clients.min(descriptors::for_clients());
         tracing::info!(%address, max_clients, "serving events");
-        let shared = Arc::new(Shared::new(self.0, address));
+        let shared = Arc::new(Shared::new(self.settings, address));
         // The task ends soon after the sink is dropped.
         tokio::spawn(serve::serve(listener, shared.clone()));
-        Ok(Sse { shared })
+        Ok(Sse::new(shared, self.encoder))
+    }
+}
+
+impl fmt::Debug for SseBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SseBuilder").field(&self.settings).finish()
     }
 }

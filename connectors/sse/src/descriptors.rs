@@ -16,7 +16,9 @@ pub(super) struct Descriptor(());
 
 impl Descriptor {
     pub(super) fn take() -> Option<Self> {
-        let (before, taken) = (CLIENTS.fetch_add(1, Ordering::Relaxed), Self(()));
+        let before = CLIENTS.fetch_add(1, Ordering::Relaxed);
+        // If it is one too many, dropping it gives it back.
+        let taken = Self(());
         (before < for_clients()).then_some(taken)
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use chrono::Utc;
 use tokio::sync::watch;
-
 use udsink_core::{BoxError, Datum, Poison};
 
 const MAX_EVENT: usize = 16 << 20;
@@ -83,15 +82,12 @@ impl Events {
         }
     }
 
-    pub(super) fn publish(&self, events: impl ExactSizeIterator<Item = Event>) {
+    pub(super) fn publish(&self, events: impl ExactSizeIterator<Item = Arc<Event>>) {
         let batch = events.len();
-        if batch == 0 {
-            return;
-        }
         self.buffer.send_modify(|buffer| {
             for event in events {
                 buffer.cost += event.cost();
-                buffer.events.push_back(Arc::new(event));
+                buffer.events.push_back(event);
             }
             while buffer.cost > self.capacity && buffer.events.len() > batch {
                 buffer.cost -= buffer.events.pop_front().map_or(0, |event| event.cost());
@@ -107,14 +103,24 @@ impl Events {
     /// Nothing, if the id cannot be one of ours.
     pub(super) fn start(&self, last_id: Option<&str>) -> Option<Start> {
         let buffer = self.buffer.borrow();
-        let (position, has_gap) = match last_id {
-            None | Some("") => (buffer.end(), false),
-            Some(id) => match id.split_once('-').map(|id| (id.0, id.1.parse::<u64>()))? {
-                (run, Ok(_)) if run != self.run => (buffer.start, true),
-                (_, position) => (position.ok().filter(|&at| at <= buffer.end())?, false),
-            },
+        let Some(id) = last_id.filter(|id| !id.is_empty()) else {
+            return Some(Start {
+                position: buffer.end(),
+                has_gap: false,
+            });
         };
-        Some(Start { position, has_gap })
+        let (run, position) = id.split_once('-')?;
+        let position = position.parse().ok()?;
+        if run != self.run {
+            return Some(Start {
+                position: buffer.start,
+                has_gap: true,
+            });
+        }
+        (position <= buffer.end()).then_some(Start {
+            position,
+            has_gap: false,
+        })
     }
 }
 

@@ -28,15 +28,11 @@ pub(super) async fn check(
         Authority::try_from(host.as_bytes())
             .is_ok_and(|authority| is_allowed(authority.host(), &shared.settings.hosts))
     };
-    match request
-        .headers()
-        .get_all(header::HOST)
-        .iter()
-        .all(is_allowed)
-    {
-        true => Ok(request),
-        false => Err((StatusCode::FORBIDDEN, REFUSAL)),
+    let mut hosts = request.headers().get_all(header::HOST).iter();
+    if !hosts.all(is_allowed) {
+        return Err((StatusCode::FORBIDDEN, REFUSAL));
     }
+    Ok(request)
 }
 
 fn is_allowed(host: &str, allowed: &[String]) -> bool {

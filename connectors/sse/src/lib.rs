@@ -1,5 +1,8 @@
-//! Server-sent events. Each event is framed once, into one buffer that every client reads at its
-//! own pace. So a client has no queue to grow, and the sink never waits for one.
+//! A sink that streams messages to browsers. Use it through the crate `udsink`, with its feature
+//! `sse`.
+//!
+//! Each event is framed once, into one buffer that every client reads at its own pace. So a client
+//! has no queue to grow, and the sink never waits for one.
 //!
 //! `sink` publishes to `events`. `serve` accepts connections, `routes` turns one into a
 //! `subscriber`, and that reads the events.

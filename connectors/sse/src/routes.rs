@@ -14,13 +14,13 @@ use futures_util::stream;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Version, header};
 use tokio_util::sync::CancellationToken;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use udsink_core::connector::{catch_panic_in, warn_throttled};
 
 use super::client::SseClient;
 use super::descriptors::{self, Descriptor};
 use super::host;
 use super::shared::Shared;
 use super::subscriber::{Slot, Subscriber};
-use udsink_core::connector::{catch_panic_in, warn_throttled};
 
 /// The connection of a request.
 #[derive(Clone)]
@@ -74,14 +74,13 @@ async fn subscribe(
     let refusal = |status, text: &str| (status, format!("{text}\n"));
     let bad = |text: &str| refusal(StatusCode::BAD_REQUEST, text);
     let pace = client.pace().map_err(|text| bad(&text))?;
-    let start = (shared.events.start(client.header("last-event-id")))
-        .ok_or_else(|| bad("Last-Event-ID is not an id of this stream"))?;
-    let slot = take_slot(&shared).ok_or_else(|| {
-        refusal(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "there are too many clients",
-        )
-    })?;
+    let Some(start) = shared.events.start(client.header("last-event-id")) else {
+        return Err(bad("Last-Event-ID is not an id of this stream"));
+    };
+    let Some(slot) = take_slot(&shared) else {
+        let status = StatusCode::SERVICE_UNAVAILABLE;
+        return Err(refusal(status, "there are too many clients"));
+    };
     // Last, so that each client that this hook admits comes to the other one.
     let filter = catch_panic_in(|| (shared.settings.on_connect)(&client))
         .unwrap_or_else(|panic| {

@@ -15,13 +15,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::Layer;
+use udsink_core::connector::warn_throttled;
 
 use super::descriptors;
 use super::pending::{PendingConnections, PendingSlot};
 use super::routes::{self, Peer};
 use super::shared::{LINGER, Shared};
 use super::socket::Socket;
-use udsink_core::connector::warn_throttled;
 
 /// A connection that finds the kernel's queue full tries again only after a second.
 const BACKLOG: i32 = 4096;

@@ -6,12 +6,10 @@ use bytes::Bytes;
 use http::StatusCode;
 use tokio::sync::{Semaphore, broadcast, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
+use udsink_core::{Datum, OnPoison};
 
 use super::client::SseClient;
 use super::events::Events;
-use udsink_core::connector::Diverter;
-use udsink_core::convert::Boxed;
-use udsink_core::{Datum, OnPoison};
 
 /// How long clients get to read their last events.
 pub(super) const LINGER: Duration = Duration::from_secs(2);
@@ -23,7 +21,6 @@ type Hook<T> = Box<dyn Fn(&SseClient) -> T + Send + Sync>;
 pub(super) type Flush = Arc<DropGuard>;
 
 pub(super) struct Settings {
-    pub(super) encoder: Boxed<Bytes>,
     pub(super) on_connect: Hook<Result<Filter, StatusCode>>,
     pub(super) on_disconnect: Hook<()>,
     pub(super) on_poison: OnPoison,
@@ -40,7 +37,6 @@ pub(super) struct Settings {
 pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) address: SocketAddr,
-    pub(super) diverter: Diverter,
     pub(super) events: Events,
     /// One for each client that may yet connect.
     pub(super) slots: Arc<Semaphore>,
@@ -54,7 +50,6 @@ impl Shared {
     pub(super) fn new(settings: Settings, address: SocketAddr) -> Self {
         Self {
             address,
-            diverter: Diverter::new(&format!("Sse({address})"), settings.on_poison),
             events: Events::new(settings.buffer),
             slots: Arc::new(Semaphore::new(settings.max_clients)),
             subscribers: watch::Sender::new(0),

@@ -3,15 +3,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use udsink_core::{
+    Batch, BoxSinker, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker, convert,
+};
 
 use super::events::Event;
 use super::shared::{LINGER, Shared};
-use udsink_core::Datum;
-use udsink_core::connector::KeyOrder;
-use udsink_core::{Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// Streams messages to browsers and `curl`, at `/events`. Needs the feature `sse`.
 ///
@@ -46,10 +47,29 @@ use udsink_core::{Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 /// - A low `ulimit -n` lowers the [limit on clients](super::SseBuilder::max_clients).
 /// - Dropping the sink ends the streams.
 pub struct Sse {
-    pub(super) shared: Arc<Shared>,
+    shared: Arc<Shared>,
+    /// Makes the events, diverts poison, and publishes the rest.
+    publisher: BoxSinker,
 }
 
 impl Sse {
+    pub(super) fn new(shared: Arc<Shared>, encoder: convert::Boxed<Bytes>) -> Self {
+        let encode =
+            convert::from_fn(move |datum| Event::new(datum, &encoder(datum)?).map(Arc::new));
+        let publishing = shared.clone();
+        let publish = async move |events: Batch<Arc<Event>>| {
+            publishing.events.publish(events.values().cloned());
+            Ok(())
+        };
+        let publisher = udsink_core::batch(encode, publish)
+            .on_poison(shared.settings.on_poison)
+            .name(format!("Sse({})", shared.address));
+        Self {
+            shared,
+            publisher: Box::new(publisher),
+        }
+    }
+
     /// Where it listens, which tells the port if 0 was asked for.
     pub fn local_addr(&self) -> SocketAddr {
         self.shared.address
@@ -63,34 +83,19 @@ impl Sinker for Sse {
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let stopping = datums.context().stopping();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
-        let (settings, diverter) = (&self.shared.settings, &self.shared.diverter);
-        let encode = |datum: &Datum| Event::new(datum, &(settings.encoder)(datum)?);
-        let mut messages = Vec::with_capacity(datums.len());
-        let mut order = KeyOrder::converting(
-            datums,
-            |datum| diverter.convert(&encode, datum),
-            |index, datum, event| messages.push((index, datum, event)),
-        );
-        let mut subscribers = self.shared.subscribers.subscribe();
-        let is_free = !settings.is_lazy || messages.is_empty();
-        let outcome = tokio::select! {
-            biased;
-            _ = subscribers.wait_for(|&count| is_free || count > 0) => Outcome::success(),
-            () = stopping => Outcome::failure("the sink is stopping, and no client has subscribed"),
-        };
-        for (index, datum, _) in &messages {
-            order.settle(*index, datum, outcome.clone());
+        // Outside the adapter, which would take a long wait for a destination that is down.
+        if self.shared.settings.is_lazy {
+            let mut subscribers = self.shared.subscribers.subscribe();
+            tokio::select! {
+                biased;
+                _ = subscribers.wait_for(|&count| count > 0) => {}
+                () = datums.context().stopping() => {
+                    let failure = Outcome::failure("the sink is stopping, and no client has subscribed");
+                    return vec![failure; datums.len()].into();
+                }
+            }
         }
-        if !outcome.is_failure() && !messages.is_empty() {
-            diverter.stored();
-            let events = messages.into_iter().map(|(_, _, event)| event);
-            self.shared.events.publish(events);
-        }
-        order.finish()
+        self.publisher.sink_datums(datums).await
     }
 
     /// Waits up to 2 s until the clients have been sent all that was published. They stay connected.

@@ -9,7 +9,6 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
-
 use udsink_core::connector::warn_throttled;
 
 /// Linux doubles it. Left alone it grows to 4 MiB, which a stalled client pins, and of which a slow
@@ -62,7 +61,8 @@ impl AsyncWrite for Socket {
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write_vectored(cx, parts) {
-            (self.stalled, self.has_written) = (None, true);
+            self.stalled = None;
+            self.has_written = true;
             return Poll::Ready(written);
         }
         let timeout = self.stall_timeout;

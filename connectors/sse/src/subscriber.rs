@@ -7,12 +7,12 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use tokio::sync::{OwnedSemaphorePermit, broadcast, watch};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until};
+use udsink_core::connector::{self, catch_panic_in, warn_throttled};
 
 use super::client::{Pace, SseClient};
 use super::descriptors::Descriptor;
 use super::events::{Buffer, Event, Start};
 use super::shared::{Filter, Flush, Shared};
-use udsink_core::connector::{self, catch_panic_in, warn_throttled};
 
 /// Small events are copied together up to this size. A larger one is shared between the clients.
 const WRITE_LEN: usize = 32 << 10;
@@ -70,9 +70,10 @@ impl Subscriber {
             flush: None,
             slot: Some(slot),
         };
-        match start.has_gap {
-            true => subscriber.tell_missed("null"),
-            false => subscriber.comment("connected"),
+        if start.has_gap {
+            subscriber.tell_missed("null");
+        } else {
+            subscriber.comment("connected");
         }
         subscriber
     }
@@ -106,6 +107,7 @@ impl Subscriber {
                     self.send_sampled();
                 }
                 () = self.shared.closing.cancelled() => {
+                    // With nothing left to send, the stream ends here.
                     self.sampled.as_ref()?;
                     self.send_sampled();
                 }

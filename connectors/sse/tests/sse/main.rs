@@ -6,3 +6,4 @@ mod sse_clients;
 mod sse_events;
 mod sse_lazy;
 mod sse_limits;
+mod sse_poison;

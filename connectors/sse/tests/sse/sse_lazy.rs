@@ -1,10 +1,11 @@
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
-use udsink::ResponseType::{FallBack, Success};
-use udsink::sinks::{Sse, StatusCode};
-use udsink::{Datum, Server, ServerExtras, convert, testing};
+use udsink::ResponseType::Success;
+use udsink::sinks::StatusCode;
+use udsink::{Datum, Datums, Server, ServerExtras, Sinker, testing};
 use udsink_proto::engine::Connection;
 use udsink_proto::sink::v1::{Status, sink_request::Request};
 
@@ -32,17 +33,20 @@ async fn a_batch_is_held_until_a_client_is_subscribed() {
         drop(browser);
         departures.recv().await;
     }
-    assert_eq!(testing::send(&sink, [vec![0xff]]).await.types(), [FallBack]);
 }
 
 #[tokio::test]
 async fn the_server_stays_ready_and_lets_go_unacknowledged_on_shutdown() {
     let (held, mut holding) = mpsc::unbounded_channel();
-    let encoder = move |datum: &Datum| convert::bytes(datum).inspect(|_| _ = held.send(()));
+    let lazy = Arc::new(listen(builder().lazy()).await);
+    let watched = udsink::from_fn(async move |datums: Datums| {
+        held.send(())?;
+        Ok(lazy.sink_datums(datums).await)
+    });
     let dir = tempfile::tempdir().unwrap();
     let socket = dir.path().join("sink.sock");
     let (stop, stopped) = oneshot::channel::<()>();
-    let server = Server::new(listen(Sse::builder(encoder).lazy()).await)
+    let server = Server::new(watched)
         .with_socket_file(&socket)
         .with_server_info_file(dir.path().join("info"));
     let server = tokio::spawn(server.start_until(stopped));
