@@ -28,6 +28,8 @@ RUN find . -path ./target -prune -o -name '*.rs' -exec touch {} + \
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /sink /sink
+# With one heap for each thread, the sink would keep several batches' worth of memory.
+ENV MALLOC_ARENA_MAX=1
 # A number, which Kubernetes can check against runAsNonRoot.
 USER 65532:65532
 # With no shell around it, the sink is PID 1 and gets the pod's SIGTERM.

@@ -16,6 +16,7 @@ mod official;
 mod outcome;
 mod pod;
 mod reasons;
+mod run;
 mod server;
 mod setup_error;
 mod sinker;
@@ -39,6 +40,7 @@ pub use error::{BoxError, ErrorClass, OnPoison, Poison, Skip, Throttled, TimedOu
 pub use official::{shared, sink};
 pub use outcome::{Message, NackOptions, Outcome, Outcomes, Response, ResponseType};
 pub use pod::Pod;
+pub use run::run;
 pub use server::{ByRole, Server, ServerError, ServerExtras};
 pub use sinker::{BoxSinker, Context, Datums, Sinker, from_fn, via_datums};
 pub use udsink_proto::Role;

@@ -55,6 +55,13 @@ pub fn report_fault(code: &'static str, message: &str, details: &str) {
     reporter.report(Instant::now(), code, message, details);
 }
 
+/// Like [`report_fault`], but it waits for the write, as a process that is about to exit must.
+pub(crate) fn write_now(code: &'static str, message: &str, details: &str) -> io::Result<()> {
+    let container = Role::from_env().container_type();
+    let fault = Fault::new(code, message, details);
+    write(Path::new(RUNTIME_DIR), container, &fault)
+}
+
 /// Creates this container's folder of error files. Call it before the engine can connect: the
 /// engine creates the folder when it first sees a crash, and then only its own user can write there.
 pub(crate) fn create_folder() {
@@ -74,6 +81,17 @@ struct Fault {
     code: &'static str,
     message: String,
     details: String,
+}
+
+impl Fault {
+    fn new(code: &'static str, message: &str, details: &str) -> Self {
+        Self {
+            time: Utc::now(),
+            code,
+            message: truncate(message, MESSAGE_LEN).to_owned(),
+            details: truncate(details, DETAILS_LEN).to_owned(),
+        }
+    }
 }
 
 impl Reporter {
@@ -107,12 +125,7 @@ impl Reporter {
             return;
         }
         self.latest.insert(code, now);
-        let _ = self.faults.try_send(Fault {
-            time: Utc::now(),
-            code,
-            message: truncate(message, MESSAGE_LEN).to_owned(),
-            details: truncate(details, DETAILS_LEN).to_owned(),
-        });
+        let _ = self.faults.try_send(Fault::new(code, message, details));
     }
 }
 
