@@ -13,5 +13,7 @@ RUN touch src/lib.rs && cargo build --release
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /build/target/release/{{name}} /sink
+# With one heap for each thread, the sink would keep several batches' worth of memory.
+ENV MALLOC_ARENA_MAX=1
 USER 65532:65532
 ENTRYPOINT ["/sink"]
