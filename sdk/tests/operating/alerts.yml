@@ -1,4 +1,4 @@
-# Cases for the rules of docs/operating.md. Each pod but `well` and `idle` has one fault.
+# Cases for the rules of docs/alerts.yml. Each pod but `well` and `idle` has one fault.
 rule_files: [rules.yml]
 evaluation_interval: 1m
 tests:

@@ -15,6 +15,10 @@ pub(crate) fn manual() -> String {
     read_to_string(format!("{SDK}/../docs/operating.md")).unwrap()
 }
 
+pub(crate) fn alerts() -> String {
+    read_to_string(format!("{SDK}/../docs/alerts.yml")).unwrap()
+}
+
 /// The name and the type in each row of the manual's tables.
 pub(crate) fn rows() -> Vec<(String, String)> {
     let row = Regex::new(r"(?m)^\| `(udsink_\w+)[^|]*\| (\w+) \|").unwrap();
@@ -52,8 +56,9 @@ fn every_metric_of_the_source_is_in_the_catalog_and_once_in_the_manual() {
 
 #[test]
 fn the_manuals_queries_name_only_metrics_that_exist() {
-    let (recorded, manual) = (names(false), manual());
-    for name in Regex::new(r"udsink_\w+").unwrap().find_iter(&manual) {
+    let recorded = names(false);
+    let queries = manual() + &alerts();
+    for name in Regex::new(r"udsink_\w+").unwrap().find_iter(&queries) {
         let name = name.as_str().trim_end_matches("_bucket");
         assert!(recorded.contains(name), "{name}");
     }

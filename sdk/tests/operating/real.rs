@@ -16,7 +16,7 @@ use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use udsink::testing::request;
 
-use crate::catalog::{manual, rows};
+use crate::catalog::{alerts, manual, rows};
 use crate::export::trace_one;
 use crate::receiver::Receiver;
 use crate::subject::{ENGINE_SPAN, POD, Subject, free_address, get, send, until};
@@ -34,10 +34,8 @@ fn run(dir: &Path, command: &str) -> String {
 
 /// A folder with the manual's alerts in `rules.yml`.
 fn rules() -> TempDir {
-    let (manual, dir) = (manual(), tempfile::tempdir().unwrap());
-    let rules = manual.split("```yaml\n").find(|b| b.starts_with("groups:"));
-    let rules = rules.unwrap().split("```").next().unwrap();
-    fs::write(dir.path().join("rules.yml"), rules).unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("rules.yml"), alerts()).unwrap();
     dir
 }
 
@@ -49,7 +47,7 @@ fn the_manuals_alerts_fire_when_they_should_and_say_what_to_do() {
     run(dir.path(), "promtool check rules rules.yml");
     run(dir.path(), "promtool test rules cases.yml");
     let manual = manual();
-    for alert in manual
+    for alert in alerts()
         .lines()
         .filter_map(|line| line.split_once("- alert: "))
     {
