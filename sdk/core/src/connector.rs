@@ -47,13 +47,12 @@
 pub use crate::__warn_throttled as warn_throttled;
 pub use crate::connections::{Connections, Lease};
 pub use crate::datum::DecodeError;
-pub use crate::delivery::KeyOrder;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
 pub use crate::error::{Diverter, Split, describe};
 pub use crate::pod::check_durable;
 pub use crate::server::fail_stop;
 pub use crate::setup_error::SetupError;
-pub use crate::sinker::{FnSink, Lost, StopHandle, guarded};
+pub use crate::sinker::{FnSink, KeyOrder, Lost, StopHandle, guarded};
 pub use crate::telemetry::fault::report_fault;
 pub use crate::telemetry::metrics::{count, gauge};
 pub use crate::telemetry::propagation::trace_headers;

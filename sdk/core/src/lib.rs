@@ -33,7 +33,7 @@ pub use adapter::{
 };
 pub use async_trait::async_trait;
 #[doc(inline)]
-pub use compose::{FanOut, Router, Unmatched};
+pub use compose::{FanOut, Router, Unmatched, stage};
 pub use datum::{Datum, Fingerprint, Identity, SinkRequest};
 pub use delivery::Retry;
 pub use error::{BoxError, ErrorClass, OnPoison, Poison, Skip, Throttled, TimedOut};

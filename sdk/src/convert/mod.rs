@@ -34,9 +34,10 @@
 //!
 //! # Your own converter
 //!
-//! Return [`Skip`](crate::Skip) for a message that needs no write, such as a tombstone. **Any other
-//! error is poison.** So work that may succeed on the next try, such as a look-up in a schema
-//! registry, belongs in the handler. A converter runs on an async thread, and must not block.
+//! Return [`Skip`](crate::Skip) for a message that needs no write, such as a tombstone. After
+//! [`Throttled`](crate::Throttled), [`TimedOut`](crate::TimedOut) or a panic, the message is
+//! converted again later. **Any other error is poison.** A converter must not block, so work that
+//! waits, such as a look-up in a schema registry, belongs in a [stage](crate::stage()).
 //!
 //! # Kinds
 //!
@@ -48,6 +49,7 @@
 //! | `invalid_utf8` | is not UTF-8 |
 //! | `invalid_number` | is not a number of the wanted type |
 //! | `invalid_json` | is not JSON |
+//! | `schema_registry_format` | is not JSON, and looks like a schema registry's format |
 //! | `unexpected_json` | lacks a field, or has a value of another type than the wanted one |
 //! | `unknown_column` | has a field for which a CSV header has no column |
 //! | `duplicate_column` | has two fields that belong in the same CSV column |

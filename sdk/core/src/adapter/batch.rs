@@ -1,23 +1,21 @@
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
-use tower::{Layer, Service};
+use tower::Service;
 
-use super::builder::{handler_methods, service_of};
+use super::builder::{Adapter, service_of};
 use super::input::{Batch, Item};
-use super::intake::{Intake, Plan};
 use super::reply::IntoOutcomes;
-use crate::delivery::{Calls, Driver, Messages, Options, Subset};
-use crate::sinker::OnClose;
-use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, convert};
+use crate::delivery::{Calls, Options, Subset};
+use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes};
 use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker for a destination that takes many messages in one call.
 ///
 /// The handler writes the messages and says what happened. The sink does the rest: it gives each
 /// call 60 s, tries again what failed, and keeps the messages of one key in order. The methods of
-/// [`BatchSink`] change these defaults.
+/// [`Adapter`] change these defaults.
 ///
 /// ```
 /// use udsink::ResponseType::{FallBack, Success};
@@ -71,41 +69,11 @@ where
     E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
     S: Service<Batch<T>>,
 {
-    BatchSink {
-        intake: Intake::new(convert::boxed(convert)),
-        driver: Driver::new(service, Options::new(usize::MAX)),
-        on_close: OnClose::default(),
-    }
+    Adapter::new(convert, service, Options::new(usize::MAX))
 }
 
 /// The sinker that [`batch`] makes.
-#[must_use]
-pub struct BatchSink<T, S> {
-    intake: Intake<T>,
-    driver: Driver<S>,
-    on_close: OnClose,
-}
-
-impl<T, S> BatchSink<T, S> {
-    /// Splits a batch into calls of at most `count` messages and `bytes` bytes of values. A message
-    /// that is larger than `bytes` gets a call to itself, so the handler can store or refuse it.
-    pub fn chunks(mut self, count: usize, bytes: usize) -> Self {
-        self.options_mut().chunks = (count, bytes);
-        self
-    }
-
-    handler_methods!();
-
-    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
-    /// and the time-out and the retries go around them all.
-    pub fn layer<L: Layer<S>>(self, layer: L) -> BatchSink<T, L::Service> {
-        BatchSink {
-            intake: self.intake,
-            driver: self.driver.layer(layer),
-            on_close: self.on_close,
-        }
-    }
-}
+pub type BatchSink<T, S> = Adapter<T, S, Batch<T>>;
 
 #[async_trait]
 impl<T, S> Sinker for BatchSink<T, S>
@@ -119,17 +87,11 @@ where
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         let context = datums.context();
-        let (items, plan) = self.intake.prepare(&datums, context, &self.driver);
-        let converted = Converted {
+        let calls = |items, _: &[usize]| Chunks {
             items: Arc::new(items),
-            plan: &plan,
-            intake: &self.intake,
             context,
         };
-        let delivery = self.driver.deliver(&converted, &plan.partitions, context);
-        let outcomes = delivery.await;
-        drop(converted);
-        plan.finish(outcomes, &self.driver, context).await
+        self.intake.run(&datums, context, &self.driver, calls).await
     }
 
     async fn close_sink(&self) {
@@ -137,25 +99,12 @@ where
     }
 }
 
-/// The messages of a batch that converted.
-struct Converted<'a, T> {
+struct Chunks<'a, T> {
     items: Arc<Vec<Item<T>>>,
-    plan: &'a Plan,
-    intake: &'a Intake<T>,
     context: &'a Context,
 }
 
-impl<T> Messages for Converted<'_, T> {
-    fn datum(&self, index: usize) -> &Datum {
-        &self.items[index].datum
-    }
-
-    fn order_key(&self, index: usize) -> Option<u64> {
-        self.plan.order_key(index, self.datum(index))
-    }
-}
-
-impl<T, R: IntoOutcomes> Calls<R> for Converted<'_, T> {
+impl<T, R: IntoOutcomes> Calls<R> for Chunks<'_, T> {
     type Request = Batch<T>;
     type Results = Vec<Result<Outcome, BoxError>>;
 
@@ -163,25 +112,12 @@ impl<T, R: IntoOutcomes> Calls<R> for Converted<'_, T> {
         Ok(Batch::part_of(&self.items, part.clone()))
     }
 
-    fn request_of(&self, datum: &Datum) -> Result<Batch<T>, BoxError> {
-        let item = self.intake.convert_again(datum, self.context)?;
-        Ok(Batch::part_of(&Arc::new(vec![item]), Subset::range(0..1)))
-    }
-
-    fn results(&self, reply: R, len: usize) -> Self::Results {
-        let results = reply.into_results(len);
-        if results.len() == len {
-            return results;
+    fn results(&self, reply: R, part: &Subset) -> Self::Results {
+        let results = reply.into_results(part.len());
+        if results.len() != part.len() {
+            let failure = self.context.miscount(results.len(), part.len());
+            return failure.into_results(part.len());
         }
-        let failure = self.context.miscount(results.len(), len);
-        std::iter::repeat_n(failure, len).map(Ok).collect()
-    }
-}
-
-impl<T, S> fmt::Debug for BatchSink<T, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("BatchSink")
-            .field(self.driver.options())
-            .finish()
+        results
     }
 }

@@ -1,23 +1,20 @@
-use std::fmt;
-
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use tower::{Layer, Service};
+use tower::Service;
 
-use super::builder::{handler_methods, service_of};
+use super::builder::{Adapter, service_of};
 use super::input::Item;
-use super::intake::{Intake, Plan};
-use crate::delivery::{Calls, Driver, Messages, Options, Subset};
-use crate::sinker::OnClose;
-use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes, convert};
+use super::intake::Intake;
+use crate::delivery::{Calls, Options, Subset};
+use crate::{BoxError, Datum, Datums, Outcome, Outcomes};
 use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker for a destination that takes one message in a call.
 ///
 /// The handler writes the message and says what happened. The sink does the rest: it gives each
 /// call 60 s, tries again what failed, and keeps the messages of one key in order. It makes one
-/// call at a time for each stream, until you set a concurrency with a method of [`EachSink`].
+/// call at a time for each stream, until you set a concurrency with a method of [`Adapter`].
 ///
 /// ```
 /// use udsink::ResponseType::Success;
@@ -69,34 +66,11 @@ where
     E: Into<BoxError>, // If the converter is a closure, wrap it in `convert::from_fn(..)`.
     S: Service<Item<T>>,
 {
-    EachSink {
-        intake: Intake::new(convert::boxed(convert)),
-        driver: Driver::new(service, Options::new(1)),
-        on_close: OnClose::default(),
-    }
+    Adapter::new(convert, service, Options::new(1))
 }
 
 /// The sinker that [`each`] makes.
-#[must_use]
-pub struct EachSink<T, S> {
-    intake: Intake<T>,
-    driver: Driver<S>,
-    on_close: OnClose,
-}
-
-impl<T, S> EachSink<T, S> {
-    handler_methods!();
-
-    /// Wraps each call of the handler in a tower layer. A later layer goes around an earlier one,
-    /// and the time-out and the retries go around them all.
-    pub fn layer<L: Layer<S>>(self, layer: L) -> EachSink<T, L::Service> {
-        EachSink {
-            intake: self.intake,
-            driver: self.driver.layer(layer),
-            on_close: self.on_close,
-        }
-    }
-}
+pub type EachSink<T, S> = Adapter<T, S, Item<T>>;
 
 #[async_trait]
 impl<T, S> Sinker for EachSink<T, S>
@@ -110,18 +84,13 @@ where
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         let context = datums.context();
-        let (items, plan) = self.intake.prepare(&datums, context, &self.driver);
-        let converted = Converted {
-            datums: items.iter().map(|item| item.datum.clone()).collect(),
+        let calls = |items: Vec<Item<T>>, indices: &[usize]| Singles {
             unsent: Mutex::new(items.into_iter().map(Some).collect()),
-            plan: &plan,
+            indices: indices.to_vec(),
+            datums: &datums,
             intake: &self.intake,
-            context,
         };
-        let delivery = self.driver.deliver(&converted, &plan.partitions, context);
-        let outcomes = delivery.await;
-        drop(converted);
-        plan.finish(outcomes, &self.driver, context).await
+        self.intake.run(&datums, context, &self.driver, calls).await
     }
 
     async fn close_sink(&self) {
@@ -129,49 +98,27 @@ where
     }
 }
 
-/// The messages of a batch that converted.
-struct Converted<'a, T> {
-    datums: Vec<Datum>,
-    /// Each item, until the handler takes it.
+struct Singles<'a, T> {
+    /// Each item until the handler takes it, and its index in `datums`.
     unsent: Mutex<Vec<Option<Item<T>>>>,
-    plan: &'a Plan,
+    indices: Vec<usize>,
+    datums: &'a Datums,
     intake: &'a Intake<T>,
-    context: &'a Context,
 }
 
-impl<T> Messages for Converted<'_, T> {
-    fn datum(&self, index: usize) -> &Datum {
-        &self.datums[index]
-    }
-
-    fn order_key(&self, index: usize) -> Option<u64> {
-        self.plan.order_key(index, self.datum(index))
-    }
-}
-
-impl<T, R: Into<Outcome>> Calls<R> for Converted<'_, T> {
+impl<T, R: Into<Outcome>> Calls<R> for Singles<'_, T> {
     type Request = Item<T>;
     type Results = [Result<Outcome, BoxError>; 1];
 
     fn request(&self, part: &Subset) -> Result<Item<T>, BoxError> {
-        let unsent = self.unsent.lock()[part.first()].take();
-        let again = || (self.intake).convert_again(self.datum(part.first()), self.context);
-        unsent.map_or_else(again, Ok)
+        if let Some(item) = self.unsent.lock()[part.first()].take() {
+            return Ok(item);
+        }
+        let datum = &self.datums[self.indices[part.first()]];
+        self.intake.convert_again(datum, self.datums.context())
     }
 
-    fn request_of(&self, datum: &Datum) -> Result<Item<T>, BoxError> {
-        self.intake.convert_again(datum, self.context)
-    }
-
-    fn results(&self, reply: R, _: usize) -> Self::Results {
+    fn results(&self, reply: R, _: &Subset) -> Self::Results {
         [Ok(reply.into())]
-    }
-}
-
-impl<T, S> fmt::Debug for EachSink<T, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("EachSink")
-            .field(self.driver.options())
-            .finish()
     }
 }

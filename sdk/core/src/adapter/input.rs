@@ -9,7 +9,7 @@ use crate::{Context, Datum, Outcome, Outcomes};
 pub struct Item<T> {
     /// What the converter made of the message.
     pub value: T,
-    /// The message itself, for its keys, headers, times and fingerprint.
+    /// The message itself, for its keys, headers, times and identity.
     pub datum: Datum,
     context: Context,
 }
@@ -89,7 +89,7 @@ impl<T> Batch<T> {
         self.part.iter().map(|index| &self.items[index])
     }
 
-    /// The first message. With [partitions](crate::adapter::BatchSink::partition_by), it tells which
+    /// The first message. With [partitions](crate::adapter::Adapter::partition_by), it tells which
     /// partition the whole call is for.
     pub fn first(&self) -> &Item<T> {
         &self.items[self.part.first()]

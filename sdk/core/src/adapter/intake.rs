@@ -1,16 +1,22 @@
-//! Prepares a batch for the driver: converts its messages, and groups them by partition.
+//! Takes a batch to the driver: converts its messages, and groups them by partition.
 
 use std::fmt::{Display, Write};
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
-use foldhash::HashMap;
-use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
+use tokio::time::{Instant, timeout_at};
+use tower::Service;
 
 use super::input::Item;
+use super::plan::{HASHER, Plan, hash_keys};
 use crate::convert::Boxed;
-use crate::delivery::{Driver, KeyOrder, Partition};
-use crate::error::panic;
-use crate::{BoxError, Context, Datum, Outcome, Outcomes};
+use crate::delivery::{Calls, Driver, Options, Order};
+use crate::error::{describe, panic};
+use crate::sinker::held_back;
+use crate::telemetry::warn_throttled;
+use crate::{
+    BoxError, Context, Datum, ErrorClass, OnPoison, Outcome, Outcomes, Poison, Skip, Throttled,
+};
 
 /// Writes into a buffer, so that a name which has come before needs no allocation.
 type WriteName<T> = Box<dyn Fn(&Item<T>, &mut String) + Send + Sync>;
@@ -21,39 +27,20 @@ pub(super) struct Intake<T> {
     convert: Boxed<T>,
     partition: Option<WriteName<T>>,
     order: Option<HashKey<T>>,
-    hasher: RandomState,
 }
 
-/// How a batch's converted messages are to be sent, and what became of the others.
-pub(super) struct Plan {
-    pub(super) partitions: Vec<Partition>,
-    /// With `order_by`, each item's key.
-    order_keys: Vec<Option<u64>>,
-    hasher: RandomState,
-    /// Each item's index in the batch, and the outcomes of the messages that are no items. The
-    /// usual batch, whose items are its messages, needs neither.
-    indices: Vec<usize>,
-    outcomes: Option<KeyOrder>,
-    len: usize,
-    is_over_budget: bool,
-}
-
-/// The partitions of a batch, in the order in which they came, with their items' positions.
+/// The messages that did not convert, by their index in the batch.
 #[derive(Default)]
-struct Groups {
-    all: Vec<(String, Vec<usize>)>,
-    numbers: HashMap<String, usize>,
-}
-
-impl Groups {
-    fn add(&mut self, name: &str, position: usize) {
-        let number = self.numbers.get(name).copied().unwrap_or_else(|| {
-            self.numbers.insert(name.to_owned(), self.all.len());
-            self.all.push((name.to_owned(), Vec::new()));
-            self.all.len() - 1
-        });
-        self.all[number].1.push(position);
-    }
+struct Unconverted {
+    /// Those that never will.
+    poison: Vec<(usize, BoxError)>,
+    /// Those that may on another try.
+    failed: Vec<(usize, BoxError)>,
+    /// Those that failed, and those that wait for them, in order.
+    left: Vec<usize>,
+    /// The keys that are held back. With `order_by`, an unconverted message may have any key.
+    held_keys: HashSet<u64>,
+    holds_all: bool,
 }
 
 impl<T> Intake<T> {
@@ -62,7 +49,6 @@ impl<T> Intake<T> {
             convert,
             partition: None,
             order: None,
-            hasher: RandomState::default(),
         }
     }
 
@@ -76,13 +62,11 @@ impl<T> Intake<T> {
         }));
     }
 
-    /// Two keys with one hash are only kept in order without need.
     pub(super) fn order_by<K: Hash>(
         &mut self,
         key: impl Fn(&Item<T>) -> Option<K> + Send + Sync + 'static,
     ) {
-        let hasher = self.hasher.clone();
-        self.order = Some(Box::new(move |item| Some(hasher.hash_one(key(item)?))));
+        self.order = Some(Box::new(move |item| Some(HASHER.hash_one(key(item)?))));
     }
 
     /// Converts a message that has converted before, so an error here is not the message's fault.
@@ -91,124 +75,207 @@ impl<T> Intake<T> {
         datum: &Datum,
         context: &Context,
     ) -> Result<Item<T>, BoxError> {
-        let value = panic::catch_fn(|| (self.convert)(datum))?
-            .map_err(|_| "the converter refused a message that it had accepted before")?;
-        Ok(Item::within(context.clone(), value, datum.clone()))
+        match panic::catch_fn(|| (self.convert)(datum))? {
+            Ok(value) => Ok(Item::within(context.clone(), value, datum.clone())),
+            Err(error) if ErrorClass::of(&*error).will_pass() => Err(describe(&*error).into()),
+            Err(_) => Err("the converter refused a message that it had accepted before".into()),
+        }
     }
 
-    pub(super) fn prepare<S>(
+    /// Delivers a batch. `calls` gets the items that converted, and their indices in the batch.
+    pub(super) async fn run<S, R, C>(
         &self,
         datums: &[Datum],
         context: &Context,
         driver: &Driver<S>,
-    ) -> (Vec<Item<T>>, Plan) {
-        let len = datums.len();
-        let mut plan = Plan {
-            partitions: Vec::new(),
-            order_keys: Vec::new(),
-            hasher: self.hasher.clone(),
-            indices: Vec::new(),
-            outcomes: None,
-            len,
-            is_over_budget: false,
+        calls: impl Fn(Vec<Item<T>>, &[usize]) -> C,
+    ) -> Outcomes
+    where
+        S: Service<R, Error: Into<BoxError>>,
+        C: Calls<S::Response, Request = R>,
+    {
+        let options = driver.options();
+        let mut outcomes = Vec::new();
+        let mut rest = Unconverted {
+            left: (0..datums.len()).collect(),
+            ..Unconverted::default()
         };
-        let mut items = Vec::with_capacity(len);
-        let (mut groups, mut name) = (Groups::default(), String::new());
-        let has_readers = self.partition.is_some() || self.order.is_some();
-        for (index, datum) in datums.iter().enumerate() {
-            if (plan.outcomes.as_ref()).is_some_and(|order| order.holds_back(index, datum)) {
-                continue;
+        let mut has_stored = false;
+        let mut is_handed_back = false;
+        // How many rounds in a row have converted nothing, and since when.
+        let mut stuck: Option<(u32, Instant)> = None;
+        loop {
+            let (items, plan) = self.prepare(datums, context, options, &mut rest);
+            if !items.is_empty() {
+                let delivered = driver
+                    .deliver(&plan, &calls(items, &plan.indices), context)
+                    .await;
+                if plan.indices.len() == datums.len() && plan.partitions.len() == 1 {
+                    return delivered.outcomes.into();
+                }
+                stuck = None;
+                has_stored |= delivered.has_stored;
+                is_handed_back = delivered.outcomes.iter().any(Outcome::is_failure);
+                outcomes.resize(datums.len(), None);
+                for (&index, outcome) in plan.indices.iter().zip(delivered.outcomes) {
+                    outcomes[index] = Some(outcome);
+                }
+            }
+            let Some((index, error)) = rest.failed.first() else {
+                break;
+            };
+            warn_throttled!(
+                error = describe(&**error),
+                "a message cannot be converted yet"
+            );
+            if is_handed_back || !options.retries {
+                break;
+            }
+            let (rounds, since) = stuck.get_or_insert((0, Instant::now()));
+            *rounds += 1;
+            let asked = Throttled::retry_after_in(&**error).unwrap_or_default();
+            let backoff = options.retry.delay(*rounds, datums[*index].id());
+            let backoff = backoff.max(asked.min(options.retry.max_retry_after));
+            let deadline = *since + options.retry.hold_limit;
+            let wake_at = deadline.min(Instant::now() + backoff);
+            if timeout_at(wake_at, context.stopping()).await.is_ok() || wake_at == deadline {
+                break;
+            }
+        }
+
+        outcomes.resize(datums.len(), None);
+        for (index, error) in rest.failed {
+            outcomes[index] = Some(Outcome::failure(describe(&*error)));
+        }
+        let mut is_over_budget = false;
+        for (index, error) in rest.poison {
+            let outcome = driver.refuse(&datums[index], &error, has_stored, is_handed_back);
+            is_over_budget |= outcome.is_failure() && options.on_poison != OnPoison::Retry;
+            outcomes[index] = Some(outcome);
+        }
+        if is_over_budget && options.retries && !is_handed_back {
+            driver.wait_for_budget(context).await;
+        }
+        let held_back = held_back();
+        let or_held_back = |outcome: Option<_>| outcome.unwrap_or_else(|| held_back.clone());
+        outcomes.into_iter().map(or_held_back).collect()
+    }
+
+    /// Converts the messages that are left, and gives the items in the plan's order.
+    fn prepare<'a>(
+        &self,
+        datums: &'a [Datum],
+        context: &Context,
+        options: &Options,
+        rest: &mut Unconverted,
+    ) -> (Vec<Item<T>>, Plan<'a>) {
+        let mut plan = Plan::new(datums);
+        if self.order.is_some() {
+            plan.order_keys.resize(datums.len(), None);
+        }
+        let mut indices = rest.start_round();
+        let mut items = Vec::with_capacity(indices.len());
+        let mut groups = Groups::default();
+        indices.retain(|&index| {
+            let datum = &datums[index];
+            if rest.holds_back(datum) {
+                rest.left.push(index);
+                return false;
             }
             let converted = panic::catch_fn(|| {
                 let item = Item::within(context.clone(), (self.convert)(datum)?, datum.clone());
-                if has_readers {
-                    // Nothing is noted until both functions have returned, since either may panic.
-                    let key = self.order.as_ref().map(|key| key(&item));
-                    if let Some(write_name) = &self.partition {
-                        write_name(&item, &mut name);
-                        groups.add(&name, items.len());
-                    }
-                    plan.order_keys.extend(key);
+                if let Some(key) = &self.order {
+                    plan.order_keys[index] = key(&item);
+                }
+                if let Some(write_name) = &self.partition {
+                    write_name(&item, &mut groups.name);
+                    groups.add(items.len());
                 }
                 items.push(item);
                 Ok::<(), BoxError>(())
             });
-            let outcome = match converted {
-                Ok(Ok(())) => {
-                    plan.indices
-                        .extend(plan.outcomes.is_some().then_some(index));
-                    continue;
+            let is_left = match converted {
+                Ok(Ok(())) => return true,
+                Ok(Err(error)) if ErrorClass::of(&*error).will_pass() => rest.fail(index, error),
+                Ok(Err(error)) => rest.refuse(index, error, options),
+                Err(panic) if options.retry.poison_after.is_some() => {
+                    let poison = Poison::new(panic).kind("converter_panicked");
+                    rest.refuse(index, poison.into(), options)
                 }
-                Ok(Err(error)) => driver.refuse(datum, &*error).unwrap_or_else(|failure| {
-                    plan.is_over_budget = true;
-                    failure
-                }),
-                Err(panic) => Outcome::failure(panic),
+                Err(panic) => rest.fail(index, panic.into()),
             };
-            (plan.outcomes_from(index, driver)).settle(index, datum, outcome);
+            if is_left && options.order != Order::None {
+                rest.held_keys.extend(hash_keys(datum));
+                rest.holds_all = self.order.is_some();
+            }
+            false
+        });
+        if groups.all.len() <= 1 {
+            plan.add_partition(groups.all.pop().map(|(name, _)| name), indices);
+            return (items, plan);
         }
-        if groups.all.len() > 1 {
-            plan.outcomes_from(len, driver);
-            items = plan.group(items, groups);
-        } else if !items.is_empty() {
-            let (name, range) = (groups.all.pop().map(|only| only.0), 0..items.len());
-            plan.partitions.push(Partition { name, range });
+        let mut unsorted: Vec<_> = items.into_iter().map(Some).collect();
+        let mut items = Vec::with_capacity(unsorted.len());
+        for (name, positions) in groups.all {
+            items.extend(positions.iter().filter_map(|&at| unsorted[at].take()));
+            plan.add_partition(
+                Some(name),
+                positions.into_iter().map(|at| indices[at]).collect(),
+            );
         }
         (items, plan)
     }
 }
 
-impl Plan {
-    /// Starts to keep indices and outcomes, if that has not been done. Every message before `index`
-    /// is then an item.
-    fn outcomes_from<S>(&mut self, index: usize, driver: &Driver<S>) -> &mut KeyOrder {
-        self.outcomes.get_or_insert_with(|| {
-            self.indices.extend(0..index);
-            KeyOrder::new(self.len).ordered(driver.options().is_ordered)
-        })
+impl Unconverted {
+    /// The messages to convert now.
+    fn start_round(&mut self) -> Vec<usize> {
+        // Poison that holds back its key, under `OnPoison::Retry`, is left too.
+        let left = std::mem::take(&mut self.left);
+        self.poison
+            .retain(|(index, _)| left.binary_search(index).is_err());
+        self.failed.clear();
+        self.held_keys.clear();
+        self.holds_all = false;
+        left
     }
 
-    /// Puts each partition's items together, in the order in which they came.
-    fn group<T>(&mut self, items: Vec<T>, groups: Groups) -> Vec<T> {
-        let mut order = Vec::with_capacity(items.len());
-        for (name, members) in groups.all {
-            let (name, range) = (Some(name), order.len()..order.len() + members.len());
-            self.partitions.push(Partition { name, range });
-            order.extend(members);
-        }
-        self.indices = order.iter().map(|&at| self.indices[at]).collect();
-        if !self.order_keys.is_empty() {
-            self.order_keys = order.iter().map(|&at| self.order_keys[at]).collect();
-        }
-        let mut items: Vec<_> = items.into_iter().map(Some).collect();
-        order.iter().filter_map(|&at| items[at].take()).collect()
+    fn holds_back(&self, datum: &Datum) -> bool {
+        let is_held = |key| self.held_keys.contains(&key);
+        self.holds_all || (!self.held_keys.is_empty() && hash_keys(datum).is_some_and(is_held))
     }
 
-    pub(super) fn order_key(&self, index: usize, datum: &Datum) -> Option<u64> {
-        if let Some(&key) = self.order_keys.get(index) {
-            return key;
-        }
-        let mut hasher = self.hasher.build_hasher();
-        let count = datum.keys().map(|key| key.hash(&mut hasher)).count();
-        (count > 0).then(|| hasher.finish())
+    /// This and `refuse` say whether the message may still be written one day.
+    fn fail(&mut self, index: usize, error: BoxError) -> bool {
+        self.failed.push((index, error));
+        self.left.push(index);
+        true
     }
 
-    /// The whole batch's outcomes, from those of the items.
-    pub(super) async fn finish<S>(
-        self,
-        of_items: Vec<Outcome>,
-        driver: &Driver<S>,
-        context: &Context,
-    ) -> Outcomes {
-        let Some(mut outcomes) = self.outcomes else {
-            return of_items.into();
-        };
-        if self.is_over_budget && of_items.is_empty() {
-            driver.wait_for_budget(context).await;
-        }
-        for (index, outcome) in self.indices.into_iter().zip(of_items) {
-            outcomes.set(index, outcome);
-        }
-        outcomes.finish()
+    fn refuse(&mut self, index: usize, error: BoxError, options: &Options) -> bool {
+        let is_left = options.on_poison == OnPoison::Retry && !Skip::is_in(&*error);
+        self.poison.push((index, error));
+        self.left.extend(is_left.then_some(index));
+        is_left
+    }
+}
+
+/// The partitions of a batch, in the order in which they came, with their items' positions.
+#[derive(Default)]
+struct Groups {
+    all: Vec<(String, Vec<usize>)>,
+    numbers: HashMap<String, usize>,
+    /// The partition of the item that is being added.
+    name: String,
+}
+
+impl Groups {
+    fn add(&mut self, position: usize) {
+        let number = self.numbers.get(&self.name).copied().unwrap_or_else(|| {
+            self.numbers.insert(self.name.clone(), self.all.len());
+            self.all.push((self.name.clone(), Vec::new()));
+            self.all.len() - 1
+        });
+        self.all[number].1.push(position);
     }
 }

@@ -5,6 +5,7 @@ use tower::Service;
 
 use super::batch::{BatchSink, batch};
 use super::input::Batch;
+use crate::delivery::Order;
 use crate::{BoxError, Outcomes, Sinker};
 
 /// Adds a time-out and retries to any sinker, by making it the handler of a
@@ -21,6 +22,10 @@ use crate::{BoxError, Outcomes, Sinker};
 /// # }
 /// ```
 ///
+/// Only the sinker knows which of its messages must stay in order. So it gets one call at a time
+/// for each batch, which starts with the first message that is not settled, and its successes
+/// stand. To make calls side by side, say what the order is with `.order_by(..)` or `.unordered()`.
+///
 /// If the sinker panics, the server keeps running. As with any handler, the sinker is called again
 /// with each half of the messages. Layers see the sinker's failures as [`Outcomes`] inside `Ok`,
 /// and not as errors. To use the sinker elsewhere too, put it in an `Arc`.
@@ -36,6 +41,7 @@ pub fn layered(
         let datums = batch.iter().map(|item| item.datum.clone()).collect();
         Ok(sinker.sink_datums(batch.context().datums(datums)).await)
     };
-    batch(|_| Ok::<(), Infallible>(()), handler)
-        .on_close(move || async move { to_close.close_sink().await })
+    let mut sink = batch(|_| Ok::<(), Infallible>(()), handler);
+    sink.driver.options_mut().order = Order::FromTheFront;
+    sink.on_close(move || async move { to_close.close_sink().await })
 }

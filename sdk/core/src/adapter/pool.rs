@@ -1,17 +1,15 @@
-use std::hash::BuildHasher;
 use std::time::Duration;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use foldhash::quality::FixedState;
 use tokio::sync::mpsc;
 
-use super::builder::retry_methods;
+use super::plan::Plan;
 use super::worker::Worker;
 use super::worker_slot::{Factory, Results};
 use super::workers::{Grouping, Job, Runner, Workers};
-use crate::delivery::{Calls, DEFAULT_TIMEOUT, Driver, Messages, Options, Partition, Subset};
-use crate::{BoxError, Context, Datum, Datums, Outcome, Outcomes};
+use crate::delivery::{Calls, DEFAULT_TIMEOUT, Driver, Messages, Options, Subset};
+use crate::{BoxError, Context, Datums, OnPoison, Outcome, Outcomes, Retry};
 use crate::{Response, SinkRequest, Sinker};
 
 /// A sinker with `size` stateful [`Worker`]s that run in parallel. It has at least one.
@@ -79,11 +77,31 @@ pub struct Pool<W> {
 }
 
 impl<W> Pool<W> {
-    fn options_mut(&mut self) -> &mut Options {
-        self.driver.options_mut()
+    /// See [`Adapter::on_poison`](super::Adapter::on_poison).
+    pub fn on_poison(mut self, policy: OnPoison) -> Self {
+        self.driver.options_mut().on_poison = policy;
+        self
     }
 
-    retry_methods!();
+    /// See [`Adapter::retry`](super::Adapter::retry).
+    pub fn retry(mut self, retry: Retry) -> Self {
+        let options = self.driver.options_mut();
+        options.retry = retry;
+        options.retries = true;
+        self
+    }
+
+    /// See [`Adapter::no_retry`](super::Adapter::no_retry).
+    pub fn no_retry(mut self) -> Self {
+        self.driver.options_mut().retries = false;
+        self
+    }
+
+    /// See [`Adapter::name`](super::Adapter::name).
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.driver.options_mut().name = Some(name.into());
+        self
+    }
 
     /// Sets how long a worker may take to write and flush its share of a batch: 60 s by default.
     /// One that takes longer is replaced, and its messages are tried again in smaller shares.
@@ -107,20 +125,21 @@ impl<W: Worker> Sinker for Pool<W> {
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
         // Each worker's share is delivered by itself, and all go to one destination.
-        let (mut order, mut shares) = (Vec::new(), Vec::new());
+        let mut plan = Plan::new(&datums);
+        let mut workers = Vec::with_capacity(datums.len());
         for (number, indices) in self.workers.deal(&datums).into_iter().enumerate() {
-            let (name, range) = (None, order.len()..order.len() + indices.len());
-            shares.extend((!range.is_empty()).then_some(Partition { name, range }));
-            order.extend(indices.into_iter().map(|index| (index, number)));
+            workers.extend(std::iter::repeat_n(number, indices.len()));
+            plan.add_partition(None, indices);
         }
-        let dealt = Dealt {
-            datums: &datums,
-            order: &order,
-            context: datums.context(),
+        let context = datums.context();
+        let jobs = Jobs {
+            plan: &plan,
+            workers,
+            context,
         };
-        let delivered = self.driver.deliver(&dealt, &shares, datums.context()).await;
+        let delivered = self.driver.deliver(&plan, &jobs, context).await;
         let mut outcomes = vec![Outcome::success(); datums.len()];
-        for (&(index, _), outcome) in order.iter().zip(delivered) {
+        for (&index, outcome) in plan.indices.iter().zip(delivered.outcomes) {
             outcomes[index] = outcome;
         }
         outcomes.into()
@@ -132,44 +151,27 @@ impl<W: Worker> Sinker for Pool<W> {
 }
 
 /// A batch, sorted by worker.
-struct Dealt<'a> {
-    datums: &'a [Datum],
-    /// Each message's index in the batch, and its worker's number.
-    order: &'a [(usize, usize)],
+struct Jobs<'a> {
+    plan: &'a Plan<'a>,
+    /// The number of each message's worker.
+    workers: Vec<usize>,
     context: &'a Context,
 }
 
-impl Messages for Dealt<'_> {
-    fn datum(&self, index: usize) -> &Datum {
-        &self.datums[self.order[index].0]
-    }
-
-    fn order_key(&self, index: usize) -> Option<u64> {
-        Some(FixedState::default().hash_one(self.datum(index).ordering_key()?))
-    }
-}
-
-impl Calls<Results> for Dealt<'_> {
+impl Calls<Results> for Jobs<'_> {
     type Request = Job;
     type Results = Vec<Result<Outcome, BoxError>>;
 
     fn request(&self, part: &Subset) -> Result<Job, BoxError> {
+        let datums = part.iter().map(|index| self.plan.datum(index).clone());
         Ok(Job {
-            worker: Some(self.order[part.first()].1),
-            datums: part.iter().map(|index| self.datum(index).clone()).collect(),
+            worker: self.workers[part.first()],
+            datums: datums.collect(),
             context: self.context.clone(),
         })
     }
 
-    fn request_of(&self, datum: &Datum) -> Result<Job, BoxError> {
-        Ok(Job {
-            worker: None,
-            datums: [datum.clone()].into(),
-            context: self.context.clone(),
-        })
-    }
-
-    fn results(&self, reply: Results, _: usize) -> Self::Results {
+    fn results(&self, reply: Results, _: &Subset) -> Self::Results {
         let results = reply.into_iter();
         results.map(|result| result.map(Outcome::from)).collect()
     }

@@ -11,8 +11,8 @@ use tokio::time::Instant;
 
 use super::worker::Worker;
 use crate::delivery::within;
-use crate::error::{describe, is_refusal, panic};
-use crate::{BoxError, Context, Datum, Throttled, TimedOut};
+use crate::error::{Split, describe, panic};
+use crate::{BoxError, Context, Datum, ErrorClass, Throttled, TimedOut};
 
 /// How long a worker that could not be built gets no messages that another can take.
 const PASSED_OVER: Duration = Duration::from_secs(2);
@@ -41,7 +41,8 @@ struct Share<'a> {
 
 impl Share<'_> {
     fn fail(&mut self, index: usize, error: BoxError) {
-        if !is_refusal(&*error) {
+        let class = ErrorClass::of(&*error);
+        if class != ErrorClass::Poison && class != ErrorClass::Skip {
             self.failed_keys.extend(self.datums[index].ordering_key());
         }
         self.results[index] = Some(Err(error));
@@ -54,16 +55,16 @@ impl Share<'_> {
         error: &(dyn Error + 'static),
     ) {
         let text = describe(error);
-        let copy = || -> BoxError {
-            match Throttled::is_in(error).then(|| Throttled::retry_after_in(error)) {
-                Some(Some(wait)) => Throttled::new(&*text).retry_after(wait).into(),
-                Some(None) => Throttled::new(&*text).into(),
-                None if TimedOut::is_in(error) => TimedOut::new(&*text).into(),
-                None => text.as_str().into(),
-            }
-        };
+        let class = ErrorClass::of(error);
+        let retry_after = Throttled::retry_after_in(error).unwrap_or_default();
         for index in indices {
-            self.fail(index, copy());
+            let copy = match class {
+                ErrorClass::Throttled => Throttled::new(&*text).retry_after(retry_after).into(),
+                ErrorClass::TimedOut => TimedOut::new(&*text).into(),
+                ErrorClass::Split => Split::new(&*text).into(),
+                _ => text.as_str().into(),
+            };
+            self.fail(index, copy);
         }
     }
 
@@ -84,7 +85,8 @@ impl<W: Worker> WorkerSlot<W> {
     }
 
     pub(super) fn is_passed_over(&self) -> bool {
-        (self.failed_at.lock()).is_some_and(|time| time.elapsed() < PASSED_OVER)
+        let failed_at = *self.failed_at.lock();
+        failed_at.is_some_and(|time| time.elapsed() < PASSED_OVER)
     }
 
     /// Writes and flushes a share of a call.
@@ -106,11 +108,12 @@ impl<W: Worker> WorkerSlot<W> {
             worker = self.worker.lock() => Some(worker),
             () = context.stopping() => None,
         };
-        if let Some(mut worker) = worker
-            && let Err(error) = within(timeout, self.write_all(&mut worker, &mut share)).await
-        {
-            let open = Vec::from_iter((0..datums.len()).filter(|&at| share.results[at].is_none()));
-            share.fail_all(open, &*error);
+        if let Some(mut worker) = worker {
+            let written = within(timeout, attempt(self.write(&mut worker, &mut share))).await;
+            if let Err(error) | Ok(Err(error)) = written {
+                let open = (0..datums.len()).filter(|&index| share.results[index].is_none());
+                share.fail_all(Vec::from_iter(open), &*error);
+            }
         }
         let unsent = || Err("the worker was not given this message".into());
         let results = share.results.into_iter();
@@ -130,73 +133,45 @@ impl<W: Worker> WorkerSlot<W> {
         }
     }
 
-    async fn write_all(&self, slot: &mut Option<W>, share: &mut Share<'_>) {
-        let mut rest = 0..share.datums.len();
-        while !rest.is_empty() && !share.context.is_lost() {
-            let Some((unflushed, index, panic)) = self.write(slot, &mut rest, share).await else {
-                continue;
-            };
-            // The messages that a panic took with it are written once more, by themselves, so that
-            // only the one that is to blame fails.
-            let mut again = unflushed.into_iter();
-            if again.len() > 0
-                && let Some((lost, index, panic)) = self.write(slot, &mut again, share).await
-            {
-                share.fail_all(lost.into_iter().chain([index]).chain(again), &panic);
-            }
-            share.fail(index, panic.into());
-        }
-    }
-
-    /// Writes `indices` and flushes. If a write panics it stops there, and returns what was written
-    /// and not flushed, and the message that panicked.
-    async fn write(
-        &self,
-        slot: &mut Option<W>,
-        indices: &mut impl Iterator<Item = usize>,
-        share: &mut Share<'_>,
-    ) -> Option<(Vec<usize>, usize, panic::Panic)> {
+    /// After an error or a panic, nothing that was written counts, and the worker is dropped.
+    async fn write(&self, slot: &mut Option<W>, share: &mut Share<'_>) -> Result<(), BoxError> {
         // Out of its slot, so that a panic or a time-out leaves no half-used worker there.
-        let worker = match slot.take() {
-            Some(worker) => Ok(worker),
-            None => self.build().await,
+        let mut worker = match slot.take() {
+            Some(worker) => worker,
+            None => self.build().await?,
         };
-        let told = worker.and_then(|mut worker| {
-            panic::catch_fn(|| worker.set_context(share.context))?;
-            Ok(worker)
-        });
-        let mut worker = (told.map_err(|error| share.fail_all(&mut *indices, &*error))).ok()?;
+        worker.set_context(share.context);
         let mut written = Vec::new();
-        while let Some(index) = indices.next() {
+        for (index, datum) in share.datums.iter().enumerate() {
             if share.holds_back(index) || share.context.is_lost() {
                 continue;
             }
-            match panic::catch(async { worker.write(&share.datums[index]).await }).await {
-                Ok(Ok(())) => written.push(index),
+            match worker.write(datum).await {
+                Ok(()) => written.push(index),
                 // The rest of the share would only add to the load.
-                Ok(Err(error)) if Throttled::is_in(&*error) && !is_refusal(&*error) => {
-                    share.fail_all([index].into_iter().chain(&mut *indices), &*error);
+                Err(error) if Throttled::is_in(&*error) => {
+                    share.fail_all(index..share.datums.len(), &*error);
+                    break;
                 }
-                Ok(Err(error)) => share.fail(index, error),
-                Err(panic) => return Some((written, index, panic)),
+                Err(error) => share.fail(index, error),
             }
         }
-        match attempt(async { worker.flush().await }).await {
-            Ok(()) => {
-                *slot = Some(worker);
-                written
-                    .into_iter()
-                    .for_each(|index| share.results[index] = Some(Ok(())));
-            }
-            Err(error) => share.fail_all(written, &*error),
+        worker.flush().await?;
+        *slot = Some(worker);
+        for index in written {
+            share.results[index] = Some(Ok(()));
         }
-        None
+        Ok(())
     }
 
     async fn build(&self) -> Result<W, BoxError> {
         let built = attempt(async { (self.factory)(self.number).await }).await;
         *self.failed_at.lock() = built.is_err().then(Instant::now);
-        built
+        // No message is to blame for a factory's panic, so smaller calls would not help.
+        built.map_err(|error| match ErrorClass::of(&*error) {
+            ErrorClass::Split => describe(&*error).into(),
+            _ => error,
+        })
     }
 }
 

@@ -14,8 +14,7 @@ use tracing::Instrument;
 
 use super::worker::Worker;
 use super::worker_slot::{Factory, Results, WorkerSlot};
-use crate::error::is_refusal;
-use crate::{BoxError, Context, Datum, Skip};
+use crate::{BoxError, Context, Datum, ErrorClass, Skip};
 
 /// Which of a [`pool`](crate::pool())'s workers gets a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,9 +36,10 @@ pub(super) struct Workers<W> {
 }
 
 /// Messages for one worker or, with [`Grouping::All`], for each.
+#[derive(Clone)]
 pub(super) struct Job {
-    /// The worker that they were dealt to, if they are of this batch.
-    pub(super) worker: Option<usize>,
+    /// The worker that they were dealt to.
+    pub(super) worker: usize,
     pub(super) datums: Arc<[Datum]>,
     pub(super) context: Context,
 }
@@ -69,7 +69,8 @@ impl<W: Worker> Workers<W> {
         if self.grouping == Grouping::All {
             return vec![(0..datums.len()).collect()];
         }
-        let (size, mut homes) = (self.slots.len(), HashMap::new());
+        let size = self.slots.len();
+        let mut homes = HashMap::new();
         let mut shares = vec![Vec::new(); size];
         for (index, datum) in datums.iter().enumerate() {
             let number = match datum.ordering_key() {
@@ -86,17 +87,16 @@ impl<W: Worker> Workers<W> {
     fn next(&self) -> usize {
         let turn = || self.turn.fetch_add(1, Ordering::Relaxed) % self.slots.len();
         let mut turns = std::iter::repeat_with(turn).take(self.slots.len());
-        (turns.find(|&number| !self.slots[number].is_passed_over())).unwrap_or_else(turn)
+        let usable = turns.find(|&number| !self.slots[number].is_passed_over());
+        usable.unwrap_or_else(turn)
     }
 
     fn slots_for(&self, job: &Job) -> &[Arc<WorkerSlot<W>>] {
-        let key = || job.datums.iter().find_map(Datum::ordering_key);
-        let number = match (self.grouping, job.worker) {
-            (Grouping::All, _) => return &self.slots,
-            (_, Some(number)) if !self.slots[number].is_passed_over() => number,
-            (Grouping::Key, _) => {
-                key().map_or_else(|| self.next(), |key| home(&key, self.slots.len()))
-            }
+        let has_key = |datum: &Datum| datum.keys().next().is_some();
+        let number = match self.grouping {
+            Grouping::All => return &self.slots,
+            _ if !self.slots[job.worker].is_passed_over() => job.worker,
+            Grouping::Key if job.datums.iter().any(has_key) => job.worker,
             _ => self.next(),
         };
         &self.slots[number..=number]
@@ -111,10 +111,10 @@ fn home(key: &[u8], size: usize) -> usize {
 
 /// When several workers get a message, the result with the highest rank stands for it.
 fn rank(result: &Result<(), BoxError>) -> u8 {
-    match result {
-        Err(error) if Skip::is_in(&**error) => 0,
+    match result.as_ref().map_err(|error| ErrorClass::of(&**error)) {
+        Err(ErrorClass::Skip) => 0,
         Ok(()) => 1,
-        Err(error) if is_refusal(&**error) => 2,
+        Err(ErrorClass::Poison) => 2,
         Err(_) => 3,
     }
 }
@@ -130,9 +130,10 @@ impl<W: Worker> Service<Job> for Runner<W> {
 
     fn call(&mut self, job: Job) -> Self::Future {
         let spawn = |slot: &Arc<WorkerSlot<W>>| {
-            let (slot, timeout) = (slot.clone(), self.timeout);
-            let (datums, context) = (job.datums.clone(), job.context.clone());
-            let task = async move { slot.serve(&datums, &context, timeout).await };
+            let slot = slot.clone();
+            let job = job.clone();
+            let timeout = self.timeout;
+            let task = async move { slot.serve(&job.datums, &job.context, timeout).await };
             AbortOnDropHandle::new(tokio::spawn(task.in_current_span()))
         };
         let tasks: Vec<_> = self.workers.slots_for(&job).iter().map(spawn).collect();

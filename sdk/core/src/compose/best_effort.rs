@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use super::branch;
 use crate::connector::StopHandle;
 use crate::connector::{self, guarded, warn_throttled};
-use crate::{BoxSinker, Context, Datum, ResponseType};
+use crate::{BoxSinker, Context, Datum, Outcome, ResponseType};
 
 const QUEUE_BYTES: u32 = 16 << 20;
 /// What a queued batch, and each of its datums, costs beyond the encoded messages.
@@ -57,7 +57,7 @@ impl BestEffort {
         self.branch.missed.load(Ordering::Relaxed)
     }
 
-    pub(super) fn offer(&self, datums: &[&Datum]) {
+    pub(super) fn offer(&self, datums: &[Datum]) {
         if datums.is_empty() {
             return;
         }
@@ -124,10 +124,13 @@ impl Branch {
         let outcomes = guarded(&self.sinker, &self.context, datums).await;
         self.queued
             .fetch_sub(outcomes.len() as u64, Ordering::Relaxed);
-        let missed = (outcomes.iter())
-            .filter(|outcome| matches!(outcome.response_type(), Failure | FallBack | Nack));
+        let is_missed =
+            |outcome: &&Outcome| matches!(outcome.response_type(), Failure | FallBack | Nack);
+        let missed = outcomes.iter().filter(is_missed);
         // The text of a fallback's reason may quote the payload.
-        let reason = (missed.clone()).find_map(|outcome| outcome.error().or(outcome.reason_kind()));
+        let reason = missed
+            .clone()
+            .find_map(|outcome| outcome.error().or(outcome.reason_kind()));
         self.miss(missed.count(), reason.unwrap_or("it refused them"));
     }
 

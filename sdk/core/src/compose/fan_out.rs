@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 
 use async_trait::async_trait;
@@ -10,9 +10,11 @@ use tokio::sync::mpsc;
 
 use super::best_effort::BestEffort;
 use super::branch;
-use super::retry_memory::{Memory, Partial};
-use crate::connector::KeyOrder;
-use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequest, Sinker};
+use super::retry_memory::{Memory, Weight};
+use crate::{BoxSinker, Context, Datum, Datums, Outcome, Outcomes, ResponseType};
+use crate::{Response, SinkRequest, Sinker};
+
+const MEMORY_BYTES: usize = 32 << 20;
 
 /// Sends every message to several sinks, called branches, concurrently.
 ///
@@ -30,19 +32,17 @@ use crate::{BoxSinker, Datum, Datums, Outcomes, Response, ResponseType, SinkRequ
 /// ```
 ///
 /// A message succeeds when every required branch has stored it. If the branches' outcomes differ,
-/// they are [merged](crate::Outcome::merge), and a failure wins over all others. If a message
-/// fails, the batch's later messages with the same keys fail too, which keeps their order.
+/// they are [merged](crate::Outcome::merge), and a failure wins over all others. Each branch keeps
+/// its own order.
 ///
-/// When the engine retries a message, the fan-out skips the branches that already stored it. It
-/// remembers those in up to 32 MiB of memory. Recognising a retry needs Numaflow 1.8.1 or later.
-/// Any other repeat goes to every branch, so branches must still tolerate duplicates. That includes
-/// retries by a [`layered`](crate::layered()) around the whole fan-out, so put layers on the
-/// branches instead.
+/// When a message that failed comes again, the fan-out skips the branches that already stored it.
+/// It remembers those by the message's [identity](Datum::identity), in up to 32 MiB of memory. Any
+/// other repeat goes to every branch, so branches must still tolerate duplicates.
 #[must_use]
 pub struct FanOut {
     required: Vec<BoxSinker>,
     best_effort: Vec<BestEffort>,
-    memory: Mutex<Memory>,
+    memory: Mutex<Memory<Partial>>,
 }
 
 impl FanOut {
@@ -51,7 +51,7 @@ impl FanOut {
         Self {
             required: vec![Box::new(required)],
             best_effort: Vec::new(),
-            memory: Mutex::new(Memory::new()),
+            memory: Mutex::new(Memory::new(MEMORY_BYTES)),
         }
     }
 
@@ -65,7 +65,7 @@ impl FanOut {
     ///
     /// It gets the messages in order, from a queue of 16 MiB. It misses a message if the queue is
     /// full, if it fails to store the message, or if the message is still queued at the server's stop
-    /// deadline. It is not sent the engine's retries of a message that the fan-out remembers.
+    /// deadline. It is not sent the retries of a message that the fan-out remembers.
     pub fn best_effort(mut self, sinker: impl Sinker + Send + Sync + 'static) -> Self {
         self.best_effort.push(BestEffort::new(Box::new(sinker)));
         self
@@ -76,21 +76,23 @@ impl FanOut {
         self.best_effort.iter().map(BestEffort::missed).sum()
     }
 
-    /// How far each retried message got before.
-    fn recall(&self, datums: &[Datum]) -> Vec<Option<Partial>> {
-        // Once a message goes to every branch again, its key's later ones must follow it.
-        let mut forgotten = HashSet::new();
-        let recall = |datum: &Datum| {
-            let identity = (datum.retry_count()? > 0).then(|| datum.identity())?;
-            let key = datum.ordering_key();
-            let partial = self.memory.lock().take(&identity);
-            let partial = partial.filter(|_| key.is_none() || !forgotten.contains(&key));
-            if partial.is_none() {
-                forgotten.insert(key);
-            }
+    /// How far the messages at the front of the batch got before.
+    fn recall(&self, datums: &[Datum]) -> Vec<Partial> {
+        let mut recalled = self.memory.lock().take_all(datums);
+        // Once a message goes to every branch again, the later ones must follow it. After the
+        // engine has gone away, it also sends again the messages that every branch had stored.
+        let is_valid = |partial: &Option<Partial>| {
             partial
+                .as_ref()
+                .is_some_and(|partial| !partial.context.is_lost())
         };
-        datums.iter().map(recall).collect()
+        recalled.truncate(
+            recalled
+                .iter()
+                .take_while(|partial| is_valid(partial))
+                .count(),
+        );
+        recalled.into_iter().flatten().collect()
     }
 }
 
@@ -101,77 +103,49 @@ impl Sinker for FanOut {
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
-        let recalled = self.recall(&datums);
-        let new = datums
-            .iter()
-            .zip(&recalled)
-            .filter(|(_, recalled)| recalled.is_none());
-        let new: Vec<_> = new.map(|(datum, _)| datum).collect();
-        self.best_effort
-            .iter()
-            .for_each(|branch| branch.offer(&new));
-
-        let untried = || Partial {
+        let context = datums.context();
+        let mut partials = self.recall(&datums);
+        for branch in &self.best_effort {
+            branch.offer(&datums[partials.len()..]);
+        }
+        partials.resize_with(datums.len(), || Partial {
             due: (0..self.required.len()).collect(),
-            ..Partial::default()
-        };
-        let partials = recalled
-            .into_iter()
-            .map(|recalled| Some(recalled.unwrap_or_else(untried)));
-        let mut unfinished = Unfinished {
-            fan_out: self,
-            datums: &datums,
-            partials: partials.collect(),
-        };
-        let partials = &mut unfinished.partials;
+            settled: Outcome::success(),
+            context: context.clone(),
+        });
         let mut outcomes: Vec<_> = partials
             .iter()
-            .flatten()
             .map(|partial| partial.settled.clone())
             .collect();
+
         let mut calls = FuturesUnordered::new();
         for (number, sinker) in self.required.iter().enumerate() {
-            let is_due = |&index: &usize| {
-                partials[index]
-                    .iter()
-                    .any(|partial| partial.due.contains(&number))
-            };
-            let call = branch::call(
-                sinker,
-                &context,
-                &datums,
-                (0..datums.len()).filter(is_due).collect(),
-            );
-            calls.push(async move { (number, call.await.collect::<Vec<_>>()) });
+            let due = (0..datums.len()).filter(|&index| partials[index].due.contains(&number));
+            let call = branch::call(sinker, context, &datums, due.collect());
+            calls.push(async move { (number, call.await) });
         }
-        let mut answers = Vec::new();
+        let partials = partials.into_iter().map(Some).collect();
+        let mut unfinished = Memory::keep_on_drop(&self.memory, &datums, partials);
+        let mut answers = vec![Vec::new(); self.required.len()];
         while let Some((number, answer)) = calls.next().await {
             for (index, outcome) in &answer {
                 let is_due = matches!(
                     outcome.response_type(),
                     ResponseType::Failure | ResponseType::Nack
                 );
-                if let Some(partial) = partials[*index].as_mut().filter(|_| !is_due) {
+                if !is_due && let Some(partial) = &mut unfinished.entries[*index] {
                     partial.due.retain(|&due| due != number);
                     partial.settled.merge(outcome.clone());
                 }
             }
-            answers.push((number, answer));
+            answers[number] = answer;
         }
         // Of equal outcomes, the earlier branch's counts, however fast the other was.
-        answers.sort_by_key(|answer| answer.0);
-        for (index, outcome) in answers.into_iter().flat_map(|answer| answer.1) {
+        for (index, outcome) in answers.into_iter().flatten() {
             outcomes[index].merge(outcome);
         }
-        let outcomes = KeyOrder::apply(&datums, outcomes);
-        for (partial, outcome) in partials.iter_mut().zip(outcomes.iter()) {
-            partial.take_if(|_| !outcome.is_failure());
-        }
-        outcomes
+        unfinished.forget_settled(&outcomes);
+        outcomes.into()
     }
 
     async fn close_sink(&self) {
@@ -184,22 +158,30 @@ impl Sinker for FanOut {
     }
 }
 
-/// Remembers how far the messages got that will come again: those that failed or, if the call is
-/// cancelled, all of them.
-struct Unfinished<'a> {
-    fan_out: &'a FanOut,
-    datums: &'a [Datum],
-    partials: Vec<Option<Partial>>,
+/// How far a message got through the required branches.
+struct Partial {
+    /// The branches that do not have it.
+    due: Vec<usize>,
+    /// The merged outcomes of the others.
+    settled: Outcome,
+    /// The stream that it came on.
+    context: Context,
 }
 
-impl Drop for Unfinished<'_> {
-    fn drop(&mut self) {
-        for (datum, partial) in self.datums.iter().zip(self.partials.drain(..)) {
-            if let Some(partial) = partial {
-                let identity = datum.identity();
-                self.fan_out.memory.lock().keep(identity, partial);
-            }
-        }
+impl Weight for Partial {
+    fn weight(&self) -> usize {
+        /// What an allocation, or an entry of a map, costs besides its bytes.
+        const PART: usize = 64;
+        let reply = self.settled.serve_response().map_or(0, <[u8]>::len);
+        let reason = self.settled.reason().map_or(0, str::len);
+        let message = self.settled.message().map_or(0, |message| {
+            let keys = message.keys.iter().flatten().map(String::len);
+            let groups = message.user_metadata.iter().flat_map(HashMap::values);
+            let entries = groups.flat_map(|group| &group.key_value);
+            let parts = keys.chain(entries.map(|(key, value)| key.len() + value.len()));
+            size_of_val(message) + message.value.len() + parts.map(|len| len + PART).sum::<usize>()
+        });
+        reply + reason + message + size_of::<usize>() * self.due.capacity()
     }
 }
 

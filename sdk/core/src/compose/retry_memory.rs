@@ -1,60 +1,98 @@
-use std::collections::HashMap;
+//! What a combinator remembers of the messages that it expects to come again.
 
 use lru::LruCache;
+use parking_lot::Mutex;
 
-use crate::{Identity, Outcome};
+use crate::{Datum, Identity, Outcome};
 
-const MAX_BYTES: usize = 32 << 20;
 /// An entry's share of the table, with the table's slack and the entry's own allocation.
 const ENTRY: usize = 200;
 
-/// How far a message got through a fan-out's required branches.
-#[derive(Debug, Default)]
-pub(super) struct Partial {
-    /// The branches that do not have it.
-    pub(super) due: Vec<usize>,
-    /// The merged outcomes of the others.
-    pub(super) settled: Outcome,
+pub(super) trait Weight {
+    /// The bytes that it has allocated.
+    fn weight(&self) -> usize;
 }
 
-/// The messages that the engine is expected to retry. The engine gives up on some, so the oldest are
-/// forgotten when the memory is full.
-pub(super) struct Memory {
-    partials: LruCache<Identity, Partial>,
+/// The engine gives up on some messages, so the oldest are forgotten when the memory is full.
+pub(super) struct Memory<T> {
+    entries: LruCache<Identity, T>,
     bytes: usize,
+    max_bytes: usize,
 }
 
-impl Memory {
-    pub(super) fn new() -> Self {
-        let partials = LruCache::unbounded();
-        Self { partials, bytes: 0 }
+impl<T: Weight> Memory<T> {
+    pub(super) fn new(max_bytes: usize) -> Self {
+        Self {
+            entries: LruCache::unbounded(),
+            bytes: 0,
+            max_bytes,
+        }
     }
 
-    pub(super) fn take(&mut self, identity: &Identity) -> Option<Partial> {
-        (self.partials.pop(identity)).inspect(|partial| self.bytes -= weight(partial))
+    /// Takes out what is remembered of each message.
+    pub(super) fn take_all(&mut self, datums: &[Datum]) -> Vec<Option<T>> {
+        let take = |datum: &Datum| {
+            if self.entries.is_empty() {
+                return None;
+            }
+            self.take(&datum.identity())
+        };
+        datums.iter().map(take).collect()
     }
 
-    pub(super) fn keep(&mut self, identity: Identity, partial: Partial) {
+    pub(super) fn keep_on_drop<'a>(
+        memory: &'a Mutex<Self>,
+        datums: &'a [Datum],
+        entries: Vec<Option<T>>,
+    ) -> Unfinished<'a, T> {
+        Unfinished {
+            memory,
+            datums,
+            entries,
+        }
+    }
+
+    fn take(&mut self, identity: &Identity) -> Option<T> {
+        let entry = self.entries.pop(identity)?;
+        self.bytes -= ENTRY + entry.weight();
+        Some(entry)
+    }
+
+    fn keep(&mut self, identity: Identity, entry: T) {
         self.take(&identity);
-        self.bytes += weight(&partial);
-        self.partials.put(identity, partial);
-        while self.bytes > MAX_BYTES
-            && let Some((_, oldest)) = self.partials.pop_lru()
+        self.bytes += ENTRY + entry.weight();
+        self.entries.put(identity, entry);
+        while self.bytes > self.max_bytes
+            && let Some((_, oldest)) = self.entries.pop_lru()
         {
-            self.bytes -= weight(&oldest);
+            self.bytes -= ENTRY + oldest.weight();
         }
     }
 }
 
-fn weight(partial: &Partial) -> usize {
-    let reply = partial.settled.serve_response().map_or(0, <[u8]>::len);
-    let message = partial.settled.message().map_or(0, |message| {
-        let keys = message.keys.iter().flatten().map(String::len);
-        let groups = message.user_metadata.iter().flat_map(HashMap::values);
-        let entries = groups.flat_map(|group| &group.key_value);
-        let parts = keys.chain(entries.map(|(key, value)| key.len() + value.len()));
-        ENTRY + message.value.len() + parts.map(|len| len + 64).sum::<usize>()
-    });
-    let reason = partial.settled.reason().map_or(0, str::len);
-    ENTRY + reply + message + reason + size_of::<usize>() * partial.due.capacity()
+/// Remembers the entries of the messages that will come again: those that failed or, if the call is
+/// cancelled, all of them.
+pub(super) struct Unfinished<'a, T: Weight> {
+    memory: &'a Mutex<Memory<T>>,
+    datums: &'a [Datum],
+    pub(super) entries: Vec<Option<T>>,
+}
+
+impl<T: Weight> Unfinished<'_, T> {
+    pub(super) fn forget_settled(&mut self, outcomes: &[Outcome]) {
+        for (entry, outcome) in self.entries.iter_mut().zip(outcomes) {
+            entry.take_if(|_| !outcome.is_failure());
+        }
+    }
+}
+
+impl<T: Weight> Drop for Unfinished<'_, T> {
+    fn drop(&mut self) {
+        for (datum, entry) in self.datums.iter().zip(self.entries.drain(..)) {
+            if let Some(entry) = entry {
+                let identity = datum.identity();
+                self.memory.lock().keep(identity, entry);
+            }
+        }
+    }
 }

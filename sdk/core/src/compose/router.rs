@@ -9,7 +9,8 @@ use tokio::sync::mpsc;
 
 use super::branch;
 use super::glob::{Glob, InvalidGlob};
-use crate::connector::{self, KeyOrder, catch_panic_in, warn_throttled};
+use super::waves::Waves;
+use crate::connector::{self, catch_panic_in, warn_throttled};
 use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, Sinker};
 
 /// Sends each message to the first of its routes that matches. The routes' sinks run concurrently.
@@ -36,7 +37,9 @@ use crate::{BoxSinker, Datum, Datums, Outcome, Outcomes, Response, SinkRequest, 
 /// Clones share their routes, so you can keep a clone and [`subscribe`](Self::subscribe) while the
 /// server runs. Changes take effect with the next batch.
 ///
-/// If a message fails, the batch's later messages with the same keys fail too, on every route.
+/// A key's order holds across routes. Each route gets its messages in order, up to the first whose
+/// key has an earlier message on another route that is not settled yet. A route that fails any
+/// message gets no more of that batch.
 #[derive(Clone)]
 #[must_use]
 pub struct Router {
@@ -172,29 +175,27 @@ impl Sinker for Router {
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
         let routes = self.routes.lock().clone();
-        let mut shares = vec![Vec::new(); routes.len()];
-        let route = |datum: &Datum| match catch_panic_in(|| first_match(&routes, datum)) {
-            Ok(route) => route.ok_or_else(|| self.unmatched(datum)),
-            Err(panic) => Err(Outcome::failure(panic)),
-        };
-        let keep = |index, _, route: usize| shares[route].push(index);
-        let mut order = KeyOrder::converting(datums.clone(), route, keep);
-        let mut calls = Vec::new();
-        for (route, indices) in routes.iter().zip(shares) {
-            calls.push(branch::call(&route.sinker, &context, &datums, indices));
+        let mut waves = Waves::new(routes.len());
+        for datum in datums.iter() {
+            let route = match catch_panic_in(|| first_match(&routes, datum)) {
+                Ok(route) => route.ok_or_else(|| self.unmatched(datum)),
+                Err(panic) => Err(Outcome::failure(panic)),
+            };
+            waves.push(datum, route);
         }
-        // A predicate can send one key to two routes, so their outcomes are settled in the batch's order.
-        let mut answers: Vec<_> = join_all(calls).await.into_iter().flatten().collect();
-        answers.sort_by_key(|answer| answer.0);
-        for (index, outcome) in answers {
-            order.settle(index, &datums[index], outcome);
+        while let Some(wave) = waves.next() {
+            let call = |(route, indices): (usize, _)| {
+                branch::call(&routes[route].sinker, datums.context(), &datums, indices)
+            };
+            for (index, outcome) in join_all(wave.into_iter().map(call)).await.concat() {
+                waves.settle(index, outcome, &datums[index]);
+            }
+            if datums.context().is_lost() {
+                break;
+            }
         }
-        order.finish()
+        waves.finish()
     }
 
     async fn close_sink(&self) {

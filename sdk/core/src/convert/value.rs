@@ -81,7 +81,14 @@ fn parse<T: FromStr<Err: Display>>(datum: &Datum, what: &str) -> Result<T, Poiso
 
 fn not_json(json: &[u8], error: serde_json::Error) -> Poison {
     let what = "the expected JSON";
-    if error.is_data() {
+    if let [0, a, b, c, d, ..] = *json {
+        let id = u32::from_be_bytes([a, b, c, d]);
+        let cause = format!(
+            "it looks like a schema registry's format, with the schema id {id}. Decode it first, \
+             with the stage `udsink::stages::Avro`"
+        );
+        not(what, cause).kind("schema_registry_format")
+    } else if error.is_data() {
         not(what, error).kind("unexpected_json")
     } else if error.is_syntax() && str::from_utf8(json).is_err() {
         // The parser's own text would only say which character it expected.

@@ -197,6 +197,9 @@ impl Datum {
     /// A digest that recognises this message when it comes again. It stays the same when the engine
     /// retries the message, but some sources change it when they redeliver: see [`Identity`].
     pub fn identity(&self) -> Identity {
+        if let Some(original) = metadata::staged_identity(all(&self.encoded, METADATA)) {
+            return Identity(original);
+        }
         Identity::new(self.fingerprint(), self.headers(), &self.user_metadata())
     }
 

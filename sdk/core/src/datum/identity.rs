@@ -36,7 +36,7 @@ use super::metadata::UserMetadata;
 /// So as an idempotency key it lets some repeats through. Where a repeat would do harm, use a key
 /// from the payload, such as an order's number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Identity([u8; 32]);
+pub struct Identity(pub(super) [u8; 32]);
 
 impl Identity {
     pub(super) fn new<'a>(

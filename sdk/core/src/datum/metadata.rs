@@ -12,6 +12,8 @@ pub(crate) const RETRY_COUNT: (&str, &str) = ("sink", "retry_count");
 pub(crate) const FALLBACK_REASON: (&str, &str) = ("udsink", "fallback_reason");
 /// The same for the reason's kind.
 pub(crate) const FALLBACK_KIND: (&str, &str) = ("udsink", "fallback_kind");
+/// The group and key under which a stage leaves the identity of the message that it was given.
+pub(super) const STAGED_IDENTITY: (&str, &str) = ("udsink_stage", "identity");
 
 /// The encoded `Metadata` message, which stays undecoded because few sinks read it.
 pub(super) type Encoded = Option<Arc<[u8]>>;
@@ -113,6 +115,10 @@ pub(super) fn parse_count(digits: &[u8]) -> Option<u32> {
         b"0" => Some(0),
         _ => text(digits).parse().ok(),
     }
+}
+
+pub(super) fn staged_identity<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<[u8; 32]> {
+    find(parts, SYSTEM, STAGED_IDENTITY)?.try_into().ok()
 }
 
 pub(super) fn fallback_reason<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Option<&'a str> {

@@ -9,6 +9,7 @@ mod identity;
 mod metadata;
 mod numbers;
 mod owned;
+mod restate;
 mod time;
 pub(crate) mod wire;
 

@@ -89,6 +89,10 @@ impl SinkRequest {
 
     /// See [`Datum::identity`].
     pub fn identity(&self) -> Identity {
+        let system = self.system_metadata.0.as_deref();
+        if let Some(original) = super::metadata::staged_identity(system.into_iter()) {
+            return Identity(original);
+        }
         let headers = self.headers.iter().map(|(name, value)| (&**name, &**value));
         Identity::new(self.fingerprint(), headers, &self.user_metadata)
     }

@@ -1,50 +1,54 @@
-//! How many messages a destination can take in one call, within the time-out.
+//! How many messages a destination can take in one call.
 
-use std::time::Duration;
+/// After this many successes in a row, the size doubles however long the calls take.
+const SUCCESSES: u32 = 50;
 
-#[derive(Debug)]
 pub(super) struct CallSize {
-    size: usize,
-    /// How long a call may take. A layer or the destination may end it sooner than the sink would.
-    timeout: Duration,
+    pub(super) size: usize,
     /// The largest call that was stored.
     proven: usize,
     /// Whether the size has grown, and no call of the new size has been stored yet.
     is_new: bool,
+    /// Whether the destination had no room for more, so that a quick call proves nothing.
+    is_at_capacity: bool,
+    successes: u32,
 }
 
 impl CallSize {
-    pub(super) fn new() -> Self {
-        Self {
-            size: usize::MAX,
-            timeout: Duration::MAX,
-            proven: 0,
-            is_new: false,
-        }
-    }
+    pub(super) const UNBOUNDED: Self = Self {
+        size: usize::MAX,
+        proven: 0,
+        is_new: false,
+        is_at_capacity: false,
+        successes: 0,
+    };
 
-    pub(super) fn get(&self) -> usize {
-        self.size
-    }
-
-    pub(super) fn stored(&mut self, len: usize, took: Duration) {
+    pub(super) fn stored(&mut self, len: usize, was_quick: bool) {
         self.proven = self.proven.max(len);
-        if len >= self.size {
-            // A hang halves the size too. So a slow destination also gets back to a size that worked.
-            let most = match took < self.timeout / 4 {
-                true => usize::MAX,
-                false => self.proven,
-            };
-            let size = self.size.saturating_mul(2).min(most);
-            (self.is_new, self.size) = (size > self.size, size);
+        self.successes = self.successes.saturating_add(1);
+        if len < self.size {
+            return;
         }
+        let mut size = self.size.saturating_mul(2);
+        if self.successes >= SUCCESSES {
+            self.successes = 0;
+            self.is_at_capacity = false;
+        } else if !was_quick || self.is_at_capacity {
+            // A hang halves the size too, so a slow destination gets back to a size that worked.
+            size = size.min(self.proven);
+        }
+        self.is_new = size > self.size;
+        self.size = size;
     }
 
-    pub(super) fn timed_out(&mut self, len: usize, took: Duration) {
+    /// Halves the size after a call that timed out, or that the destination had no room for.
+    pub(super) fn halve(&mut self, len: usize, had_no_room: bool) {
         self.size = self.size.min(len.div_ceil(2));
-        self.timeout = took;
-        if std::mem::take(&mut self.is_new) {
+        if self.is_new || had_no_room {
             self.proven = self.size;
         }
+        self.is_new = false;
+        self.is_at_capacity = had_no_room;
+        self.successes = 0;
     }
 }

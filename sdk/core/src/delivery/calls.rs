@@ -6,7 +6,9 @@ use super::subset::Subset;
 use crate::{BoxError, Datum, Outcome};
 
 /// The messages of a batch that converted. Those of one partition stand together.
-pub(crate) trait Messages {
+pub(crate) trait Messages: Sync {
+    fn partitions(&self) -> &[Partition];
+
     fn datum(&self, index: usize) -> &Datum;
 
     /// Messages with the same number are written in order. `None` is free of any order.
@@ -14,22 +16,17 @@ pub(crate) trait Messages {
 }
 
 /// How an adapter puts messages to its handler, and reads a reply of type `Reply`.
-pub(crate) trait Calls<Reply>: Messages {
+pub(crate) trait Calls<Reply> {
     type Request;
-    type Results: AsRef<[Result<Outcome, BoxError>]>
-        + IntoIterator<Item = Result<Outcome, BoxError>>;
+    type Results: AsMut<[Result<Outcome, BoxError>]>;
 
     fn request(&self, part: &Subset) -> Result<Self::Request, BoxError>;
 
-    /// A request of one message, which may be from an earlier batch.
-    fn request_of(&self, datum: &Datum) -> Result<Self::Request, BoxError>;
-
-    /// Exactly `len` results.
-    fn results(&self, reply: Reply, len: usize) -> Self::Results;
+    /// Exactly one result for each message of `part`.
+    fn results(&self, reply: Reply, part: &Subset) -> Self::Results;
 }
 
 /// Messages of a batch that go to one destination, and may share calls.
-#[derive(Debug)]
 pub(crate) struct Partition {
     /// `None` in a sink without partitions, and for the share of a pool's worker.
     pub(crate) name: Option<String>,

@@ -1,39 +1,51 @@
-//! Delivers a batch: each partition's messages by themselves, and all at the same time.
+//! Delivers a batch: takes the step that is due, and waits when there is none.
 
-use std::error::Error;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::sync::Mutex;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::sync::{MutexGuard, Notify};
+use tokio::time::{Instant, timeout_at};
 use tower::{Layer, Service};
 
-use super::calls::{Calls, Partition};
-use super::dispatch::dispatch;
-use super::key_order::held_back;
-use super::options::Options;
-use super::partitions::Partitions;
-use super::shared::Shared;
+use super::batch::Batch;
+use super::calls::{Calls, Messages};
+use super::options::{Options, within};
+use super::record::record;
+use super::state::State;
+use super::step::{BUDGET_WAIT, Step};
+use super::subset::Subset;
+use crate::error::panic;
+use crate::sinker::held_back;
 use crate::{BoxError, Context, Datum, Outcome};
-
-/// About as long as the budget for diverting takes to allow one more message.
-const BUDGET_WAIT: Duration = Duration::from_secs(1);
 
 /// A handler, and all that its batches and streams share.
 pub(crate) struct Driver<S> {
-    /// It is never cloned, because a rate limit cannot be.
-    service: Mutex<S>,
+    /// It is never cloned, because a rate limit cannot be. A batch holds it while it waits for its
+    /// turn. The lock is fair, so streams take turns.
+    service: tokio::sync::Mutex<S>,
     options: Options,
     /// Made at the first batch, when the options are final.
-    partitions: OnceLock<Partitions>,
+    state: OnceLock<Mutex<State>>,
+    call_ended: Notify,
+}
+
+/// What became of a batch's messages, in the order of its partitions.
+pub(crate) struct Delivered {
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) has_stored: bool,
 }
 
 impl<S> Driver<S> {
     pub(crate) fn new(service: S, options: Options) -> Self {
         Self {
-            service: Mutex::new(service),
+            service: tokio::sync::Mutex::new(service),
             options,
-            partitions: OnceLock::new(),
+            state: OnceLock::new(),
+            call_ended: Notify::new(),
         }
     }
 
@@ -42,7 +54,7 @@ impl<S> Driver<S> {
     }
 
     pub(crate) fn options_mut(&mut self) -> &mut Options {
-        self.partitions.take();
+        self.state.take();
         &mut self.options
     }
 
@@ -54,53 +66,115 @@ impl<S> Driver<S> {
         Driver::new(layer.layer(self.service.into_inner()), self.options)
     }
 
-    fn partitions(&self) -> &Partitions {
-        let new = || Partitions::new(Shared::new(self.options.clone()));
-        self.partitions.get_or_init(new)
+    fn state(&self) -> parking_lot::MutexGuard<'_, State> {
+        let new = || Mutex::new(State::new(self.options.clone()));
+        self.state.get_or_init(new).lock()
     }
 
-    /// The outcome of a message that did not convert. It is an error if the budget for diverting
-    /// made that a failure.
-    #[cold]
+    /// The outcome of a message that did not convert. Unless its batch `has_stored` anything, it
+    /// needs the budget. `may_store` is whether the engine's retry may still store a message of that
+    /// batch, so that a budget which runs out is no cause for alarm.
     pub(crate) fn refuse(
         &self,
         datum: &Datum,
-        error: &(dyn Error + 'static),
-    ) -> Result<Outcome, Outcome> {
-        self.partitions().unnamed.divert(datum, error)
+        error: &BoxError,
+        has_stored: bool,
+        may_store: bool,
+    ) -> Outcome {
+        let mut state = self.state();
+        if !has_stored && may_store && !state.budget.has_room() {
+            return Outcome::failure(
+                "poison, which is diverted once its batch has stored a message",
+            );
+        }
+        let budget = (!has_stored).then_some(&mut state.budget);
+        self.options.on_poison.apply(datum, &**error, budget)
     }
 
     /// Waits for the budget, so that the engine does not use up its retries in the meantime.
     pub(crate) async fn wait_for_budget(&self, context: &Context) {
-        if self.options.retries {
-            let wait = BUDGET_WAIT.min(self.options.retry.hold_limit);
-            let _ = tokio::time::timeout(wait, context.stopping()).await;
-        }
+        let wait = BUDGET_WAIT.min(self.options.retry.hold_limit);
+        let _ = tokio::time::timeout(wait, context.stopping()).await;
     }
 
-    /// An outcome for each message of the partitions, in their order.
     pub(crate) async fn deliver<M, R>(
         &self,
-        messages: &M,
-        of_batch: &[Partition],
+        messages: &dyn Messages,
+        adapter: &M,
         context: &Context,
-    ) -> Vec<Outcome>
+    ) -> Delivered
     where
         S: Service<R, Error: Into<BoxError>>,
         M: Calls<S::Response, Request = R>,
     {
-        let partitions = self.partitions();
-        // Declared first, so that it runs last, also when this future is dropped.
-        let _gauges = PublishOnDrop(partitions);
-        let stored_before = partitions.shared.last_stored();
-        let run = |partition| dispatch(&self.service, messages, partitions, partition, context);
-        let outcomes = match of_batch {
-            [only] => run(only).await,
-            _ => join_all(of_batch.iter().map(run)).await.concat(),
+        let mut now = Instant::now();
+        let batch = Batch::new(messages, &self.options, &mut self.state(), now);
+        let mut run = Run {
+            batch,
+            driver: self,
         };
-        if self.options.is_partitioned && partitions.shared.last_stored() > stored_before {
-            partitions.unnamed.refill_budget();
+        let batch = &mut run.batch;
+        let mut calls = FuturesUnordered::new();
+        // Kept from one pass to the next, because it holds this batch's place in the line.
+        let mut line = pin!(self.turn());
+        let mut turn = None;
+        let mut stopping = pin!(context.stopping());
+        // A batch that arrives during a stop still gets the calls that need not wait.
+        let mut is_stopping = false;
+        loop {
+            is_stopping |= context.is_lost();
+            let call_ended = self.call_ended.notified();
+            let step = batch.next_step(&mut self.state(), is_stopping, now);
+            let wake_at = match (&step, turn.take()) {
+                (Step::Done, _) => break,
+                (Step::HandBack, _) => break batch.hand_back(&mut self.state(), is_stopping, now),
+                (&Step::Divert(share), _) => {
+                    batch.divert_share(share, &mut self.state(), now);
+                    continue;
+                }
+                (&Step::Call(share), Some(service)) => {
+                    let started = batch.start(share, &mut self.state(), now);
+                    calls.extend(
+                        started.map(|(number, part)| self.call(service, adapter, number, part)),
+                    );
+                    continue;
+                }
+                (Step::Call(_), None) => Some(batch.deadline(&self.state(), now)),
+                (&Step::Wait(time), _) => Some(time),
+                (Step::Drain, _) => None,
+            };
+            let wants_turn = matches!(step, Step::Call(_));
+            if !wants_turn {
+                line.set(self.turn());
+            }
+            let idle = async {
+                self.state().publish();
+                match wake_at {
+                    Some(time) => timeout_at(time, &mut stopping).await.is_ok(),
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                Some((number, answer)) = calls.next() => {
+                    let mut results = None;
+                    let answer = answer.map(|all| results.insert(all).as_mut());
+                    now = Instant::now();
+                    record(batch, number, answer, &mut self.state(), now);
+                    self.call_ended.notify_waiters();
+                    is_stopping |= context.is_stopping();
+                    continue;
+                }
+                service = &mut line, if wants_turn => {
+                    turn = Some(service);
+                    line.set(self.turn());
+                }
+                has_stopped = idle => is_stopping |= has_stopped,
+                () = call_ended, if matches!(step, Step::Wait(_)) => {}
+            }
+            now = Instant::now();
         }
+        let outcomes = batch.finish(&mut self.state());
         let held_back = std::cell::LazyCell::new(held_back);
         let finish = |(index, outcome): (usize, Option<Outcome>)| {
             let mut outcome = outcome.unwrap_or_else(|| held_back.clone());
@@ -108,14 +182,96 @@ impl<S> Driver<S> {
             outcome.keep_keys(|| messages.datum(index).keys());
             outcome
         };
-        outcomes.into_iter().enumerate().map(finish).collect()
+        Delivered {
+            outcomes: outcomes.into_iter().enumerate().map(finish).collect(),
+            has_stored: batch.origin.has_stored,
+        }
+    }
+
+    /// Waits for the sinker's turn, and then for the service, so that a rate limit holds no call
+    /// that is under way.
+    async fn turn<R>(&self) -> Result<MutexGuard<'_, S>, BoxError>
+    where
+        S: Service<R, Error: Into<BoxError>>,
+    {
+        let mut service = self.service.lock().await;
+        let mut is_ready = false;
+        loop {
+            let call_ended = self.call_ended.notified();
+            let now = Instant::now();
+            let turn = self.state().turn(now);
+            match turn {
+                None => call_ended.await,
+                Some(time) if time > now => _ = timeout_at(time, call_ended).await,
+                Some(_) if is_ready => return Ok(service),
+                // The turn is checked again afterwards, since a pause may have begun.
+                Some(_) => {
+                    self.ready(&mut service, now).await?;
+                    is_ready = true;
+                }
+            }
+        }
+    }
+
+    async fn ready<R>(&self, service: &mut S, mut polled_at: Instant) -> Result<(), BoxError>
+    where
+        S: Service<R, Error: Into<BoxError>>,
+    {
+        let mut is_first_poll = true;
+        let ready = poll_fn(|cx| {
+            if !std::mem::take(&mut is_first_poll) {
+                let now = Instant::now();
+                self.state().overall.waited.for_service += now - polled_at;
+                polled_at = now;
+            }
+            service.poll_ready(cx).map_err(Into::into)
+        });
+        match within(self.options.timeout, panic::catch(ready)).await {
+            Ok(ready) => ready?,
+            Err(_) => {
+                Err("the service was not ready within the time that `.timeout(..)` sets".into())
+            }
+        }
+    }
+
+    /// Calls the service at once, and gives a future of the call's number and its answer.
+    fn call<'a, M, R>(
+        &self,
+        service: Result<MutexGuard<'_, S>, BoxError>,
+        adapter: &'a M,
+        number: u64,
+        part: Subset,
+    ) -> impl Future<Output = (u64, Result<M::Results, BoxError>)> + use<'a, S, M, R>
+    where
+        S: Service<R, Error: Into<BoxError>>,
+        M: Calls<S::Response, Request = R>,
+    {
+        let timeout = self.options.timeout;
+        let sent = service.and_then(|mut service| {
+            let request = adapter.request(&part)?;
+            Ok(panic::catch_fn(|| service.call(request))?)
+        });
+        async move {
+            let answer = async {
+                let reply = within(timeout, panic::catch(sent?)).await??;
+                Ok(adapter.results(reply.map_err(Into::into)?, &part))
+            };
+            (number, answer.await)
+        }
     }
 }
 
-struct PublishOnDrop<'a>(&'a Partitions);
+/// Closes a batch when it ends, also by being cancelled.
+struct Run<'a, S> {
+    batch: Batch<'a>,
+    driver: &'a Driver<S>,
+}
 
-impl Drop for PublishOnDrop<'_> {
+impl<S> Drop for Run<'_, S> {
     fn drop(&mut self) {
-        self.0.unnamed.publish();
+        let mut state = self.driver.state();
+        self.batch.close(&mut state);
+        state.publish();
+        self.driver.call_ended.notify_waiters();
     }
 }

@@ -8,9 +8,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::options::{Concurrency, Options};
-
-const ADAPTIVE_START: f64 = 4.0;
 const STEP: f64 = 0.15;
 const SUCCESSES_PER_STEP: f64 = 50.0;
 /// With this much credit, refusals are so rare that the destination can probably take far more.
@@ -31,9 +28,15 @@ const MEMORY: Duration = Duration::from_secs(1);
 /// Refusals do not take the limit below this share of that average.
 const FLOOR: f64 = 0.9;
 
-#[derive(Debug)]
 pub(super) struct Limit {
-    value: f64,
+    pub(super) value: f64,
+    pub(super) in_flight: usize,
+    /// The average time of a call that succeeds.
+    pub(super) latency: Option<Duration>,
+    /// If calls have been queueing at the destination: until when it has work, and how long it
+    /// takes for one call.
+    queue: Option<(Instant, Duration)>,
+    is_holding_back: bool,
     max: f64,
     /// The most calls that were under way at once. It is `None` after the first refusal.
     peak: Option<usize>,
@@ -41,17 +44,22 @@ pub(super) struct Limit {
     doubling: Option<Duration>,
     /// Each success adds one, and each refusal takes off as many as make up for it.
     credit: f64,
-    /// The average time of a call that succeeds.
-    latency: Option<Duration>,
     next_start: Instant,
     /// How many calls that succeeded were lately under way, on average, and as of when.
     useful: (f64, Instant),
     fall: Fall,
     exhausted_at: Option<Instant>,
+    halved_at: Option<Instant>,
+    /// The fastest call since one last started with none under way.
+    fastest: Duration,
+    /// How long the latest call that timed out took. A layer or the destination may end a call
+    /// sooner than the sink would.
+    cut_off: Duration,
+    timeout: Duration,
 }
 
 /// The answers since the limit was last at its highest.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Fall {
     from: f64,
     succeeded: f64,
@@ -59,55 +67,56 @@ struct Fall {
 }
 
 impl Limit {
-    pub(super) fn new(options: &Options, now: Instant) -> Self {
-        let max = options.max_calls() as f64;
+    pub(super) fn new(start: usize, max: usize, timeout: Option<Duration>, now: Instant) -> Self {
         Self {
-            value: match options.concurrency {
-                Concurrency::Adaptive(_) => ADAPTIVE_START.min(max),
-                _ => max,
-            },
-            max,
+            value: start.min(max) as f64,
+            in_flight: 0,
+            latency: None,
+            queue: None,
+            is_holding_back: false,
+            max: max as f64,
             peak: Some(0),
             doubling: Some(Duration::ZERO),
             credit: 0.0,
-            latency: None,
             next_start: now,
             useful: (0.0, now),
             fall: Fall::default(),
             exhausted_at: None,
+            halved_at: None,
+            fastest: Duration::MAX,
+            cut_off: Duration::MAX,
+            timeout: timeout.unwrap_or(Duration::MAX),
         }
     }
 
-    pub(super) fn value(&self) -> f64 {
-        self.value
+    /// When a call that is waiting may start, or `None` if another must end first.
+    pub(super) fn turn(&mut self, now: Instant) -> Option<Instant> {
+        self.is_holding_back |= self.is_full() || self.next_start > now;
+        (!self.is_full()).then_some(self.next_start)
     }
 
-    pub(super) fn latency(&self) -> Option<Duration> {
-        self.latency
-    }
-
-    pub(super) fn is_full(&self, in_flight: usize) -> bool {
-        in_flight as f64 >= self.value
-    }
-
-    pub(super) fn next_start(&self) -> Instant {
-        self.next_start
-    }
-
-    /// Notes the start of a call, which `in_flight` includes.
-    pub(super) fn start(&mut self, in_flight: usize, now: Instant) {
-        self.peak = self.peak.map(|peak| peak.max(in_flight));
-        if let (None, Some(latency)) = (self.peak, self.latency)
-            && self.value < UNSPACED.min(self.max)
-        {
-            let gap = (latency.as_secs_f64() / self.value).min(MAX_GAP.as_secs_f64());
+    /// Notes the start of a call, and says whether that uses all that the limit allows.
+    pub(super) fn start(&mut self, now: Instant) -> bool {
+        if self.in_flight == 0 {
+            self.fastest = Duration::MAX;
+        }
+        self.in_flight += 1;
+        self.peak = self.peak.map(|peak| peak.max(self.in_flight));
+        if let Some(gap) = self.latency.and_then(|latency| self.gap(latency)) {
             let late = (now - self.next_start).min(SLACK);
-            self.next_start = now + Duration::from_secs_f64(gap) - late;
+            self.next_start = now + gap - late;
         }
+        std::mem::take(&mut self.is_holding_back) || self.is_full()
+    }
+
+    /// Whether a call took under a quarter of the time that it may take.
+    pub(super) fn is_quick(&self, took: Duration) -> bool {
+        took < self.timeout.min(self.cut_off) / 4
     }
 
     /// Counts a call of which this `share` was not refused. The limit grows only if it was in use.
     pub(super) fn succeeded(&mut self, share: f64, took: Duration, was_in_use: bool, now: Instant) {
+        let started = now - took;
         let took = took.max(Duration::from_micros(10));
         let latency = self.latency.map_or(took, |old| (old * 7 + took) / 8);
         self.latency = Some(latency);
@@ -117,23 +126,31 @@ impl Limit {
         self.useful = (useful * kept + added, now);
         self.fall.succeeded += share;
         self.credit = (self.credit + share).min(CREDIT_TO_DOUBLE);
-        if was_in_use {
-            let steady = match self.credit {
-                CREDIT_TO_DOUBLE.. => self.value / 25.0,
-                CREDIT_TO_GROW.. => self.step() / SUCCESSES_PER_STEP,
-                _ => 0.0,
-            };
-            let doubling = (self.doubling).map_or(0.0, |time| latency.div_duration_f64(time));
-            let growth = doubling.min(self.value).max(steady).min(1.0);
-            self.value = (self.value + share * growth).min(self.max);
+        self.fastest = self.fastest.min(took);
+        if took >= self.cut_off {
+            self.cut_off = Duration::MAX;
+        }
+
+        if !self.is_quick(took) && took > self.fastest.mul_f64(1.5) {
+            // The calls are queueing at the destination, so more of them would only time out.
+            self.doubling = None;
+            self.credit = self.credit.min(0.0);
+            self.queue = Some((now + took, self.fastest));
+        } else if was_in_use {
+            self.value = (self.value + share * self.growth(latency)).min(self.max);
+        }
+        // The average would keep the sink idle long after a queue at the destination has gone.
+        if let Some(gap) = self
+            .gap(took)
+            .filter(|_| self.value <= 1.0 && took < latency)
+        {
+            self.next_start = self.next_start.min(started + gap);
         }
     }
 
     /// Counts a call of which this `share` was refused, perhaps as one of a run of such calls.
     pub(super) fn refused(&mut self, share: f64, is_in_run: bool) {
-        if let Some(peak) = self.peak.take() {
-            self.value = self.value.min(peak as f64);
-        }
+        self.end_search();
         // Calls cannot be spaced out before one has been timed, so this may only have been a burst.
         self.doubling = self.latency.is_none().then_some(SLOW_DOUBLING);
         self.credit = (self.credit - share * SUCCESSES_PER_STEP).max(LEAST_CREDIT);
@@ -141,8 +158,7 @@ impl Limit {
             self.start_fall();
         }
         self.fall.refused += share;
-        let floor = self.floor();
-        self.value = (self.value - share * self.step()).max(floor.min(self.value));
+        self.value = (self.value - share * self.step()).max(self.floor().min(self.value));
 
         if self.value <= (self.fall.from / 3.0).max(self.least()) {
             // A load three times too high would have had most calls refused. If few were, they are
@@ -154,11 +170,46 @@ impl Limit {
         }
     }
 
+    /// Whether the destination is still working through a queue.
+    pub(super) fn is_queueing(&self, now: Instant) -> bool {
+        self.queue.is_some_and(|(until, _)| now < until)
+    }
+
+    /// Notes a call that timed out. A destination with a queue will probably still work on it.
+    pub(super) fn abandoned(&mut self, now: Instant) {
+        if let Some((until, per_call)) = self.queue.as_mut().filter(|queue| now < queue.0) {
+            *until += *per_call;
+        }
+    }
+
+    /// Counts a refusal that is not to lower the limit.
+    pub(super) fn ignored(&mut self, share: f64) {
+        self.fall.refused += share;
+    }
+
+    /// Halves the limit, once for all the calls that were under way together.
+    pub(super) fn timed_out(&mut self, started: Instant, now: Instant) {
+        self.cut_off = now - started;
+        if self.halved_at.is_some_and(|halved_at| started < halved_at) {
+            return;
+        }
+        self.end_search();
+        self.halved_at = Some(now);
+        self.doubling = None;
+        self.credit = self.credit.min(0.0);
+        self.value = (self.value / 2.0).max(self.value.min(1.0));
+        // Half as many calls would also time out, behind those that were given up.
+        if let Some((_, per_call)) = self.queue.filter(|_| self.is_queueing(now)) {
+            self.value = self.value.min(1.0);
+            self.doubling = Some(per_call * 8);
+        }
+    }
+
     /// Notes that the destination refuses every call. Once, that may be a short outage. If it soon
     /// happens again, it is a quota, which is near the load that succeeded lately.
     pub(super) fn exhausted(&mut self, now: Instant) {
-        let is_quota = (self.exhausted_at.replace(now)).is_some_and(|at| now - at < QUOTA_PERIOD);
-        if is_quota && self.latency.is_some() {
+        let previous = self.exhausted_at.replace(now);
+        if previous.is_some_and(|at| now - at < QUOTA_PERIOD) && self.latency.is_some() {
             let is_a_guess = self.floor() <= self.least().max(self.value / 3.0);
             self.doubling = is_a_guess.then_some(SLOW_DOUBLING);
             self.value = self.value.min(self.floor());
@@ -167,9 +218,43 @@ impl Limit {
     }
 
     /// Looks for the limit afresh, after an outage.
-    pub(super) fn restart(&mut self) {
+    pub(super) fn restart(&mut self, now: Instant) {
         self.value = self.value.max(1.0);
-        (self.doubling, self.credit) = (Some(Duration::ZERO), 0.0);
+        self.doubling = Some(Duration::ZERO);
+        self.credit = 0.0;
+        self.halved_at = Some(now);
+    }
+
+    fn is_full(&self) -> bool {
+        self.in_flight as f64 >= self.value
+    }
+
+    /// The time between the starts of two calls that each take `latency`, if calls are spaced.
+    fn gap(&self, latency: Duration) -> Option<Duration> {
+        let is_spaced = self.peak.is_none() && self.value < UNSPACED.min(self.max);
+        let gap = (latency.as_secs_f64() / self.value).min(MAX_GAP.as_secs_f64());
+        is_spaced.then(|| Duration::from_secs_f64(gap))
+    }
+
+    /// What one success adds.
+    fn growth(&self, latency: Duration) -> f64 {
+        let steady = match self.credit {
+            CREDIT_TO_DOUBLE.. => self.value / 25.0,
+            CREDIT_TO_GROW.. => self.step() / SUCCESSES_PER_STEP,
+            _ => 0.0,
+        };
+        let doubling = match self.doubling {
+            Some(time) => latency.div_duration_f64(time).min(self.value),
+            None => 0.0,
+        };
+        doubling.max(steady).min(1.0)
+    }
+
+    /// At the first refusal, the limit falls to what has really been used.
+    fn end_search(&mut self) {
+        if let Some(peak) = self.peak.take() {
+            self.value = self.value.min(peak as f64);
+        }
     }
 
     fn start_fall(&mut self) {
@@ -186,13 +271,15 @@ impl Limit {
     /// How low refusals can take the limit. A quota refuses a run of calls at the end of each
     /// second, and that says nothing against the load that it took before.
     fn floor(&self) -> f64 {
-        let one_call = (self.latency.unwrap_or_default()).div_duration_f64(self.memory());
+        let latency = self.latency.unwrap_or_default();
+        let one_call = latency.div_duration_f64(self.memory());
         self.least().max((self.useful.0 - one_call) * FLOOR)
     }
 
     /// The limit at which calls are as far apart as they get.
     fn least(&self) -> f64 {
-        (self.latency).map_or(1.0, |latency| latency.div_duration_f64(MAX_GAP).min(1.0))
+        let latency = self.latency.unwrap_or(MAX_GAP);
+        latency.div_duration_f64(MAX_GAP).min(1.0)
     }
 
     fn memory(&self) -> Duration {

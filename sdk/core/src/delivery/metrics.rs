@@ -1,6 +1,6 @@
 //! What the driver tells an operator. A partition's name may be in a log line, never in a label.
 
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::telemetry::fault::report_fault;
@@ -10,50 +10,34 @@ use crate::text::truncate;
 const CAUSE_LEN: usize = 500;
 
 /// One sinker's metrics and log lines.
-#[derive(Debug, Default)]
 pub(super) struct Metrics {
     pub(super) sink: String,
-    pub(super) in_flight: Level,
-    /// Destinations in an outage.
-    pub(super) outages: Level,
-    /// Destinations whose budget for diverting is used up.
-    pub(super) spent_budgets: Level,
-}
-
-/// A sum over the sink's destinations.
-#[derive(Debug, Default)]
-pub(super) struct Level(AtomicIsize);
-
-impl Level {
-    pub(super) fn add(&self, change: isize) {
-        self.0.fetch_add(change, Relaxed);
-    }
-
-    fn get(&self) -> f64 {
-        self.0.load(Relaxed) as f64
-    }
+    /// How many destinations are in an outage.
+    pub(super) outages: usize,
+    #[cfg(feature = "metrics")]
+    durations: metrics::Histogram,
 }
 
 impl Metrics {
     pub(super) fn new(name: Option<String>) -> Self {
         // Two sinkers under one label would overwrite each other's gauges.
         static UNNAMED: AtomicUsize = AtomicUsize::new(1);
-        let numbered = || format!("sink-{}", UNNAMED.fetch_add(1, Relaxed));
+        let sink = name.unwrap_or_else(|| format!("sink-{}", UNNAMED.fetch_add(1, Relaxed)));
         Self {
-            sink: name.unwrap_or_else(numbered),
-            ..Self::default()
+            #[cfg(feature = "metrics")]
+            durations: metrics::histogram!("udsink_call_duration_seconds", "sink" => sink.clone()),
+            outages: 0,
+            sink,
         }
     }
 
-    pub(super) fn publish(&self, limit: Option<f64>) {
+    pub(super) fn publish(&self, limit: Option<f64>, in_flight: usize) {
         let labels = [("sink", &*self.sink)];
         if let Some(limit) = limit {
             gauge("udsink_concurrency_limit", &labels, limit);
         }
-        gauge("udsink_calls_in_flight", &labels, self.in_flight.get());
-        gauge("udsink_breaker_open", &labels, self.outages.get());
-        let spent = self.spent_budgets.get();
-        gauge("udsink_divert_budget_spent", &labels, spent);
+        gauge("udsink_calls_in_flight", &labels, in_flight as f64);
+        gauge("udsink_breaker_open", &labels, self.outages as f64);
     }
 
     pub(super) fn retried(&self, messages: usize) {
@@ -61,13 +45,17 @@ impl Metrics {
         count("udsink_delivery_retries_total", &labels, messages);
     }
 
-    pub(super) fn throttled(&self) {
-        count("udsink_throttled_total", &[("sink", &self.sink)], 1);
+    #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+    pub(super) fn answered(&self, took: Duration, throttled: usize) {
+        #[cfg(feature = "metrics")]
+        self.durations.record(took);
+        let labels = [("sink", &*self.sink)];
+        count("udsink_throttled_total", &labels, throttled.min(1));
     }
 
-    pub(super) fn outage_began(&self, partition: Option<&str>, cause: &str) {
+    pub(super) fn outage_began(&mut self, partition: Option<&str>, cause: &str) {
         const TEXT: &str = "the breaker opened: every call fails, so only probes go out";
-        self.outages.add(1);
+        self.outages += 1;
         let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
         let message = if partition.is_some() {
             // Thousands of partitions may fail together.
@@ -80,8 +68,8 @@ impl Metrics {
         report_fault("Breaker open", &message, cause);
     }
 
-    pub(super) fn outage_ended(&self, partition: Option<&str>, lasted: Duration) {
-        self.outages.add(-1);
+    pub(super) fn outage_ended(&mut self, partition: Option<&str>, lasted: Duration) {
+        self.outages -= 1;
         let (sink, seconds) = (&self.sink, lasted.as_secs());
         tracing::info!(
             sink,

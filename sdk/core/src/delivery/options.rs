@@ -1,11 +1,13 @@
 use std::time::Duration;
 
+use super::calls::Messages;
 use super::retry::Retry;
 use crate::{BoxError, OnPoison, TimedOut};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most calls at once of a sink that has partitions and no concurrency.
-const PARTITIONED_MAX: usize = 64;
+pub(super) const PARTITIONED_MAX: usize = 64;
+const ADAPTIVE_START: usize = 4;
 
 /// What the user asked of the driver.
 #[derive(Debug, Clone)]
@@ -16,7 +18,8 @@ pub(crate) struct Options {
     /// The most messages, and bytes of values, in one call.
     pub(crate) chunks: (usize, usize),
     pub(crate) concurrency: Concurrency,
-    pub(crate) is_ordered: bool,
+    pub(crate) order: Order,
+    pub(crate) is_one_per_key: bool,
     pub(crate) is_partitioned: bool,
     pub(crate) retry: Retry,
     /// With `false`, a message that fails goes straight back to the engine.
@@ -35,6 +38,25 @@ pub(crate) enum Concurrency {
     Adaptive(usize),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    ByKey,
+    /// The handler is a sinker, which alone knows what a key is. So no message overtakes another.
+    FromTheFront,
+    None,
+}
+
+impl Order {
+    /// Messages with the same number are sent in order.
+    pub(super) fn key(self, messages: &dyn Messages, index: usize) -> Option<u64> {
+        match self {
+            Self::ByKey => messages.order_key(index),
+            Self::FromTheFront => Some(0),
+            Self::None => None,
+        }
+    }
+}
+
 impl Options {
     /// The defaults, for calls of at most `chunk_len` messages.
     pub(crate) fn new(chunk_len: usize) -> Self {
@@ -43,7 +65,8 @@ impl Options {
             on_poison: OnPoison::default(),
             chunks: (chunk_len, usize::MAX),
             concurrency: Concurrency::PerStream,
-            is_ordered: true,
+            order: Order::ByKey,
+            is_one_per_key: false,
             is_partitioned: false,
             retry: Retry::default(),
             retries: true,
@@ -69,9 +92,12 @@ impl Options {
         }
     }
 
-    /// Whether a stored message may have to be sent again, to see if a destination is up.
-    pub(super) fn sends_again(&self) -> bool {
-        self.retry.poison_after.is_some() || self.divert_after.is_some()
+    /// The limit that a destination starts with.
+    pub(super) fn first_limit(&self) -> usize {
+        match self.concurrency {
+            Concurrency::Adaptive(_) => ADAPTIVE_START,
+            _ => self.max_calls(),
+        }
     }
 }
 

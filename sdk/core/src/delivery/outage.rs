@@ -1,46 +1,72 @@
-//! Decides when a partition counts as down, for `divert_after`.
+//! Times how long a partition has failed, for `divert_after`.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// A partition's failures since it last stored a message.
-#[derive(Debug)]
+use super::overall::{Overall, Waited};
+use super::report::{Call, Report};
+use crate::Outcome;
+
+/// A destination's failures since it last answered.
 pub(super) struct Outage {
-    /// When the first of the failed calls started.
-    since: Instant,
-    /// How many calls the sink had started when that one failed.
-    failed_at: u64,
-    /// Whether it has failed again after another partition stored a message. Without that second
-    /// failure, the end of an outage of all partitions would divert those that probe last.
-    is_alone: bool,
+    /// How long it had failed at `as_of`.
+    lasted: Duration,
+    as_of: Instant,
+    waited: Waited,
+    /// Whether its messages have been diverted, and whether the next one is to be sent all the same.
+    pub(super) has_diverted: bool,
+    pub(super) is_owed_a_call: bool,
+    /// How long the latest call took, and why it failed.
+    pub(super) took: Duration,
+    pub(super) failure: Option<Outcome>,
 }
 
 impl Outage {
-    pub(super) fn new(since: Instant, failed_at: u64) -> Self {
+    pub(super) fn new(since: Instant, overall: &Overall) -> Self {
         Self {
-            since,
-            failed_at,
-            is_alone: false,
+            lasted: Duration::ZERO,
+            as_of: since,
+            waited: overall.waited,
+            has_diverted: false,
+            is_owed_a_call: false,
+            took: Duration::ZERO,
+            failure: None,
         }
     }
 
-    /// Notes that the partition is still down, and the number of the last call that the sink had
-    /// stored before that.
-    pub(super) fn continues_after(&mut self, last_stored: u64) {
-        self.is_alone |= self.has_seen(last_stored);
+    pub(super) fn failed(&mut self, call: &Call, report: &Report, overall: &Overall, now: Instant) {
+        // A call that timed out in an outage of all partitions, or in the queue of a host that is
+        // overloaded, says nothing about this partition.
+        let was_in_outage = overall.recovered_at.is_some_and(|at| call.started < at);
+        if was_in_outage || (report.has_timed_out && overall.limit.is_queueing(now)) {
+            self.as_of = now;
+            self.lasted = Duration::ZERO;
+        }
+        self.count_until(now, report.throttled == report.len, overall);
+        self.took = now - call.started;
+        self.is_owed_a_call = false;
+        self.failure.clone_from(&report.failure);
     }
 
-    /// Whether that stored call started after this outage did.
-    pub(super) fn has_seen(&self, last_stored: u64) -> bool {
-        last_stored > self.failed_at
+    /// Counts the time until `end` as failing, except for what was the sinker's own doing.
+    pub(super) fn count_until(&mut self, end: Instant, is_throttled: bool, overall: &Overall) {
+        self.lasted = self.lasted(overall);
+        let start = self.as_of.max(overall.recovered_at.unwrap_or(self.as_of));
+        let mut excused = overall.waited.for_service - self.waited.for_service;
+        if is_throttled {
+            excused += overall.waited.for_limit - self.waited.for_limit;
+        }
+        self.lasted += (end - start).saturating_sub(excused);
+        self.as_of = self.as_of.max(end);
+        self.waited = overall.waited;
     }
 
-    pub(super) fn is_alone(&self) -> bool {
-        self.is_alone
-    }
-
-    pub(super) fn has_lasted(&self, time: Duration, now: Instant) -> bool {
-        now - self.since >= time
+    /// The clock starts again when an outage of all partitions ends.
+    pub(super) fn lasted(&self, overall: &Overall) -> Duration {
+        match overall.recovered_at {
+            Some(at) if at >= self.as_of => Duration::ZERO,
+            _ => self.lasted,
+        }
     }
 }

@@ -1,63 +1,89 @@
-//! Finds a partition's destination.
+//! The destinations that a sinker remembers.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::ops::{Index, IndexMut};
 
-use foldhash::quality::RandomState;
-use lru::LruCache;
-use parking_lot::Mutex;
+use foldhash::HashMap;
+use tokio::time::Instant;
 
-use super::destination::{Check, Destination};
-use super::shared::Shared;
-use crate::Datum;
+use super::destination::Destination;
+use super::metrics::Metrics;
 
-/// A partition that drops out of the cache starts afresh, as if it had never been seen.
+/// A partition that is forgotten starts afresh, as if it had never been seen.
 const REMEMBERED: usize = 10_000;
+/// The id of the only destination of a sinker without partitions.
+pub(super) const UNNAMED: u64 = 0;
 
-pub(super) struct Partitions {
-    pub(super) shared: Arc<Shared>,
-    /// The only destination of a sink without partitions. Its budget is also the converter's.
-    pub(super) unnamed: Arc<Destination>,
-    /// By a hash of the name, which comes from a message and may be long.
-    named: Mutex<LruCache<u64, Arc<Destination>>>,
-    hasher: RandomState,
+/// Destinations by their ids. An id is a hash of the name, which comes from a message and may be long.
+#[derive(Default)]
+pub(super) struct Partitions(HashMap<u64, Entry>);
+
+struct Entry {
+    destination: Box<Destination>,
+    /// How many shares of batches are using it, and when one last was.
+    users: usize,
+    used_at: Instant,
 }
 
 impl Partitions {
-    pub(super) fn new(shared: Shared) -> Self {
-        let shared = Arc::new(shared);
-        Self {
-            unnamed: Arc::new(Destination::new(None, shared.clone())),
-            shared,
-            named: Mutex::new(LruCache::unbounded()),
-            hasher: RandomState::default(),
+    /// The id of a destination, which is not forgotten until it is released.
+    pub(super) fn acquire(
+        &mut self,
+        name: Option<&str>,
+        now: Instant,
+        new: impl FnOnce() -> Destination,
+    ) -> u64 {
+        let id = name.map_or(UNNAMED, |name| self.0.hasher().hash_one(name));
+        let entry = self.0.entry(id).or_insert_with(|| Entry {
+            destination: Box::new(new()),
+            users: 0,
+            used_at: now,
+        });
+        entry.users += 1;
+        entry.used_at = now;
+        id
+    }
+
+    pub(super) fn release(&mut self, id: u64) {
+        let entry = self.entry(id);
+        entry.users -= 1;
+        if !entry.destination.fences.is_empty() {
+            entry.destination.fences.remove_past(Instant::now());
         }
     }
 
-    pub(super) fn get(&self, name: Option<&str>) -> Arc<Destination> {
-        if name.is_none() {
-            return self.unnamed.clone();
+    /// Makes room if there are too many. The healthy ones go first, and of those the oldest.
+    pub(super) fn trim(&mut self, metrics: &mut Metrics) {
+        // Some slack makes the sorting rare.
+        if self.0.len() <= REMEMBERED + REMEMBERED / 4 {
+            return;
         }
-        let mut named = self.named.lock();
-        let new = || Arc::new(Destination::new(name, self.shared.clone()));
-        let destination = named.get_or_insert(self.hasher.hash_one(name), new).clone();
-        if named.len() > REMEMBERED {
-            named.pop_lru();
+        let unused = self.0.iter().filter(|(_, entry)| entry.users == 0);
+        let mut ranked: Vec<_> = unused
+            .map(|(&id, entry)| (!entry.destination.is_healthy(), entry.used_at, id))
+            .collect();
+        ranked.sort_unstable();
+        for (_, _, id) in ranked.into_iter().take(self.0.len() - REMEMBERED) {
+            metrics.outages -= usize::from(self[id].breaker.is_outage());
+            self.0.remove(&id);
         }
-        destination
     }
 
-    /// Starts a check of a healthy partition that has no call under way.
-    pub(super) fn check_any(&self, seed: u64) -> Option<(Check, Datum)> {
-        const CHOICES: usize = 16;
-        let named = self.named.lock();
-        let healthy = named
-            .iter()
-            .map(|entry| entry.1)
-            .filter(|one| one.is_healthy());
-        // One of several, because any one partition may have gone down since.
-        let choices: Vec<_> = healthy.take(CHOICES).collect();
-        let (check, datum) = choices[(seed as usize).checked_rem(choices.len())?].start_check(0)?;
-        Some((check, datum?))
+    fn entry(&mut self, id: u64) -> &mut Entry {
+        self.0.get_mut(&id).expect("it has not been released")
+    }
+}
+
+impl Index<u64> for Partitions {
+    type Output = Destination;
+
+    fn index(&self, id: u64) -> &Destination {
+        &self.0[&id].destination
+    }
+}
+
+impl IndexMut<u64> for Partitions {
+    fn index_mut(&mut self, id: u64) -> &mut Destination {
+        &mut self.entry(id).destination
     }
 }

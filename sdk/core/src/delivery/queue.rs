@@ -1,141 +1,196 @@
-//! Which messages may be sent next. Of each key, that is only the first that is not settled.
+//! Which of one destination's messages may be sent next. Of each key, that is only the first that
+//! is not settled.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
+use std::ops::{Index, IndexMut};
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 use tokio::time::Instant;
 
-/// A message's failures and its position, so that the least-tried message comes first.
-type Rank = (u32, usize);
+use super::tries::Tries;
 
-/// It knows messages by their position in the partition.
-#[derive(Debug, Default)]
+/// It knows messages by their index in the batch.
+#[derive(Default)]
 pub(super) struct Queue {
-    links: Vec<Link>,
-    ready: BTreeSet<Rank>,
-    delayed: BinaryHeap<Reverse<(Instant, Rank)>>,
+    start: usize,
+    entries: Vec<Entry>,
+    /// By failures and then by index, so that the least-tried message comes first.
+    ready: BTreeSet<(u32, usize)>,
+    delayed: BinaryHeap<Reverse<(Instant, usize)>>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Link {
+#[derive(Default)]
+pub(super) struct Entry {
+    pub(super) tries: Tries,
+    /// Whether an earlier message with the same key is not settled yet.
+    pub(super) is_behind: bool,
+    is_in_call: bool,
+    is_settled: bool,
     /// The next message with the same key.
     next: Option<usize>,
-    /// Whether an earlier message with the same key is not settled yet.
-    is_behind: bool,
-    is_in_call: bool,
+}
+
+/// Whether a message may join a call.
+pub(super) enum Fit {
+    Joins,
+    CallIsFull,
+    NotBefore(Instant),
 }
 
 impl Queue {
     /// Starts with all the messages in a call. [`put_back`](Self::put_back) takes each out of it.
-    pub(super) fn new(keys: impl ExactSizeIterator<Item = Option<u64>>) -> Self {
-        let (mut links, mut latest) = (Vec::<Link>::with_capacity(keys.len()), HashMap::new());
+    pub(super) fn new(start: usize, keys: impl ExactSizeIterator<Item = Option<u64>>) -> Self {
+        let mut entries = Vec::<Entry>::with_capacity(keys.len());
+        let mut latest = HashMap::default();
         for (position, key) in keys.enumerate() {
             let previous = key.and_then(|key| latest.insert(key, position));
             if let Some(previous) = previous {
-                links[previous].next = Some(position);
+                entries[previous].next = Some(start + position);
             }
-            links.push(Link {
-                next: None,
+            entries.push(Entry {
                 is_behind: previous.is_some(),
                 is_in_call: true,
+                ..Entry::default()
             });
         }
         Self {
-            links,
+            start,
+            entries,
             ..Self::default()
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Takes every message out of the first call, which was never made.
-    pub(super) fn put_all_back(&mut self, failures: impl Iterator<Item = u32>) {
-        (self.links.iter_mut()).for_each(|link| link.is_in_call = false);
-        // Collecting is much quicker than inserting one by one.
-        let ranks = failures.zip(0..);
-        self.ready = ranks.filter(|rank| !self.is_behind(rank.1)).collect();
-    }
-
-    #[inline]
-    pub(super) fn is_behind(&self, position: usize) -> bool {
-        self.links.get(position).is_some_and(|link| link.is_behind)
-    }
-
-    /// The message that the next call starts with.
-    pub(super) fn peek(&self) -> Option<usize> {
-        self.ready.first().map(|rank| rank.1)
-    }
-
-    /// When the next backoff ends.
-    pub(super) fn next_due(&self) -> Option<Instant> {
-        self.delayed.peek().map(|entry| entry.0.0)
-    }
-
-    /// Makes the messages ready whose backoff is over.
-    pub(super) fn wake(&mut self, now: Instant) {
-        while self.next_due().is_some_and(|due| due <= now) {
-            self.ready.extend(self.delayed.pop().map(|entry| entry.0.1));
+    pub(super) fn put_all_back(&mut self) {
+        let mut ready = Vec::new();
+        for (entry, index) in self.entries.iter_mut().zip(self.start..) {
+            entry.is_in_call = false;
+            ready.extend((!entry.is_behind).then_some((entry.tries.failures, index)));
         }
+        // Collecting is much quicker than inserting one by one.
+        self.ready = ready.into_iter().collect();
     }
 
-    /// Takes one of the least-tried messages: the next at or after `position`, if there is one.
-    pub(super) fn take_near(&mut self, position: usize) -> Option<usize> {
-        let &(least, _) = self.ready.first()?;
-        let &rank = (self.ready.range((least, position)..=(least, usize::MAX))).next()?;
-        self.ready.remove(&rank);
-        self.links[rank.1].is_in_call = true;
-        Some(rank.1)
+    /// When a message can next be sent, or `None` if none is waiting.
+    pub(super) fn next_due(&mut self, now: Instant) -> Option<Instant> {
+        while let Some(&Reverse((due, index))) = self.delayed.peek() {
+            if due > now {
+                return Some(if self.ready.is_empty() { due } else { now });
+            }
+            self.delayed.pop();
+            self.ready.insert((self[index].tries.failures, index));
+        }
+        (!self.ready.is_empty()).then_some(now)
     }
 
-    /// Takes messages for a call for as long as they `fit`, and adds them to `call`.
-    ///
-    /// `by_key` takes all that it can of one key before the next, which leaves the other keys to
-    /// the calls that run beside this one. Otherwise the call follows the batch's order.
+    /// Takes messages for a call for as long as they `fit`, in the order of `ready` but starting at
+    /// the index `from`. `followers` says which of a key's later messages may join its first.
     pub(super) fn take(
         &mut self,
-        by_key: bool,
-        call: &mut Vec<usize>,
-        mut fits: impl FnMut(usize) -> bool,
-    ) {
-        // The messages that may join because the one before them has.
-        let mut followers = BinaryHeap::<Reverse<usize>>::new();
+        from: usize,
+        followers: Followers,
+        mut fit: impl FnMut(usize, &Tries) -> Fit,
+    ) -> Vec<usize> {
+        let mut call = Vec::new();
+        let mut following = BinaryHeap::<Reverse<usize>>::new();
         loop {
-            let follower = followers.peek().map(|&Reverse(position)| position);
-            let next = match (follower, self.peek()) {
-                (Some(follower), Some(first)) if !by_key => Some(follower.min(first)),
-                (follower, first) => follower.or(first),
+            let first = self.first_ready(from);
+            let follower = following.peek().map(|&Reverse(index)| index);
+            let index = match (follower, first) {
+                (Some(follower), Some(first)) if followers == Followers::InTurn => {
+                    follower.min(first)
+                }
+                (Some(index), _) | (None, Some(index)) => index,
+                (None, None) => break,
             };
-            let Some(position) = next.filter(|&position| fits(position)) else {
-                return call.sort_unstable();
-            };
-            if next == follower {
-                followers.pop();
-            } else {
-                self.ready.pop_first();
+            let fit = fit(index, &self[index].tries);
+            if matches!(fit, Fit::CallIsFull) {
+                break;
             }
-            call.push(position);
-            self.links[position].is_in_call = true;
-            followers.extend(self.links[position].next.map(Reverse));
+            if Some(index) == follower {
+                following.pop();
+            } else {
+                self.ready.remove(&(self[index].tries.failures, index));
+            }
+            if let Fit::NotBefore(time) = fit {
+                self.put_back(index, Some(time));
+                continue;
+            }
+            call.push(index);
+            self[index].is_in_call = true;
+            if followers != Followers::None {
+                following.extend(self.next_unsettled(index).map(Reverse));
+            }
         }
+        call.sort_unstable();
+        call
     }
 
     /// Takes a message out of its call, to be sent again at `time` or at once.
-    pub(super) fn put_back(&mut self, position: usize, failures: u32, time: Option<Instant>) {
-        self.links[position].is_in_call = false;
+    pub(super) fn put_back(&mut self, index: usize, time: Option<Instant>) {
+        self[index].is_in_call = false;
         match time {
-            _ if self.is_behind(position) => {}
-            Some(time) => self.delayed.push(Reverse((time, (failures, position)))),
-            None => _ = self.ready.insert((failures, position)),
+            _ if self[index].is_behind => {}
+            Some(time) => self.delayed.push(Reverse((time, index))),
+            None => _ = self.ready.insert((self[index].tries.failures, index)),
         }
     }
 
-    /// Lets the next message with the same key go.
-    #[inline]
-    pub(super) fn settle(&mut self, position: usize, failures: impl Fn(usize) -> u32) {
-        if let Some(next) = self.links.get(position).and_then(|link| link.next) {
-            self.links[next].is_behind = false;
-            if !self.links[next].is_in_call {
-                self.ready.insert((failures(next), next));
+    /// Lets the next message with the same key go, unless this one is behind another.
+    pub(super) fn settle(&mut self, index: usize) {
+        self[index].is_settled = true;
+        if !self[index].is_behind
+            && let Some(next) = self.next_unsettled(index)
+        {
+            self[next].is_behind = false;
+            if !self[next].is_in_call {
+                self.put_back(next, None);
             }
         }
+    }
+
+    fn first_ready(&self, from: usize) -> Option<usize> {
+        let &(least, first) = self.ready.first()?;
+        if first >= from {
+            return Some(first);
+        }
+        let later = self.ready.range((least, from)..=(least, usize::MAX)).next();
+        Some(later.map_or(first, |&(_, index)| index))
+    }
+
+    fn next_unsettled(&mut self, index: usize) -> Option<usize> {
+        while let Some(next) = self[index].next.filter(|&next| self[next].is_settled) {
+            self[index].next = self[next].next;
+        }
+        self[index].next
+    }
+}
+
+/// How a key's later messages join a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Followers {
+    None,
+    /// The call follows the batch's order.
+    InTurn,
+    /// The call takes all that it can of one key, which leaves the others to the calls beside it.
+    First,
+}
+
+impl Index<usize> for Queue {
+    type Output = Entry;
+
+    fn index(&self, index: usize) -> &Entry {
+        &self.entries[index - self.start]
+    }
+}
+
+impl IndexMut<usize> for Queue {
+    fn index_mut(&mut self, index: usize) -> &mut Entry {
+        &mut self.entries[index - self.start]
     }
 }

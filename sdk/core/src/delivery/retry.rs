@@ -2,7 +2,7 @@ use std::hash::{BuildHasher, Hash};
 use std::time::Duration;
 
 /// Longer than any wait makes sense, and short enough to add to any instant.
-const YEAR: Duration = Duration::from_secs(365 * 86_400);
+pub(crate) const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
 /// How a sink tries a message again by itself, before it hands it back to the engine.
 ///
@@ -15,7 +15,6 @@ const YEAR: Duration = Duration::from_secs(365 * 86_400);
 /// All of that is on by default. Give a sink a `Retry` only to change something:
 ///
 /// ```
-/// use udsink::ResponseType::{FallBack, Success};
 /// use udsink::{Item, Retry, convert, testing};
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
@@ -26,8 +25,8 @@ const YEAR: Duration = Duration::from_secs(365 * 86_400);
 /// })
 /// .retry(Retry::default().poison_after(5));
 ///
-/// let outcomes = testing::send(&sink, ["12", "13", "14"]).await;
-/// assert_eq!(outcomes.types(), [Success, FallBack, Success]);
+/// let deliveries = testing::Engine::new(sink).run(["12", "13", "14"]).await;
+/// assert_eq!(deliveries[1].fate, testing::Fate::Fallback);
 /// # }
 /// ```
 ///
@@ -39,9 +38,9 @@ const YEAR: Duration = Duration::from_secs(365 * 86_400);
 pub struct Retry {
     pub(super) first_backoff: Duration,
     pub(super) max_backoff: Duration,
-    pub(super) hold_limit: Duration,
-    pub(super) max_retry_after: Duration,
-    pub(super) poison_after: Option<u32>,
+    pub(crate) hold_limit: Duration,
+    pub(crate) max_retry_after: Duration,
+    pub(crate) poison_after: Option<u32>,
 }
 
 impl Default for Retry {
@@ -72,7 +71,7 @@ impl Retry {
     /// that a batch spends throttled, or queued behind other calls, does not count as long as other
     /// calls get through.
     pub fn hold_limit(mut self, limit: Duration) -> Self {
-        self.hold_limit = limit.min(YEAR);
+        self.hold_limit = limit.clamp(Duration::from_millis(1), YEAR);
         self
     }
 
@@ -86,50 +85,29 @@ impl Retry {
         self
     }
 
-    /// Treats a message as [`Poison`](crate::Poison) once it has failed this many times while
-    /// others succeed. It is for a destination that answers bad data with a plain error, such as a
-    /// 500.
+    /// Treats a message as [`Poison`](crate::Poison) once it has failed this many times alone in a
+    /// call. It is for a destination that answers bad data with a plain error, when the handler
+    /// cannot tell that from an outage. If it can, [suspected](crate::Poison::suspected) poison is
+    /// much quicker.
     ///
-    /// A failure counts only if the message was alone in its call, and the destination has stored
-    /// something since the message last failed. So an outage diverts nothing. Being
-    /// [`Throttled`](crate::Throttled) never counts.
-    ///
-    /// When nothing else is left to send, the sink checks that the destination is up by sending its
-    /// latest stored message again. If it has never stored one, it checks with a later message of
-    /// the batch, and writes that message again afterwards to keep its key's order. So writing a
-    /// message twice must be harmless.
+    /// The message is diverted at once if the destination stored something between each two of
+    /// those failures. With no such traffic to judge by, the sink waits a minute. If it has stored
+    /// no message of the batch, it waits a minute for each key in the batch. So **a long outage
+    /// diverts some good messages**: the rest of the batch in which it began, and then about one a
+    /// minute. Being [`Throttled`](crate::Throttled) never counts, and a converter's panic is poison
+    /// at once.
     pub fn poison_after(mut self, failures: u32) -> Self {
         self.poison_after = Some(failures);
         self
     }
 
-    /// The wait after this many failures in a row, for a sink that has a retry loop of its own.
-    /// The jitter comes from `seed`, such as a message's id.
-    pub fn delay(&self, failures: u32, seed: impl Hash) -> Duration {
+    /// The wait after this many failures in a row. The jitter comes from `seed`.
+    pub(crate) fn delay(&self, failures: u32, seed: impl Hash) -> Duration {
         let doublings = 2u32.saturating_pow(failures.saturating_sub(1));
         let delay = self.first_backoff.saturating_mul(doublings);
         let jitter = 0.75 + 0.5 * (scramble((failures, seed)) as f64 / u64::MAX as f64);
         let delay = delay.min(self.max_backoff).mul_f64(jitter);
         delay.min(self.max_backoff)
-    }
-
-    /// Like [`delay`](Self::delay), but no shorter than the wait that a
-    /// [`Throttled`](crate::Throttled) in `error` asks for.
-    pub fn delay_after(
-        &self,
-        error: &(dyn std::error::Error + 'static),
-        failures: u32,
-        seed: impl Hash,
-    ) -> Duration {
-        let asked = crate::Throttled::retry_after_in(error).unwrap_or_default();
-        asked
-            .min(self.max_retry_after)
-            .max(self.delay(failures, seed))
-    }
-
-    /// The number that [`poison_after`](Self::poison_after) was given.
-    pub fn poison_threshold(&self) -> Option<u32> {
-        self.poison_after
     }
 }
 

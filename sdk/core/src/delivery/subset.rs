@@ -14,14 +14,16 @@ impl Subset {
         Self { range, list: None }
     }
 
-    pub(super) fn of(sorted: &[usize]) -> Self {
-        match (sorted.first(), sorted.last()) {
-            (Some(&first), Some(&last)) if last - first >= sorted.len() => Self {
-                range: 0..sorted.len(),
-                list: Some(sorted.into()),
-            },
-            (first, _) => Self::range(first.map_or(0..0, |&first| first..first + sorted.len())),
+    /// `None` if there are no indices.
+    pub(super) fn of(sorted: Vec<usize>) -> Option<Self> {
+        let range = *sorted.first()?..sorted.last()? + 1;
+        if range.len() == sorted.len() {
+            return Some(Self::range(range));
         }
+        Some(Self {
+            range: 0..sorted.len(),
+            list: Some(sorted.into()),
+        })
     }
 
     #[inline]
@@ -34,7 +36,8 @@ impl Subset {
         &self,
     ) -> impl ExactSizeIterator<Item = usize> + DoubleEndedIterator + Clone {
         let list = self.list.as_deref();
-        (self.range.clone()).map(move |at| list.map_or(at, |list| list[at]))
+        let index = move |at: usize| list.map_or(at, |list| list[at]);
+        self.range.clone().map(index)
     }
 
     /// The subset must not be empty.

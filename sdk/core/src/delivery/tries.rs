@@ -1,69 +1,83 @@
 //! What a message has been through, which outlives the engine's retry.
 
+use std::sync::Arc;
+
 use lru::LruCache;
-use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::retry::scramble;
 use crate::Datum;
 
-/// Enough for several streams with very large batches. It takes about 20 MiB when it is full.
-const REMEMBERED: usize = 250_000;
+/// Enough for several streams with very large batches. It takes about 25 MiB when it is full.
+const REMEMBERED: usize = 150_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Tries {
     /// How often it was sent in vain.
     pub(super) failures: u32,
     /// How many of those were its own, and so make its backoff longer.
     pub(super) backoffs: u32,
-    /// Whether it has failed in a call by itself, or in one that stored others.
-    pub(super) has_failed_alone: bool,
-    /// How many failures count toward `poison_after`.
-    pub(super) counted: u32,
-    /// How many calls had started when it last failed.
-    pub(super) failed_at: Option<u64>,
     /// The largest call that it may join.
-    pub(super) largest_call: usize,
+    pub(super) largest_call: Option<u32>,
+    /// The number of its latest call that may still land.
+    pub(super) late_call: u64,
+    /// How often it failed alone, and when it first did.
+    pub(super) failed_alone: Option<(u32, Instant)>,
+    /// How many of those failures had a success between each two, and how many calls had started
+    /// at the last of them.
+    pub(super) failed_amid_successes: (u32, u64),
+    /// How often it was suspected, and when it first was.
+    pub(super) suspected: Option<(u32, Instant)>,
 }
 
 impl Tries {
-    pub(super) const NONE: Self = Self {
-        failures: 0,
-        backoffs: 0,
-        has_failed_alone: false,
-        counted: 0,
-        failed_at: None,
-        largest_call: usize::MAX,
-    };
-
     /// Keeps the message to calls of half the size of the one that it was in.
     pub(super) fn halve(&mut self, call_len: usize) {
-        self.largest_call = call_len.div_ceil(2);
+        self.largest_call = u32::try_from(call_len.div_ceil(2)).ok();
     }
 }
 
-/// The tries of the messages that were handed back to the engine.
-pub(super) struct HandedBack(Mutex<LruCache<u64, Tries>>);
+/// What became of the batch in which a message first came.
+#[derive(Clone)]
+pub(super) struct Origin {
+    pub(super) came: Instant,
+    /// How many of the sinker's calls had stored something by then.
+    pub(super) stores_before: u64,
+    pub(super) has_stored: bool,
+    pub(super) was_handed_back: bool,
+    pub(super) partitions: u32,
+    /// How many of its messages are behind no other. Only `poison_after` has them counted.
+    pub(super) keys: u32,
+}
+
+pub(super) struct Remembered {
+    pub(super) tries: Tries,
+    pub(super) origin: Arc<Origin>,
+    /// Whether its destination stored another message of its batch.
+    pub(super) has_stored: bool,
+}
+
+/// The messages that were handed back to the engine.
+pub(super) struct HandedBack(LruCache<u64, Remembered>);
 
 impl HandedBack {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(LruCache::unbounded()))
+        Self(LruCache::unbounded())
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.lock().is_empty()
+        self.0.is_empty()
     }
 
-    pub(super) fn remember(&self, datum: &Datum, tries: Tries) {
-        let (key, mut cache) = (key(datum), self.0.lock());
-        cache.put(key, tries);
-        if cache.len() > REMEMBERED {
-            cache.pop_lru();
+    pub(super) fn remember(&mut self, datum: &Datum, remembered: Remembered) {
+        self.0.put(key(datum), remembered);
+        if self.0.len() > REMEMBERED {
+            self.0.pop_lru();
         }
     }
 
-    pub(super) fn recall(&self, datum: &Datum) -> Tries {
-        let key = key(datum);
-        self.0.lock().pop(&key).unwrap_or(Tries::NONE)
+    pub(super) fn recall(&mut self, datum: &Datum) -> Option<Remembered> {
+        self.0.pop(&key(datum))
     }
 }
 

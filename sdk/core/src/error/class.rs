@@ -63,6 +63,11 @@ impl ErrorClass {
     pub(crate) fn is_refusal(self) -> bool {
         matches!(self, Self::Skip | Self::Suspected | Self::Poison)
     }
+
+    /// Whether an error of this class is about the moment, so that not even a converter's is poison.
+    pub(crate) fn will_pass(self) -> bool {
+        matches!(self, Self::Throttled | Self::TimedOut)
+    }
 }
 
 fn is_foreign_timeout(error: &(dyn Error + 'static)) -> bool {

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::budget::Budget;
-use super::on_poison::is_refusal;
-use super::{describe, panic};
-use crate::telemetry::gauge;
-use crate::{BoxError, Datum, OnPoison, Outcome};
+use super::{describe, panic, suspicion};
+use crate::{BoxError, Datum, ErrorClass, OnPoison, Outcome};
 
 /// Applies an [`OnPoison`] policy to bad messages, within the budget for diverting described there.
 /// Clones share the budget.
 ///
-/// The adapters have this built in. A sink that uses no adapter should keep one `Diverter` for its
-/// whole life, and call [`stored`](Self::stored) whenever it has stored a message.
+/// It is for a sink that uses no adapter. Keep one `Diverter` for the sink's whole life, and call
+/// [`stored`](Self::stored) whenever it has stored a message. A `Diverter` knows nothing of
+/// batches, so it allows 1,000 messages between two such calls. [`batch`](crate::batch()) does
+/// better: it judges a batch's poison after its writes.
 ///
 /// ```
 /// use udsink::{OnPoison, connector::Diverter, convert, testing};
@@ -30,7 +30,6 @@ use crate::{BoxError, Datum, OnPoison, Outcome};
 /// ```
 #[derive(Debug, Clone)]
 pub struct Diverter {
-    sink: Arc<str>,
     on_poison: OnPoison,
     budget: Arc<Mutex<Budget>>,
 }
@@ -39,56 +38,59 @@ impl Diverter {
     /// Starts with a full budget. `sink` names the sink in logs and metrics.
     pub fn new(sink: &str, on_poison: OnPoison) -> Self {
         Self {
-            sink: sink.into(),
             on_poison,
-            budget: Arc::default(),
+            budget: Arc::new(Mutex::new(Budget::new(sink))),
         }
     }
 
-    /// Like [`OnPoison::classify`], but a poison message gets a failure while the budget is used
-    /// up.
+    /// Turns one message's error into its outcome. [`Poison`](crate::Poison) is handled by the
+    /// policy, and [`Skip`](crate::Skip) is a success. Any other error is a failure, and so is
+    /// suspected poison, which only an adapter can judge.
+    ///
+    /// ```
+    /// use udsink::{OnPoison, Poison, connector::Diverter, testing};
+    ///
+    /// let diverter = Diverter::new("prices", OnPoison::Fallback);
+    /// let datum = testing::request("-1").into();
+    /// let outcome = diverter.classify(&datum, &Poison::new("negative"));
+    /// assert_eq!(outcome.reason(), Some("negative"));
+    /// let outcome = diverter.classify(&datum, &std::io::Error::other("disk full"));
+    /// assert_eq!(outcome.error(), Some("disk full"));
+    /// ```
     pub fn classify(&self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
-        match is_refusal(error) {
-            true => self.apply(datum, error),
-            false => Outcome::failure(describe(error)),
+        match ErrorClass::of(error) {
+            ErrorClass::Poison | ErrorClass::Skip => self.divert(datum, error),
+            ErrorClass::Suspected => suspicion(error),
+            _ => Outcome::failure(describe(error)),
         }
     }
 
-    /// Like [`OnPoison::convert`], but a message that does not convert fails while the budget is
-    /// used up.
-    #[inline(always)]
+    /// Converts a message. If the converter refuses it, this returns the message's outcome as the
+    /// error. A converter's error is poison, because a retry would bring the same bytes. But if it
+    /// is throttled, times out or panics, the outcome is a failure.
     pub fn convert<T, E: Into<BoxError>>(
         &self,
         convert: &impl Fn(&Datum) -> Result<T, E>,
         datum: &Datum,
     ) -> Result<T, Outcome> {
         let converted = panic::catch_fn(|| convert(datum)).map_err(Outcome::failure)?;
-        converted.map_err(|error| self.apply(datum, &*error.into()))
+        converted.map_err(|error| {
+            let error: BoxError = error.into();
+            if ErrorClass::of(&*error).will_pass() {
+                return Outcome::failure(describe(&*error));
+            }
+            self.divert(datum, &*error)
+        })
     }
 
     /// Says that a message was stored. That shows that the sink is set up right, so the budget is
     /// full again.
     pub fn stored(&self) {
+        self.budget.lock().refill();
+    }
+
+    fn divert(&self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
         let mut budget = self.budget.lock();
-        if budget.is_spent() {
-            self.publish(false);
-        }
-        budget.refill();
-    }
-
-    fn apply(&self, datum: &Datum, error: &(dyn Error + 'static)) -> Outcome {
-        self.on_poison.apply(datum, error, |kind| {
-            let mut budget = self.budget.lock();
-            let (was_spent, is_allowed) = (budget.is_spent(), budget.take(&self.sink, None, kind));
-            if budget.is_spent() != was_spent {
-                self.publish(!was_spent);
-            }
-            is_allowed
-        })
-    }
-
-    fn publish(&self, is_spent: bool) {
-        let labels = [("sink", &*self.sink)];
-        gauge("udsink_divert_budget_spent", &labels, f64::from(is_spent));
+        self.on_poison.apply(datum, error, [&mut *budget])
     }
 }

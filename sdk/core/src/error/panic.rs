@@ -46,7 +46,9 @@ pub(crate) fn is_withheld(payload: &(dyn Any + Send)) -> bool {
     payload.is::<String>()
         && !var("KUBERNETES_SERVICE_HOST").is_empty()
         && !var("NUMAFLOW_POD").is_empty()
-        && !(var("UDSINK_SHOW_PANIC_TEXT").trim()).eq_ignore_ascii_case("true")
+        && !var("UDSINK_SHOW_PANIC_TEXT")
+            .trim()
+            .eq_ignore_ascii_case("true")
 }
 
 fn panic(payload: Box<dyn Any + Send>) -> Panic {

@@ -1,7 +1,8 @@
 use std::error::Error;
 
-use super::class::{BoxError, ErrorClass, Marker, marked_error, markers};
+use super::class::{BoxError, ErrorClass, Marker, describe, marked_error, markers};
 use super::skip::Skip;
+use crate::Outcome;
 
 /// An error that says that the data is bad, so that no retry can help.
 ///
@@ -95,4 +96,12 @@ impl From<Skip> for Poison {
 /// The kind to show for a poison error.
 pub(crate) fn kind_of(error: &(dyn Error + 'static)) -> &'static str {
     Poison::kind_in(error).unwrap_or("other")
+}
+
+/// The failure of a message that is suspected, and not blamed yet. The engine logs a failure's
+/// text, so that has the kind alone.
+pub(crate) fn suspicion(error: &(dyn Error + 'static)) -> Outcome {
+    let kind = kind_of(error);
+    tracing::debug!(kind, reason = describe(error), "why a message is suspected");
+    Outcome::failure(format_args!("refused, and suspected to be poison ({kind})"))
 }

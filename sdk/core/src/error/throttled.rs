@@ -59,7 +59,8 @@ impl Throttled {
         markers(error).find_map(|marker| marker.retry_after)
     }
 
-    pub(crate) fn asks_for_smaller_calls(error: &(dyn Error + 'static)) -> bool {
+    /// Whether `error` is or wraps a `Throttled` that asks for [smaller calls](Self::smaller_calls).
+    pub fn smaller_calls_in(error: &(dyn Error + 'static)) -> bool {
         markers(error).any(|marker| marker.needs_smaller_calls)
     }
 }

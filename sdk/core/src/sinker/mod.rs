@@ -5,6 +5,7 @@ mod context;
 mod datums;
 mod from_fn;
 mod guarded;
+mod key_order;
 mod on_close;
 mod refill;
 #[expect(clippy::module_inception, reason = "one type a file")]
@@ -17,6 +18,8 @@ pub use context::{Context, StopHandle};
 pub use datums::{Datums, Lost};
 pub use from_fn::{FnSink, from_fn};
 pub use guarded::guarded;
+pub use key_order::KeyOrder;
+pub(crate) use key_order::held_back;
 pub(crate) use on_close::OnClose;
 pub(crate) use sinker::DynSinker;
 pub use sinker::{BoxSinker, Sinker};

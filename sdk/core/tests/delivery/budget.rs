@@ -3,7 +3,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 use udsink::ResponseType::{Failure, FallBack, Success};
 use udsink::testing::{request, send};
-use udsink::{BoxError, BoxSinker, Datum, Grouping, OnPoison, Outcome, Poison, Worker, convert};
+use udsink::{
+    Batch, BoxError, BoxSinker, Datum, Grouping, OnPoison, Outcome, Poison, Worker, convert,
+};
 
 use crate::engine::*;
 use crate::model::*;
@@ -17,7 +19,7 @@ impl Worker for Writer {
     }
 
     async fn flush(&mut self) -> Result<(), BoxError> {
-        self.0.receive(1).await
+        self.0.receive(&[]).await
     }
 }
 
@@ -85,7 +87,7 @@ async fn a_handlers_own_outcome_needs_no_budget() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn many_partitions_do_not_multiply_the_budget_without_end() {
+async fn many_partitions_do_not_multiply_the_budget() {
     let sink = udsink::each(convert::i64, async |_| {
         Err::<(), _>(Poison::new("401").into())
     });
@@ -93,6 +95,45 @@ async fn many_partitions_do_not_multiply_the_budget_without_end() {
     let types = send(&sink, numbers(12_000)).await.types();
     assert_eq!(
         types.iter().filter(|&&found| found == FallBack).count(),
-        10_000
+        1000
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_stores_anything_diverts_all_of_its_poison_at_once() {
+    let every_second: fn(i64) -> bool = |number| number % 2 == 0;
+    let all_but_the_last: fn(i64) -> bool = |number| number != 4999;
+    for (is_bad, diverted) in [(every_second, 2500), (all_but_the_last, 4999)] {
+        let judge = move |number: i64| -> Result<(), BoxError> {
+            if is_bad(number) {
+                return Err(Poison::new("bad").into());
+            }
+            Ok(())
+        };
+        let checked = convert::from_fn(move |datum| judge(convert::i64(datum)?));
+        let sinks: [BoxSinker; 4] = [
+            Box::new(udsink::batch(checked, async |_| Ok(()))),
+            Box::new(udsink::each(convert::i64, async move |item| {
+                judge(item.value)
+            })),
+            Box::new(udsink::batch(convert::i64, async move |all: Batch<i64>| {
+                all.values().copied().try_for_each(judge)
+            })),
+            Box::new(udsink::batch(convert::i64, async move |all: Batch<i64>| {
+                Ok(Vec::from_iter(all.values().copied().map(judge)))
+            })),
+        ];
+        for sink in sinks {
+            for batch in [keyed(&".".repeat(5000)), keyed(&"a".repeat(5000))] {
+                let start = Instant::now();
+                let types = send(&sink, batch).await.types();
+                let count = |wanted| types.iter().filter(|&&found| found == wanted).count();
+                assert_eq!(
+                    (count(FallBack), count(Success)),
+                    (diverted, 5000 - diverted)
+                );
+                assert_eq!(start.elapsed(), Duration::ZERO);
+            }
+        }
+    }
 }

@@ -149,10 +149,10 @@ async fn items_that_are_refused_at_random_do_not_slow_a_bulk_api_to_a_crawl() {
         let call = calls.fetch_add(1, SeqCst);
         sleep(50 * MILLI).await;
         let judge = |value: &i64| -> Result<(), BoxError> {
-            match roll((call, value)) < 0.05 {
-                true => Err(Throttled::new("busy").into()),
-                false => Ok(()),
+            if roll((call, value)) < 0.05 {
+                return Err(Throttled::new("busy").into());
             }
+            Ok(())
         };
         Ok(batch.values().map(judge).collect::<Vec<_>>())
     });

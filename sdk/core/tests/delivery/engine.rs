@@ -21,6 +21,8 @@ pub(crate) struct Engine {
 pub(crate) struct Fate {
     pub(crate) outcome: Outcome,
     pub(crate) tries: u32,
+    /// When its batch first came.
+    pub(crate) came: Instant,
     /// When its last try began and ended.
     pub(crate) last_try: (Instant, Instant),
 }
@@ -36,6 +38,14 @@ impl Engine {
         batch_len: 500,
         backoff: (MILLI, MILLI),
     };
+
+    /// The usual engine with batches of each size that the driver must cope with.
+    pub(crate) fn all_sizes() -> [Self; 4] {
+        [1, 20, 500, 5000].map(|batch_len| Self {
+            batch_len,
+            ..Self::USUAL
+        })
+    }
 
     /// Delivers the messages. It panics if that takes a day.
     pub(crate) async fn run(
@@ -58,6 +68,7 @@ impl Engine {
         let (context, mut fates) = (Context::default(), vec![None; datums.len()]);
         for batch in Vec::from_iter(0..datums.len()).chunks(self.batch_len) {
             let (mut open, mut backoff) = (batch.to_vec(), self.backoff.0);
+            let came = Instant::now();
             for tries in 1.. {
                 let sent = open.iter().map(|&index| datums[index].clone()).collect();
                 let start = Instant::now();
@@ -67,6 +78,7 @@ impl Engine {
                     fates[index] = (!outcome.is_failure()).then(|| Fate {
                         outcome,
                         tries,
+                        came,
                         last_try: (start, Instant::now()),
                     });
                 }

@@ -2,6 +2,8 @@
 
 mod budget;
 mod concurrency;
+mod converting;
+mod doubt;
 mod engine;
 mod halving;
 mod model;
@@ -9,7 +11,9 @@ mod outage;
 mod partitions;
 mod retry;
 mod simulation;
-#[expect(dead_code, reason = "the handlers' tests use the rest")]
+mod stages;
 #[path = "../handlers/support.rs"]
 mod support;
+mod tenants;
 mod timeout;
+mod wrappers;

@@ -1,13 +1,13 @@
 //! A destination with every fault that the driver must cope with. A message is its number.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-use udsink::{Batch, BoxError, Item, Poison, Throttled};
+use tokio::time::{Instant, sleep, sleep_until};
+use udsink::{Batch, BoxError, Item, Poison, Throttled, TimedOut};
 
 pub(crate) const MILLI: Duration = Duration::from_millis(1);
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
@@ -29,6 +29,25 @@ pub(crate) struct Traits {
     pub(crate) poison: f64,
     pub(crate) always_fail: f64,
     pub(crate) is_first_poison: bool,
+    /// Whether its answer to the messages that always fail is recognised, as suspected poison.
+    pub(crate) is_suspected: bool,
+    pub(crate) repeats: Repeats,
+    /// With any, calls queue for these workers, who also serve the calls that were given up.
+    pub(crate) workers: usize,
+    /// Whether it applies a call that was given up, within as long again as the call ran.
+    pub(crate) lands_late: bool,
+    /// After this long, it answers a call that hangs or queues with `TimedOut`.
+    pub(crate) gives_up_after: Option<Duration>,
+}
+
+/// What it does with a message that it has stored before.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Repeats {
+    #[default]
+    Applies,
+    Ignores,
+    /// With a 409, which is suspected poison.
+    Refuses,
 }
 
 impl Traits {
@@ -63,7 +82,10 @@ pub(crate) enum Outage {
 #[derive(Default)]
 pub(crate) struct Seen {
     pub(crate) calls: Vec<(Duration, usize)>,
+    /// The messages of each call.
+    pub(crate) sent: Vec<Vec<i64>>,
     pub(crate) refused: usize,
+    /// The calls that hung, or were given up in the queue.
     pub(crate) hangs: u32,
     pub(crate) strays: u32,
     /// Each write's time and message.
@@ -73,6 +95,9 @@ pub(crate) struct Seen {
     /// The tokens that have been used and as of when, and the calls of the last second.
     used: (f64, Duration),
     recent: VecDeque<Duration>,
+    pub(crate) stored: HashSet<i64>,
+    /// When each worker is next free.
+    free_at: Vec<Instant>,
 }
 
 #[derive(Clone)]
@@ -82,12 +107,34 @@ pub(crate) struct Model {
     log: Arc<Mutex<Seen>>,
 }
 
-/// Counts a call as under way until it ends or is cancelled.
-struct InFlight<'a>(&'a Model);
+/// Counts a call as under way until it ends or is given up.
+struct InFlight<'a> {
+    model: &'a Model,
+    /// Empty once the call has been served.
+    messages: &'a [i64],
+    started: Instant,
+    done_at: Option<Instant>,
+}
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.log().in_flight -= 1;
+        let model = self.model.clone();
+        let now = Instant::now();
+        model.log().in_flight -= 1;
+        if self.messages.is_empty() {
+            return;
+        }
+        model.log().hangs += u32::from(self.done_at.is_none() || model.traits.workers > 0);
+        let ran = now - self.started;
+        let by_chance = now + ran.mul_f64(0.9 * roll((self.messages, ran)));
+        let lands_at = self.done_at.unwrap_or(by_chance);
+        if model.traits.lands_late && lands_at + 2 * MILLI < now + ran {
+            let messages = self.messages.to_vec();
+            tokio::spawn(async move {
+                sleep_until(lands_at).await;
+                let _ = model.store_all(&messages);
+            });
+        }
     }
 }
 
@@ -137,7 +184,11 @@ impl Model {
 
     /// Stores all of the messages, or none.
     pub(crate) async fn atomic(&self, messages: &[i64]) -> Result<(), BoxError> {
-        self.receive(messages.len()).await?;
+        self.receive(messages).await?;
+        self.store_all(messages)
+    }
+
+    fn store_all(&self, messages: &[i64]) -> Result<(), BoxError> {
         messages
             .iter()
             .try_for_each(|&message| self.judge(message))?;
@@ -150,20 +201,28 @@ impl Model {
         self,
         batch: Batch<i64>,
     ) -> Result<Vec<Result<(), BoxError>>, BoxError> {
-        self.receive(batch.len()).await?;
-        let store = |&message: &i64| self.judge(message).map(|()| self.write(message));
+        self.receive(&Vec::from_iter(batch.values().copied()))
+            .await?;
+        let store = |&message: &i64| self.store_all(&[message]);
         Ok(batch.values().map(store).collect())
     }
 
     pub(crate) fn write(&self, message: i64) {
-        self.log().writes.push((self.elapsed(), message));
+        let mut log = self.log();
+        if log.stored.insert(message) || self.traits.repeats == Repeats::Applies {
+            log.writes.push((self.elapsed(), message));
+        }
     }
 
     pub(crate) fn judge(&self, message: i64) -> Result<(), BoxError> {
         if self.traits.is_poison(message) || self.outage() == Some(Outage::CallsAllPoison) {
             Err(Poison::new(format!("{message} is bad")).into())
+        } else if self.traits.always_fails(message) && self.traits.is_suspected {
+            Err(Poison::new("500").suspected().into())
         } else if self.traits.always_fails(message) {
             Err("500".into())
+        } else if self.traits.repeats == Repeats::Refuses && self.log().stored.contains(&message) {
+            Err(Poison::new("409").suspected().kind("repeat").into())
         } else {
             Ok(())
         }
@@ -175,11 +234,13 @@ impl Model {
     }
 
     /// All that may befall a call, whatever its messages are.
-    pub(crate) async fn receive(&self, len: usize) -> Result<(), BoxError> {
+    pub(crate) async fn receive(&self, messages: &[i64]) -> Result<(), BoxError> {
         let traits = &self.traits;
+        let len = messages.len();
         let (fault, hangs) = {
             let (now, mut log) = (self.elapsed(), self.log());
             log.calls.push((now, len));
+            log.sent.push(messages.to_vec());
             let luck = roll((traits.seed, "call", log.calls.len()));
             let is_stray = |share| luck < share;
             let slots = traits.slots.iter().rfind(|slots| slots.0 <= now);
@@ -198,7 +259,6 @@ impl Model {
                 _ => None,
             };
             let is_hang = fault.is_none() && 1.0 - luck < traits.hangs;
-            log.hangs += u32::from(is_hang);
             log.strays += u32::from(is_stray(traits.stray_refusals + traits.stray_failures));
             log.refused += usize::from(fault.is_some());
             if fault.is_none() {
@@ -211,12 +271,38 @@ impl Model {
             sleep(MILLI).await;
             return Err(fault);
         }
-        let _call = InFlight(self);
-        if hangs {
-            std::future::pending::<()>().await;
+        let started = Instant::now();
+        let work = traits.per_call + traits.per_message * len as u32;
+        let mut call = InFlight {
+            model: self,
+            messages,
+            started,
+            done_at: (!hangs).then(|| self.schedule(work)),
+        };
+        let gives_up_at = traits.gives_up_after.map(|time| started + time);
+        match call.done_at.into_iter().chain(gives_up_at).min() {
+            Some(time) => sleep_until(time).await,
+            None => std::future::pending().await,
         }
-        sleep(traits.per_call + traits.per_message * len as u32).await;
+        if call.done_at.is_none_or(|done_at| done_at > Instant::now()) {
+            return Err(TimedOut::new("504").into());
+        }
+        call.messages = &[];
         Ok(())
+    }
+
+    /// When work that arrives now is done.
+    fn schedule(&self, work: Duration) -> Instant {
+        let now = Instant::now();
+        let mut log = self.log();
+        log.free_at.resize(self.traits.workers, now);
+        match log.free_at.iter_mut().min() {
+            Some(free_at) => {
+                *free_at = now.max(*free_at) + work;
+                *free_at
+            }
+            None => now + work,
+        }
     }
 
     fn is_within_quota(&self, log: &mut Seen, now: Duration) -> bool {

@@ -35,12 +35,11 @@ fn sink(tenants: &[Model], is_batch: bool, divert_after: Option<Duration>) -> Bo
             })
         }};
     }
-    match is_batch {
-        true => configured!(udsink::batch(convert::i64, move |all: Batch<i64>| {
-            tenant(all.first()).batch(all)
-        })),
-        false => configured!(udsink::each(convert::i64, move |item| tenant(&item).each(item))),
+    if is_batch {
+        let handler = move |all: Batch<i64>| tenant(all.first()).batch(all);
+        return configured!(udsink::batch(convert::i64, handler));
     }
+    configured!(udsink::each(convert::i64, move |item| tenant(&item).each(item)))
 }
 
 const OUTAGES: [Outage; 5] = [
@@ -151,7 +150,9 @@ async fn with_divert_after_the_others_keep_their_rate_and_the_tenant_comes_back(
             );
             let reason = reasons.iter().flatten().next().unwrap();
             assert!(reason.starts_with("the partition `tenant-0` has stored nothing for 1s"));
-            assert_eq!(reasons[reasons.len() - 10], None, "{outage:?}");
+            // After a hang of 10 s, the next probe is due only after 190 s.
+            let is_back = reasons[reasons.len() - 10].is_none();
+            assert_eq!(is_back, outage != Outage::Hangs, "{outage:?}");
         }
     }
 }
@@ -171,7 +172,7 @@ async fn a_tenant_whose_budget_is_spent_counts_as_down() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_outage_of_all_tenants_holds_the_stream() {
+async fn an_outage_of_all_tenants_costs_at_most_the_batch_in_which_it_began() {
     for (is_batch, outage) in [false, true]
         .into_iter()
         .flat_map(|is| [0, 1, 2].map(|at| (is, OUTAGES[at])))
@@ -181,7 +182,9 @@ async fn an_outage_of_all_tenants_holds_the_stream() {
             let fates = Engine::USUAL
                 .run(&sink(&tenants, is_batch, Some(SECOND)), numbers(2500))
                 .await;
-            assert_eq!(tally(&fates), (2500, 0), "{outage:?} from {start} ms");
+            let spoilt = fates.chunks(500).filter(|batch| tally(batch).1 > 0);
+            let most = usize::from(start > 0);
+            assert!(spoilt.count() <= most, "{outage:?} from {start} ms");
         }
     }
 }
@@ -199,5 +202,5 @@ async fn a_batch_with_only_the_tenant_that_is_down_is_diverted_too() {
             .unwrap()
             .ends_with(": connection refused")
     );
-    assert_eq!(tenants[1].log().writes.len(), 2);
+    assert_eq!(tenants[1].log().writes.len(), 1);
 }

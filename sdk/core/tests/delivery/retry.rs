@@ -1,5 +1,6 @@
 use tokio::time::{Instant, sleep};
-use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::ResponseType::{Failure, Success};
+use udsink::connector::Split;
 use udsink::testing::send;
 use udsink::{Batch, BoxError, Poison, Retry, Sinker, Throttled, convert};
 
@@ -120,10 +121,10 @@ async fn a_failure_outcome_of_a_layered_sinker_is_retried_too() {
 fn choking(retry: Retry) -> impl Sinker + Send + Sync {
     let sink = udsink::batch(convert::i64, async |batch: Batch<i64>| {
         sleep(50 * MILLI).await;
-        match batch.values().any(|&value| value == 3) {
-            true => Err("500".into()),
-            false => Ok(()),
+        if batch.values().any(|&value| value == 3) {
+            return Err("500".into());
         }
+        Ok(())
     });
     sink.retry(retry)
 }
@@ -137,12 +138,13 @@ async fn one_message_that_spoils_its_calls_ends_up_alone() {
         expected
     );
 
-    expected[3] = FallBack;
-    let outcomes = send(&choking(Retry::default().poison_after(3)), numbers(500)).await;
-    assert_eq!(outcomes.types(), expected);
-    assert_eq!(
-        outcomes[3].reason(),
-        Some("it failed 3 times while others succeeded: 500")
+    let sink = choking(Retry::default().poison_after(3));
+    let fates = Engine::USUAL.run(&sink, numbers(500)).await;
+    assert_eq!(tally(&fates), (499, 1));
+    let reason = fates[3].outcome.reason().unwrap();
+    assert!(
+        reason.starts_with("it failed ") && reason.ends_with(" s: 500"),
+        "{reason}"
     );
 }
 
@@ -210,11 +212,11 @@ async fn a_keys_first_message_is_diverted_although_nothing_was_ever_stored() {
         .retry(Retry::default().poison_after(2));
     let fates = Engine::USUAL.run(&sink, keyed("aaaa")).await;
     assert_eq!(tally(&fates), (3, 1));
-    assert!(rows.get().ends_with(&[1, 2, 3]), "{:?}", rows.get());
+    assert_eq!(rows.get(), [1, 2, 3]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_batch_of_one_is_diverted_by_sending_an_earlier_batchs_message_again() {
+async fn a_batch_of_one_is_diverted_with_no_message_sent_again() {
     let (sink, _, rows) = bulk!(|value, _| if value == 2 {
         Err("500".into())
     } else {
@@ -226,11 +228,11 @@ async fn a_batch_of_one_is_diverted_by_sending_an_earlier_batchs_message_again()
         ..Engine::USUAL
     };
     assert_eq!(tally(&engine.run(&sink, keyed("aaaa")).await), (3, 1));
-    assert_eq!(rows.get(), [0, 1, 1, 1, 3]);
+    assert_eq!(rows.get(), [0, 1, 3]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn stray_errors_and_an_outage_divert_nothing() {
+async fn stray_errors_and_an_outage_of_under_a_minute_divert_nothing() {
     for seed in 0..20 {
         for (keys, adapter) in [".", "a", "ab"]
             .into_iter()
@@ -241,7 +243,7 @@ async fn stray_errors_and_an_outage_divert_nothing() {
                 seed,
                 per_call: 20 * MILLI,
                 stray_failures: 0.1,
-                outages: vec![(start..start + 60 * SECOND, Outage::Fails)],
+                outages: vec![(start..start + 45 * SECOND, Outage::Fails)],
                 ..Traits::default()
             });
             let engine = Engine {
@@ -253,7 +255,7 @@ async fn stray_errors_and_an_outage_divert_nothing() {
                 tally(&engine.run(&giving_up(&model, adapter), requests).await),
                 (240, 0)
             );
-            assert!(model.elapsed() > 60 * SECOND);
+            assert!(model.elapsed() > 45 * SECOND);
         }
     }
 }
@@ -264,4 +266,24 @@ async fn order_by_takes_the_place_of_the_keys() {
     let sink = sink.order_by(|item| (item.value < 5).then_some(item.value % 2));
     assert_eq!(send(&sink, keyed("aaaaaa")).await.types(), [Success; 6]);
     assert_eq!(calls.get()[1..], [[1, 3]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_one_per_key_no_message_is_written_ahead_of_its_keys_earlier_one() {
+    let (sink, calls, rows) = bulk!(one_is_busy_once);
+    let types = send(&sink.one_per_key(), keyed("aaab.")).await.types();
+    assert_eq!(types, [Success; 5]);
+    assert_eq!(calls.get(), [vec![0, 3, 4], vec![1], vec![1], vec![2]]);
+    assert_eq!(rows.get(), [0, 3, 4, 1, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_split_for_some_items_sends_only_those_again_and_diverts_nothing() {
+    let (sink, calls, _) = bulk!(|value, tries| match (value, tries) {
+        (2.., 0) | (5, _) => Err(Split::new("unclear").into()),
+        _ => Ok(()),
+    });
+    let types = send(&sink, numbers(6)).await.types();
+    assert_eq!(types, [&[Success; 5][..], &[Failure]].concat());
+    assert_eq!(calls.get()[1..3], [vec![2, 3, 4], vec![5]]);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use udsink::ResponseType::{Failure, Success};
 use udsink::testing::send;
-use udsink::{Batch, BoxError, BoxSinker, Datum, Grouping, TimedOut, Worker, convert};
+use udsink::{Batch, BoxError, BoxSinker, Datum, Grouping, Throttled, TimedOut, Worker, convert};
 
 use crate::engine::*;
 use crate::model::*;
@@ -90,10 +90,10 @@ async fn a_time_out_that_the_destination_reports_shrinks_calls_too() {
         sizes.push(batch.len());
         let needed = 10 * MILLI * batch.len() as u32;
         sleep(needed.min(2 * SECOND)).await;
-        match needed > 2 * SECOND {
-            true => Err(TimedOut::new("canceling statement").into()),
-            false => Ok(()),
+        if needed > 2 * SECOND {
+            return Err(TimedOut::new("canceling statement").into());
         }
+        Ok(())
     });
     assert_stored_at_once(&Engine::USUAL.run(&sink, numbers(1000)).await);
     assert_eq!(log.get(), [&[500, 250][..], &[125; 8]].concat());
@@ -124,4 +124,92 @@ async fn a_worker_that_hangs_fails_only_its_own_messages() {
     });
     let types = send(&pool.no_retry(), numbers(4)).await.types();
     assert_eq!(types, [Success, Failure, Success, Failure]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_lands_late_does_not_overwrite_its_keys_next_message() {
+    for batch_len in [1, 20] {
+        let (rows, tries) = (Log::new(), Log::new());
+        let written = rows.clone();
+        let sink = udsink::each(convert::i64, async move |item: udsink::Item<i64>| {
+            tries.push(());
+            if tries.get().len() > 1 {
+                written.push(item.value);
+                return Ok(());
+            }
+            tokio::spawn(async move {
+                sleep(6 * SECOND).await;
+                written.push(item.value);
+            });
+            pending().await
+        });
+        let engine = Engine {
+            batch_len,
+            ..Engine::USUAL
+        };
+        let fates = engine.run(&sink.timeout(5 * SECOND), keyed("aba")).await;
+        let expected = if batch_len == 1 {
+            [0, 1, 0, 2]
+        } else {
+            [1, 0, 0, 2]
+        };
+        assert_eq!(rows.get(), expected);
+        // Another key does not wait.
+        assert!(fates[1].came - fates[0].came < 6 * SECOND);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_cancelled_holds_its_keys_too() {
+    let sink = udsink::each(convert::i64, async |item: udsink::Item<i64>| {
+        if item.value == 0 {
+            pending::<()>().await;
+        }
+        Ok(())
+    });
+    let requests = keyed("aa");
+    let start = Instant::now();
+    let cancelled = tokio::time::timeout(3 * SECOND, send(&sink, requests[..1].to_vec()));
+    assert!(cancelled.await.is_err());
+    assert_eq!(send(&sink, requests[1..].to_vec()).await.types(), [Success]);
+    assert_eq!(start.elapsed(), 6 * SECOND);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_call_size_comes_back_after_quick_time_outs() {
+    for (refusal, answer) in [(0, 0), (1, 20), (20, 10)] {
+        let log = Log::new();
+        let sizes = log.clone();
+        let sink = udsink::batch(convert::i64, async move |batch: Batch<i64>| {
+            sizes.push(batch.len());
+            if sizes.get().len() <= 9 {
+                sleep(refusal * MILLI).await;
+                return Err(TimedOut::new("504").into());
+            }
+            sleep(answer * MILLI).await;
+            Ok(())
+        });
+        assert_eq!(
+            tally(&Engine::USUAL.run(&sink, numbers(30_000)).await),
+            (30_000, 0)
+        );
+        assert_eq!(log.get().last(), Some(&500), "{refusal} ms, {answer} ms");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_destination_with_no_room_for_a_call_gets_smaller_ones() {
+    let log = Log::new();
+    let sizes = log.clone();
+    let sink = udsink::batch(convert::i64, async move |batch: Batch<i64>| {
+        sizes.push(batch.len());
+        sleep(10 * MILLI).await;
+        if batch.len() > 200 {
+            return Err(Throttled::new("out of memory").smaller_calls().into());
+        }
+        Ok(())
+    });
+    assert_stored_at_once(&Engine::USUAL.run(&sink, numbers(20_000)).await);
+    let refused = log.get().iter().filter(|&&len| len > 200).count();
+    assert!(refused <= 6, "{refused}");
 }

@@ -49,7 +49,7 @@ async fn after_a_failure_the_keys_later_messages_wait_for_the_retry() {
             .error
             .as_ref()
             .unwrap()
-            .contains("an earlier message with its keys")
+            .contains("an earlier message failed")
     );
 }
 

@@ -42,7 +42,7 @@ async fn a_retry_goes_only_to_the_branch_that_failed_and_keeps_the_others_outcom
 }
 
 #[tokio::test]
-async fn only_a_retry_of_the_same_message_is_remembered() {
+async fn a_message_is_remembered_by_its_identity_whatever_its_retry_count() {
     let (steady, stored) = accepting();
     let fan_out = FanOut::new(steady).required(flaky().0);
     let one = request("1").id("reused");
@@ -53,7 +53,7 @@ async fn only_a_retry_of_the_same_message_is_remembered() {
         send(&fan_out, [one.retry_count(1)]).await.types(),
         [Success]
     );
-    assert_eq!(stored.get(), [1, 1, 2]);
+    assert_eq!(stored.get(), [1, 2]);
 }
 
 #[tokio::test]
@@ -84,7 +84,7 @@ async fn what_the_bounded_memory_forgets_is_sent_again() {
 }
 
 #[tokio::test]
-async fn a_forgotten_message_takes_its_keys_later_ones_along() {
+async fn a_forgotten_message_takes_the_later_ones_along() {
     let (steady, stored) = accepting();
     let fan_out = FanOut::new(steady).required(flaky().0);
     let requests = keyed("aaaa");
@@ -95,29 +95,17 @@ async fn a_forgotten_message_takes_its_keys_later_ones_along() {
 }
 
 #[tokio::test]
-async fn a_branch_that_ignores_order_ends_with_a_keys_latest() {
-    struct Careless(Log<Vec<u8>>);
-    #[udsink::async_trait]
-    impl Sinker for Careless {
-        async fn sink(
-            &self,
-            mut input: tokio::sync::mpsc::Receiver<udsink::SinkRequest>,
-        ) -> Vec<udsink::Response> {
-            let mut responses = Vec::new();
-            while let Some(request) = input.recv().await {
-                if request.value != b"0" || request.retry_count() > Some(0) {
-                    self.0.push(request.value);
-                    responses.push(udsink::Response::ok(request.id));
-                }
-            }
-            responses
-        }
+async fn after_the_engine_has_gone_every_branch_gets_the_whole_batch_again() {
+    let (steady, stored) = accepting();
+    let fan_out = FanOut::new(steady).required(flaky().0);
+    let datums = Vec::from_iter(keyed("aa").into_iter().map(udsink::Datum::from));
+    let (context, handle) = udsink::Context::stoppable();
+    fan_out.sink_datums(context.datums(datums.clone())).await;
+    handle.disconnect();
+    for datum in datums {
+        fan_out.sink_datums(vec![datum].into()).await;
     }
-    let stored = Log::new();
-    Engine::new(FanOut::new(Careless(stored.clone())))
-        .run(keyed("aa"))
-        .await;
-    assert_eq!(stored.get(), [b"1", b"0", b"1"]);
+    assert_eq!(stored.get(), [0, 1, 0, 1]);
 }
 
 #[tokio::test(start_paused = true)]

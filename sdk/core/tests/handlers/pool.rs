@@ -151,7 +151,7 @@ async fn a_worker_that_panics_is_rebuilt_and_only_the_culprit_fails() {
         outcomes.types(),
         [Success, Success, Failure, Success, Failure]
     );
-    assert_eq!((rig.of(0), rig.built.get()), (vec![1, 2, 3], vec![0; 3]));
+    assert_eq!((rig.of(0), rig.built.get()), (vec![1, 2, 3], vec![0; 5]));
 }
 
 #[tokio::test(start_paused = true)]

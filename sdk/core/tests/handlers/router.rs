@@ -73,24 +73,25 @@ async fn subscriptions_come_and_go_while_a_clone_serves() {
 }
 
 #[tokio::test]
-async fn a_panic_in_a_predicate_fails_that_message_and_its_keys_later_ones() {
+async fn a_panic_in_a_predicate_stops_the_route_at_its_keys_next_message() {
     let predicate = |datum: &udsink::Datum| datum.value() != b"1" || explode();
     let router = Router::new(Unmatched::Drop).route_if(predicate, accepting().0);
     assert_eq!(
-        send(&router, keyed("aaab")).await.types(),
-        [Success, Failure, Failure, Success]
+        send(&router, keyed("aabab")).await.types(),
+        [Success, Failure, Success, Failure, Failure]
     );
 }
 
 #[tokio::test]
 async fn a_key_that_takes_two_routes_keeps_its_order() {
-    use udsink::ResponseType::{Failure, Success};
     let failing = logged(|_, _| Err("down".into())).0;
+    let (working, written) = accepting();
     let router = Router::new(Unmatched::Retry)
-        .route_if(|datum| datum.value() != b"1", accepting().0)
+        .route_if(|datum| datum.value() != b"1", working)
         .route_if(|_| true, failing);
     assert_eq!(
-        send(&router, keyed("aaab")).await.types(),
-        [Success, Failure, Failure, Success]
+        send(&router, keyed("aabab")).await.types(),
+        [Success, Failure, Success, Failure, Failure]
     );
+    assert_eq!(written.get(), [0, 2]);
 }

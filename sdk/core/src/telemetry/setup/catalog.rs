@@ -92,6 +92,11 @@ pub(super) const METRICS: &[Metric] = &[
         "Calls to the destination that are under way.",
     ),
     metric(
+        "udsink_call_duration_seconds",
+        Kind::Histogram(None),
+        "Time that a call to the destination took, whatever its result.",
+    ),
+    metric(
         "udsink_breaker_open",
         Kind::Gauge,
         "Destinations that are taken to be down, and are only probed.",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Adapter, Concurrency, World};
+use super::{Adapter, Concurrency, World, Wrapper};
 use crate::engine::Engine;
 use crate::model::*;
 
@@ -75,6 +75,16 @@ impl Dice {
             poison: self.sometimes(0.3, 0.002, 0.3),
             always_fail: self.sometimes(0.25, 0.002, 0.08),
             is_first_poison: self.chance(0.15),
+            is_suspected: self.chance(0.4),
+            repeats: self.pick(&[
+                Repeats::Applies,
+                Repeats::Applies,
+                Repeats::Ignores,
+                Repeats::Refuses,
+            ]),
+            workers: self.pick(&[0, 0, 0, 0, 1, 4]),
+            lands_late: self.chance(0.5),
+            gives_up_after: self.chance(0.2).then(|| timeout.mul_f64(0.95)),
         }
     }
 }
@@ -103,20 +113,68 @@ impl World {
         } else {
             1
         };
-        let mut destinations: Vec<_> = (0..partitions).map(|_| dice.destination(timeout)).collect();
+        let hosts = dice.pick(&[1, partitions]);
+        let mut destinations: Vec<_> = (0..hosts).map(|_| dice.destination(timeout)).collect();
         if adapter == Adapter::Layered {
-            // A sinker's outcomes cannot say "slow down", so overload would look like bad messages.
-            (destinations[0].slots, destinations[0].quota) = (Vec::new(), None);
-            destinations[0].stray_refusals = 0.0;
+            // A sinker's outcomes cannot say "slow down", "timed out" or "suspected".
+            destinations[0] = Traits {
+                slots: Vec::new(),
+                quota: None,
+                stray_refusals: 0.0,
+                is_suspected: false,
+                repeats: Repeats::Applies,
+                gives_up_after: None,
+                workers: 0,
+                ..destinations[0].clone()
+            };
         }
+        let wrappers = [
+            Wrapper::Router,
+            Wrapper::FanOut,
+            Wrapper::Layered,
+            Wrapper::LayeredFanOut,
+            Wrapper::Stage,
+        ];
+        let wrapper = if dice.chance(0.4) {
+            dice.pick(&wrappers)
+        } else {
+            Wrapper::None
+        };
+        if wrapper == Wrapper::Router {
+            // A route cannot know of the other's calls, so their destination must not mix them up.
+            destinations
+                .iter_mut()
+                .for_each(|traits| traits.lands_late = false);
+        }
+        let mut other = Traits::default();
+        if wrapper == Wrapper::Stage {
+            other = Traits {
+                poison: 0.0,
+                always_fail: 0.0,
+                is_first_poison: false,
+                repeats: Repeats::Applies,
+                lands_late: false,
+                ..dice.destination(timeout)
+            };
+        }
+        let batch_len = dice.pick(&[1, 20, 100, 500, 500]);
         let streams = dice.pick(&[1, 1, 2, 4]);
-        let world = Self {
+        let ignores_rewrites = |traits: &Traits| traits.repeats != Repeats::Applies;
+        let needs_poison_after = |traits: &Traits| traits.always_fail > 0.0 && !traits.is_suspected;
+        Self {
             seed,
+            partitions,
+            other,
+            replicas: dice.pick(&[1, streams.min(2)]),
+            wrapper,
+            has_order_by: can_partition && wrapper != Wrapper::Router && dice.chance(0.3),
+            is_one_per_key: adapter == Adapter::Bulk
+                && (destinations.iter().any(ignores_rewrites) || dice.chance(0.1)),
             streams,
             per_stream: dice.pick(&[100, 300, 600]) / streams.div_ceil(2),
             keys: dice.pick(&[0, 0, 1, 4, 50]),
             engine: Engine {
-                batch_len: dice.pick(&[20, 100, 500, 500]),
+                batch_len,
                 ..dice.pick(&[Engine::USUAL, Engine::USUAL, Engine::HASTY])
             },
             adapter,
@@ -129,25 +187,9 @@ impl World {
             is_ordered: matches!(adapter, Adapter::Pool(_) | Adapter::Layered) || dice.chance(0.8),
             timeout,
             hold_limit: dice.pick(&[1, 10, 10, 10]) * SECOND,
-            has_poison_after: destinations.iter().any(|traits| traits.always_fail > 0.0)
-                || dice.chance(0.3),
+            has_poison_after: destinations.iter().any(needs_poison_after) || dice.chance(0.3),
             divert_after: (partitions > 1 && dice.chance(0.5)).then(|| dice.millis(1e3, 3e4)),
             destinations,
-        };
-        world.with_something_to_store()
-    }
-
-    /// A destination that fails every message that it has ever been given cannot be told from one
-    /// that is down. So one that is given no good message in the first batch fails none for ever.
-    fn with_something_to_store(mut self) -> Self {
-        let first_batch = 0..self.engine.batch_len.min(self.per_stream) as i64;
-        for number in 0..self.destinations.len() {
-            let traits = &self.destinations[number];
-            let is_good = |message| !traits.is_poison(message) && !traits.always_fails(message);
-            if !(first_batch.clone()).any(|one| self.partition(one) == number && is_good(one)) {
-                self.destinations[number].always_fail = 0.0;
-            }
         }
-        self
     }
 }

@@ -10,7 +10,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use udsink::testing::request;
 
 use crate::engine::Engine;
@@ -30,6 +30,20 @@ enum Adapter {
     Pool(usize),
 }
 
+/// What goes around the adapter.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Wrapper {
+    None,
+    /// Two routes to one destination, chosen by the message and not by its key.
+    Router,
+    /// The other branch has a destination with no faults.
+    FanOut,
+    Layered,
+    LayeredFanOut,
+    /// Its handler has a destination of its own, and leaves the value as it is.
+    Stage,
+}
+
 #[derive(Debug, Clone, Copy)]
 enum Concurrency {
     Unset,
@@ -40,8 +54,16 @@ enum Concurrency {
 #[derive(Debug, Clone)]
 struct World {
     seed: u64,
-    /// One for each partition.
+    /// One for each partition, or one host for them all.
     destinations: Vec<Traits>,
+    partitions: usize,
+    /// The destination of a fan-out's other branch, or of a stage's handler.
+    other: Traits,
+    /// Each has a sink of its own, and they take the streams in turn.
+    replicas: usize,
+    wrapper: Wrapper,
+    has_order_by: bool,
+    is_one_per_key: bool,
     streams: usize,
     per_stream: usize,
     keys: usize,
@@ -58,7 +80,15 @@ struct World {
 
 impl World {
     fn partition(&self, message: i64) -> usize {
-        (roll((self.seed, "partition", message)) * self.destinations.len() as f64) as usize
+        (roll((self.seed, "partition", message)) * self.partitions as f64) as usize
+    }
+
+    fn host(&self, message: i64) -> usize {
+        self.partition(message) % self.destinations.len()
+    }
+
+    fn is_on_first_route(&self, message: i64) -> bool {
+        roll((self.seed, "route", message)) < 0.8
     }
 
     /// No two streams share a key, as with the partitions of a source.
@@ -67,32 +97,42 @@ impl World {
         (self.keys > 0).then(|| format!("{}-{key}", message as usize / self.per_stream))
     }
 
+    /// With `order_by`, the key that the engine sends has nothing to do with the order.
+    fn engine_key(&self, message: i64) -> Option<String> {
+        if self.has_order_by {
+            return Some((message % 3).to_string());
+        }
+        self.key(message)
+    }
+
     async fn run(&self) {
         let models: Vec<_> = self.destinations.iter().cloned().map(Model::new).collect();
-        let (sink, start) = (self.sink(&models), Instant::now());
+        let other = Model::new(self.other.clone());
+        let sinks = Vec::from_iter((0..self.replicas).map(|_| self.sink(&models, &other)));
+        let start = Instant::now();
         let stream = |number: usize| {
             let messages = (number * self.per_stream..).take(self.per_stream);
             let request =
-                |message: usize| request(message.to_string()).keys(self.key(message as i64));
-            self.engine.run_unbounded(&*sink, messages.map(request))
+                |message: usize| request(message.to_string()).keys(self.engine_key(message as i64));
+            let sink = &*sinks[number % self.replicas];
+            self.engine.run_unbounded(sink, messages.map(request))
         };
         // The allowance grows with each hang, so this only ends a run that is stuck.
-        let most = 10 * self.time_allowed(&models) + 36_000 * SECOND;
+        let most = 10 * self.time_allowed(&models, &other) + 36_000 * SECOND;
         let fates = timeout(most, join_all((0..self.streams).map(stream))).await;
         let fates = fates.expect("it never finishes").concat();
-        let (took, allowed) = (start.elapsed(), self.time_allowed(&models));
+        let took = start.elapsed();
+        let allowed = self.time_allowed(&models, &other);
         assert!(took <= allowed, "it took {took:?} of {allowed:?}");
+        // The calls that were given up may still land.
+        sleep(self.timeout).await;
         self.check_fates(&models, &fates, start);
-        self.check_order(&models, &fates);
-        if let (Concurrency::Fixed(most) | Concurrency::Adaptive(most), false) =
-            (self.concurrency, matches!(self.adapter, Adapter::Pool(_)))
-        {
-            assert!(
-                models
-                    .iter()
-                    .all(|model| model.log().most_in_flight <= most)
-            );
+        for model in &models {
+            self.check_sends(model, &fates, start);
+            self.check_last_writes(model, &fates);
+            self.check_concurrency(model);
         }
+        self.check_other(&other, &fates);
     }
 }
 

@@ -6,7 +6,8 @@ use crate::{Datum, Outcome, Outcomes};
 ///
 /// The engine sends only the failed messages again. If a key's second message were acknowledged
 /// after its first had failed, the retry would reorder them. So the second is held back, and fails.
-/// Messages with no keys hold nothing back.
+/// Messages with no keys hold nothing back. The adapters do this themselves, so it is only for a
+/// sink that uses none.
 ///
 /// ```
 /// use udsink::ResponseType::{Failure, Success};
@@ -34,7 +35,6 @@ pub struct KeyOrder {
     outcomes: Vec<Option<Outcome>>,
     /// The index of each key's first failure.
     failures: HashMap<Vec<u8>, usize>,
-    is_ordered: bool,
 }
 
 impl KeyOrder {
@@ -43,13 +43,7 @@ impl KeyOrder {
         Self {
             outcomes: vec![None; len],
             failures: HashMap::new(),
-            is_ordered: true,
         }
-    }
-
-    /// With `false` nothing is held back, and this only collects outcomes.
-    pub(crate) fn ordered(self, is_ordered: bool) -> Self {
-        Self { is_ordered, ..self }
     }
 
     /// Starts a batch by converting it. A message that does not convert gets the outcome that
@@ -111,9 +105,7 @@ impl KeyOrder {
     }
 
     fn note_failure(&mut self, index: usize, datum: &Datum) {
-        if self.is_ordered
-            && let Some(key) = datum.ordering_key()
-        {
+        if let Some(key) = datum.ordering_key() {
             let first = self.failures.entry(key).or_insert(index);
             *first = index.min(*first);
         }
@@ -126,11 +118,6 @@ impl KeyOrder {
         !self.failures.is_empty() && first().is_some_and(|&first| first < index)
     }
 
-    /// Gives a message the outcome that the driver has already put in order.
-    pub(crate) fn set(&mut self, index: usize, outcome: Outcome) {
-        self.outcomes[index] = Some(outcome);
-    }
-
     /// The batch's outcomes. Whatever was not settled fails.
     pub fn finish(self) -> Outcomes {
         let unsent = std::cell::LazyCell::new(held_back);
@@ -139,6 +126,6 @@ impl KeyOrder {
     }
 }
 
-pub(super) fn held_back() -> Outcome {
-    Outcome::failure("held back, because an earlier message with its keys failed")
+pub(crate) fn held_back() -> Outcome {
+    Outcome::failure("held back, because an earlier message failed")
 }

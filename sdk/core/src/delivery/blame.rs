@@ -1,0 +1,70 @@
+//! Decides whose fault it is, when a message or its destination may be at fault.
+//!
+//! Each rule needs both time, and a reason to think that the destination as a whole is up.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::tries::{Origin, Tries};
+
+const REFUSALS: u32 = 3;
+const REFUSED_FOR: Duration = Duration::from_secs(30);
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Counts a refusal of a suspected message, and says whether it is now to blame.
+///
+/// `has_stored` is whether its destination stored another message of its batch, and `refused_for`
+/// is how long that destination has refused messages and stored none.
+pub(super) fn refusal(
+    tries: &mut Tries,
+    has_stored: bool,
+    refused_for: Duration,
+    now: Instant,
+) -> bool {
+    let (count, first) = tries.suspected.get_or_insert((0, now));
+    *count = count.saturating_add(1);
+    // The destination may keep storing other streams' messages, and none of this batch.
+    let has_waited = now - *first >= REFUSED_FOR;
+    (*count >= REFUSALS && (has_stored || has_waited)) || refused_for >= REFUSED_FOR
+}
+
+/// Counts a failure of a message that was alone in its call. If it is now to blame under
+/// `poison_after(most)`, this gives the start of the reason.
+///
+/// `last_stored` is the number of the destination's last call that stored something, and `started`
+/// is how many calls the sinker has started.
+pub(super) fn failure(
+    tries: &mut Tries,
+    most: u32,
+    origin: &Origin,
+    (last_stored, started): (u64, u64),
+    now: Instant,
+) -> Option<String> {
+    let (count, first) = tries.failed_alone.get_or_insert((0, now));
+    *count = count.saturating_add(1);
+    let (amid_successes, started_before) = &mut tries.failed_amid_successes;
+    if *amid_successes == 0 || last_stored > *started_before {
+        *amid_successes = amid_successes.saturating_add(1);
+        *started_before = started;
+    }
+    // One failure has no success on each side, and so shows nothing.
+    if *amid_successes >= most.max(2) {
+        return Some(format!(
+            "it failed {amid_successes} times while others succeeded"
+        ));
+    }
+    let minutes = if origin.has_stored { 1 } else { origin.keys };
+    let seconds = (now - *first).as_secs();
+    let is_blamed = *count >= most && now - *first >= MINUTE * minutes;
+    is_blamed.then(|| format!("it failed {count} times in {seconds} s"))
+}
+
+/// When a partition that has failed for the `time` of `divert_after` is to blame.
+pub(super) fn partition(origin: &Origin, is_any_stored: bool, time: Duration) -> Instant {
+    if is_any_stored || origin.partitions == 1 {
+        origin.came
+    } else {
+        origin.came + time.max(MINUTE) * origin.partitions
+    }
+}
