@@ -39,6 +39,15 @@ project_files() {
   git ls-files --cached --others --exclude-standard "$@" | grep -vxFf <(git ls-files --deleted)
 }
 
+# The names of the crates that are published.
+published_crates() {
+  cargo metadata --no-deps --format-version=1 | python3 -c '
+import json, sys
+for package in json.load(sys.stdin)["packages"]:
+    if package["publish"] != []:
+        print(package["name"])'
+}
+
 # Runs a command that must fail, and print the text that comes first.
 refuses() {
   local output

@@ -42,7 +42,8 @@ build_and_check() {
 
 # Packages the published crates, and unpacks them where they stand in for the registry's.
 use_packages() {
-  local crates=(udsink-proto udsink udsink-conformance udsink-cli) crate
+  local crates crate
+  mapfile -t crates < <(cd "$checkout" && published_crates)
   (cd "$checkout" && cargo package -q --no-verify --allow-dirty --target-dir "$scratch/packaged" "${crates[@]/#/--package=}")
   mkdir "$scratch/.cargo"
   echo '[patch.crates-io]' >"$scratch/.cargo/config.toml"

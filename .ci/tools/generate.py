@@ -1,7 +1,6 @@
 """Writes a workspace that uses a checkout's crates from outside, as another project does.
 
 generate.py release DIR CHECKOUT    keeps the programs of DIR, the tree of a release
-generate.py connector DIR CHECKOUT  makes the SDK's sinks, windows and combinators a crate apart
 """
 
 import json
@@ -23,7 +22,6 @@ GUIDES = {
     "tutorial.md": ("shop-sink", ["src/lib.rs", "src/main.rs"]),
     "connectors.md": ("udsink-lines", ["src/lib.rs", "tests/lines.rs", "src/main.rs"]),
 }
-ON_THE_PUBLIC_API = ["compose", "sinks", "window"]
 
 
 def cargo(folder: Path, *arguments: str) -> str:
@@ -151,26 +149,7 @@ def release(folder: Path, today: Checkout) -> None:
     today.write_workspace(folder, [*members, "documentation"])
 
 
-def connector(folder: Path, today: Checkout) -> None:
-    sdk = today.published["udsink"]
-    dependencies = today.dependencies([sdk], {None})
-    dependencies["udsink"] = today.dependency("udsink", [*sdk["features"]])
-    manifest = {
-        "package": {"name": "connector", "version": sdk["version"], "edition": sdk["edition"]},
-        "lib": {"path": "lib.rs"},
-        "features": {feature: [] for feature in sdk["features"]},
-        "dependencies": dependencies,
-    }
-    write_manifest(folder / "connector", manifest)
-    # `crate::` now reaches what `udsink` exports, and nothing else.
-    lines = ["#![allow(unused, hidden_glob_reexports)]", "pub use udsink::*;"]
-    for name in ON_THE_PUBLIC_API:
-        lines.append(f"#[path = {toml(f'{folder_of(sdk)}/src/{name}/mod.rs')}] pub mod {name};")
-    (folder / "connector/lib.rs").write_text("\n".join(lines))
-    today.write_workspace(folder, ["connector"])
-
-
 if __name__ == "__main__":
     kind, folder, checkout = sys.argv[1:]
-    write = {"release": release, "connector": connector}[kind]
+    write = {"release": release}[kind]
     write(Path(folder).resolve(), Checkout(Path(checkout).resolve()))

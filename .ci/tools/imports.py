@@ -1,6 +1,6 @@
 """Checks that imports point one way: `imports.py ROOT...`, each a crate's lib.rs or main.rs.
 
-No two files may import each other, and the SDK's folders follow ARROWS. A name counts for the file
+No two files may import each other, and the core's folders follow ARROWS. A name counts for the file
 that defines it, whatever re-exports it is reached through. Test modules are left out.
 """
 
@@ -16,7 +16,7 @@ PUBLIC = CORE | {"delivery", "adapter", "connector"}
 # What each folder, or file, of sdk/core/src may import.
 ARROWS = {
     **dict.fromkeys(BOTTOM, BOTTOM),
-    **dict.fromkeys(["convert", "reasons", "sinker"], BOTTOM),
+    **dict.fromkeys(["convert", "reasons", "run", "sinker"], BOTTOM),
     **dict.fromkeys(["server", "testing"], BOTTOM | {"reasons", "sinker"}),
     "delivery": CORE,
     "adapter": CORE | {"delivery"},

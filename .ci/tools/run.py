@@ -3,21 +3,21 @@
 import argparse
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
-
-import limit
 
 STEPS = Path(".ci/steps")
 # The longest first, and one that mostly waits beside one that mostly compiles.
 ORDER = ["quick", "images", "compat", "servers", "packages", "lint"]
 # `--tests` gives the dependencies the features that they have under `cargo test`.
 BUILD = ["cargo", "build", "--locked", "--workspace", "--all-features", "--bins", "--tests"]
+# `timeout` signals the step's whole process group. The 20 s are for its `trap` to stop its servers.
+LIMIT = ["timeout", "--verbose", "--kill-after=20s", "25m"]
 
 
 class Run:
@@ -26,6 +26,7 @@ class Run:
         self.start = time.monotonic()
         self.stop = threading.Event()
         self.printing = threading.Lock()
+        self.running: set[subprocess.Popen[bytes]] = set()
         self.results: list[tuple[str, float, str | None]] = []
 
     def say(self, text: str) -> None:
@@ -37,14 +38,27 @@ class Run:
             self.say(f"{name} started")
         start = time.monotonic()
         with tempfile.TemporaryFile() as held:
-            output: BinaryIO = sys.stdout.buffer if live else held
-            failure = limit.run(command, output, self.stop)
+            step = subprocess.Popen(
+                LIMIT + command,
+                stdin=subprocess.DEVNULL,
+                stdout=None if live else held,
+                stderr=subprocess.STDOUT,
+            )
+            self.running.add(step)
+            status = step.wait()
+            self.running.remove(step)
+            failure = f"exit status {status}" if status else None
             with self.printing:
                 held.seek(0)
                 shutil.copyfileobj(held, sys.stdout.buffer)
                 self.say(f"{name} FAILED: {failure}" if failure else f"{name} passed")
                 self.results.append((name, time.monotonic() - start, failure))
         return failure is None
+
+    def interrupt(self) -> None:
+        self.stop.set()
+        for step in list(self.running):
+            step.terminate()
 
     def group(self, names: list[str]) -> None:
         for name in names:
@@ -80,7 +94,7 @@ def main() -> int:
     groups = select()
     run = Run(side_by_side=len(groups) > 1)
     for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: run.stop.set())
+        signal.signal(number, lambda *_: run.interrupt())
     if run.step("build", BUILD, live=True):
         with ThreadPoolExecutor(2) as lanes:
             list(lanes.map(run.group, groups))

@@ -1,4 +1,4 @@
-# Publishes the four crates when a tag such as v0.1.0 is pushed.
+# Publishes the crates when a tag such as v0.1.0 is pushed.
 # The environment `release` must hold the secret CARGO_REGISTRY_TOKEN.
 name: Release
 
@@ -32,7 +32,11 @@ jobs:
           # The first release has no API to keep.
           previous=$(git describe --tags --abbrev=0 --match 'v[0-9]*' HEAD^) || exit 0
           cargo install --locked cargo-semver-checks
-          cargo semver-checks --all-features --baseline-rev "$previous" -p udsink -p udsink-proto -p udsink-conformance
+          for manifest in {proto,sdk,sdk/core,connectors/*,conformance-tests}/Cargo.toml; do
+            # Nor has a crate that is new.
+            git cat-file -e "$previous:$manifest" || continue
+            cargo semver-checks --all-features --baseline-rev "$previous" --manifest-path "$manifest"
+          done
 
   publish:
     needs: [ci, version]
@@ -46,7 +50,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install stable --profile minimal
-      - run: cargo publish --locked -p udsink-proto -p udsink -p udsink-conformance -p udsink-cli
+      # Cargo publishes each crate after those that it depends on, and skips the unpublished ones.
+      - run: cargo publish --locked --workspace
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
       - name: Announce it with its section of the changelog

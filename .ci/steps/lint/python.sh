@@ -8,6 +8,5 @@ pip_install "$venv" -r .ci/python-tools.txt
 mapfile -t scripts < <(project_files '*.py')
 "$venv/bin/ruff" check --config dev/compat/ruff.toml "${scripts[@]}"
 "$venv/bin/ruff" format --config dev/compat/ruff.toml --check "${scripts[@]}"
-"$venv/bin/mypy" --strict --exclude /test_ .ci/tools
+"$venv/bin/mypy" --strict .ci/tools
 "$venv/bin/mypy" --strict dev/bench
-"$venv/bin/python" -B -m unittest discover --start-directory .ci/tools

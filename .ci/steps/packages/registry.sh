@@ -4,7 +4,7 @@ set -euo pipefail
 source .ci/outside.sh
 
 use_packages
-for crate in udsink-proto udsink udsink-conformance udsink-cli; do
+for crate in $(published_crates); do
   cd "$scratch/$crate"
   case $crate in
     udsink-proto) own=proto ;;
@@ -18,7 +18,7 @@ for crate in udsink-proto udsink udsink-conformance udsink-cli; do
   done
 done
 
-# The command builds all four. This adds the features that it leaves off.
+# The command builds the core. This adds every connector, and the features that it leaves off.
 for crate in udsink-proto udsink; do
   (cd "$scratch/$crate" && cargo check -q --all-features)
 done

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# No two files of a crate import each other, and the SDK's folders import one way.
+# No two files of a crate import each other, and the core's folders import one way.
 set -euo pipefail
 source .ci/outside.sh
 
 mapfile -t roots < <(project_files '*/lib.rs' '*/main.rs' ':!cli/template')
 python3 .ci/tools/imports.py "${roots[@]}"
 
-# Fails unless the check says the last argument, once a file of the SDK has gained a line.
+# Fails unless the check says the last argument, once a file of the core has gained a line.
 caught() {
   rm -rf "$scratch/core"
   cp -r sdk/core "$scratch"
