@@ -105,11 +105,13 @@ fn variable(text: &str) -> Result<(String, OsString), &'static str> {
 
 /// Reads the name of a file to write.
 pub(crate) fn output() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
-        true => {
-            Err("expected a file: stdout carries other text. For a file of this name, write ./-")
+    PathBufValueParser::new().try_map(|path| {
+        if path.as_os_str() == "-" {
+            return Err(
+                "expected a file: stdout carries other text. For a file of this name, write ./-",
+            );
         }
-        false => Ok(path),
+        Ok(path)
     })
 }
 

@@ -210,8 +210,9 @@ pub(crate) async fn close(stream: &mut Stream) {
 
 /// The end of a sink's stderr, unless the user has seen them.
 fn ending(output: Output, stderr: &str) -> String {
-    match output == Output::Shown || stderr.is_empty() {
-        true => String::new(),
-        false => format!("; its stderr ends:\n{stderr}"),
+    if output == Output::Shown || stderr.is_empty() {
+        String::new()
+    } else {
+        format!("; its stderr ends:\n{stderr}")
     }
 }

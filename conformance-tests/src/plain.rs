@@ -11,9 +11,12 @@ pub fn plain(text: &str) -> String {
         let special = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
         special || (c.is_control() && c != '\n')
     };
-    let escape = |c: char| match unsafe_char(c) {
-        true => c.escape_default().to_string(),
-        false => c.to_string(),
+    let escape = |c: char| {
+        if unsafe_char(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
     };
     text.chars().map(escape).collect()
 }

@@ -97,9 +97,10 @@ fn not_kcat(error: serde_json::Error) -> Cause {
 
 /// A string's text, or the JSON that `kcat -s` or `jq` has decoded.
 fn content(name: &str, json: &RawValue) -> Result<String, Cause> {
-    let content = match json.get().starts_with('"') {
-        true => parse(json),
-        false => String::from_utf8(compact(json.get())).ok(),
+    let content = if json.get().starts_with('"') {
+        parse(json)
+    } else {
+        String::from_utf8(compact(json.get())).ok()
     };
     content.ok_or_else(|| {
         Cause::record(format!(

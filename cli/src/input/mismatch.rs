@@ -68,11 +68,13 @@ fn in_a_line(line: &[u8]) -> Option<Mismatch> {
         return Some(Mismatch::Certain(advice("the output of `kcat -J`", "kcat")));
     }
     record::read(&object).ok()?;
-    Some(match object.has("value_base64") && object.has("version") {
-        true => Mismatch::Certain(advice("a dead letter", "records")),
+    let mismatch = if object.has("value_base64") && object.has("version") {
+        Mismatch::Certain(advice("a dead letter", "records"))
+    } else {
         // An event may well have a field called `value`.
-        false => Mismatch::Possible(advice("a record, but is sent whole", "records")),
-    })
+        Mismatch::Possible(advice("a record, but is sent whole", "records"))
+    };
+    Some(mismatch)
 }
 
 fn first_object(text: &[u8]) -> Option<Value> {

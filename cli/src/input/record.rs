@@ -40,9 +40,10 @@ struct Record<'a> {
 }
 
 pub(super) fn read(object: &Value) -> Result<Request, Cause> {
-    let send_whole = match object.in_array {
-        true => "To send each object whole, use `--format json-array`",
-        false => "To send each object whole, use `--format json`",
+    let send_whole = if object.in_array {
+        "To send each object whole, use `--format json-array`"
+    } else {
+        "To send each object whole, use `--format json`"
     };
     if kcat::is_envelope(object) {
         return Err(Cause::record(
@@ -162,9 +163,12 @@ fn group(json: &RawValue) -> Option<KeyValueGroup> {
     struct Encoded {
         base64: String,
     }
-    let key_value = object(json, |json| match json.get().starts_with('{') {
-        true => decode(parse::<Encoded>(json)?.base64).ok(),
-        false => text(json).map(Vec::from),
+    let key_value = object(json, |json| {
+        if json.get().starts_with('{') {
+            decode(parse::<Encoded>(json)?.base64).ok()
+        } else {
+            text(json).map(Vec::from)
+        }
     })?;
     Some(KeyValueGroup { key_value })
 }

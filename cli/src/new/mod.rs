@@ -85,8 +85,8 @@ fn fill(text: &str, blanks: &[(&str, String)]) -> String {
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let (blank, rest) = piece.split_once("}}").expect("a blank is closed");
-        let (_, value) =
-            (blanks.iter().find(|(name, _)| *name == blank)).expect("a blank is known");
+        let found = blanks.iter().find(|(name, _)| *name == blank);
+        let (_, value) = found.expect("a blank is known");
         filled.extend([value, rest]);
     }
     filled

@@ -12,7 +12,8 @@ const TAKEN: &str = "abstract as async await become box break const continue cra
     enum extern false final fn for gen if impl in let loop macro match mod move mut override priv \
     pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
     where while yield alloc core proc_macro std test build deps examples incremental \
-    serde serde_json tokio tracing tracing_subscriber udsink udsink_proto";
+    serde serde_json tokio tracing tracing_subscriber udsink udsink_core udsink_files \
+    udsink_proto";
 
 pub(super) struct Name(String);
 
@@ -22,7 +23,10 @@ impl Name {
         let name = dir.file_name().context("the path must end in a name")?;
         let name = name.to_string_lossy();
         let is_word = |word: &str| {
-            !word.is_empty() && (word.bytes()).all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+            !word.is_empty()
+                && word
+                    .bytes()
+                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
         };
         ensure!(
             name.len() <= LONGEST

@@ -27,10 +27,10 @@ pub(super) struct Sdk {
 }
 
 fn git_url(text: &str) -> Result<String, &'static str> {
-    match text.contains("://") {
-        true => Ok(text.to_owned()),
-        false => Err("cargo needs a URL that starts with https://, ssh:// or file://"),
+    if !text.contains("://") {
+        return Err("cargo needs a URL that starts with https://, ssh:// or file://");
     }
+    Ok(text.to_owned())
 }
 
 impl Sdk {
@@ -48,12 +48,15 @@ impl Sdk {
 }
 
 pub(super) fn blanks(source: &Source) -> Vec<(&'static str, String)> {
-    let (mut docker_copy, mut docker_flag) = (String::new(), String::new());
+    let mut docker_copy = String::new();
+    let mut docker_flag = String::new();
     // A JSON string is a TOML string too.
     let dependency = match source {
         Source::Path(root) => {
-            let escaped = (["\\", "$", "\"", "'"].iter())
-                .fold(root.clone(), |path, c| path.replace(c, &format!("\\{c}")));
+            let mut escaped = root.clone();
+            for special in ["\\", "$", "\"", "'"] {
+                escaped = escaped.replace(special, &format!("\\{special}"));
+            }
             docker_copy = format!(
                 "# The SDK's checkout, which `docker build` is given as a second context.\n\
                      COPY --from=udsink-checkout {}\n",

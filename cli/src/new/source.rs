@@ -21,13 +21,15 @@ impl Source {
     /// A checkout, given its root or one of its crates.
     pub(super) fn checkout(path: &Path) -> anyhow::Result<Self> {
         let shown = path.display();
-        let path = (path.canonicalize()).with_context(|| format!("--sdk-path {shown}"))?;
+        let path = path
+            .canonicalize()
+            .with_context(|| format!("--sdk-path {shown}"))?;
         let is_root = |dir: &&Path| {
             ["sdk", "proto"]
                 .iter()
                 .all(|name| dir.join(name).join("Cargo.toml").is_file())
         };
-        let root = (path.ancestors().take(2).find(is_root)).with_context(|| {
+        let root = path.ancestors().take(3).find(is_root).with_context(|| {
             format!("--sdk-path {shown} is not a checkout of udsink, which has sdk/ and proto/")
         })?;
         let root = root.to_str().context("cargo needs a path that is UTF-8")?;

@@ -84,7 +84,8 @@ fn the_sdks_path_stays_text() {
         fs::create_dir_all(&dir).unwrap();
         fs::write(dir.join("Cargo.toml"), "").unwrap();
     }
-    for (name, path) in [("a", checkout), ("b", &format!("{checkout}/sdk"))] {
+    fs::create_dir(scratch.path(checkout).join("sdk/core")).unwrap();
+    for (name, path) in [("a", checkout), ("b", &format!("{checkout}/sdk/core"))] {
         scratch
             .udsink(&format!("new {name} --sdk-path {path}"))
             .exits(0);

@@ -20,13 +20,15 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn of_this_process() -> Self {
         let dir = PathBuf::from(env::var_os(SOCKET_DIR_VAR).unwrap_or(DEFAULT_SOCKET_DIR.into()));
-        let role = match fault("role/fallback/files") {
-            true => Role::Primary,
-            false => Role::from_env(),
+        let role = if fault("role/fallback/files") {
+            Role::Primary
+        } else {
+            Role::from_env()
         };
-        let socket = match fault("info/socket") {
-            true => "udsink.sock",
-            false => role.socket_name(),
+        let socket = if fault("info/socket") {
+            "udsink.sock"
+        } else {
+            role.socket_name()
         };
         Self {
             socket: dir.join(socket),
@@ -49,11 +51,13 @@ impl Files {
             fs::write(&self.info, info())?;
             sleep(A_WHILE).await;
         }
-        let listener =
-            UnixListener::bind(&self.socket).map_err(|cause| match fault("start/long-path") {
-                true => cause,
-                false => io::Error::other(format!("{}: {cause}", self.socket.display())),
-            })?;
+        let listener = UnixListener::bind(&self.socket).map_err(|cause| {
+            if fault("start/long-path") {
+                cause
+            } else {
+                io::Error::other(format!("{}: {cause}", self.socket.display()))
+            }
+        })?;
         if fault("info/whole") {
             fs::write(&self.info, "{")?;
             sleep(A_WHILE).await;

@@ -17,9 +17,12 @@ pub(crate) fn strict_decoder(request: http::Request<Body>) -> http::Request<Body
     if !fault("field/from-the-future") {
         return request;
     }
-    let spoil = |data: Bytes| match data.windows(2).any(|tag| tag == b"\xa2\x06") {
-        true => Bytes::from_static(b"\0\0\0\0\x01\xff"),
-        false => data,
+    let spoil = |data: Bytes| {
+        if data.windows(2).any(|tag| tag == b"\xa2\x06") {
+            Bytes::from_static(b"\0\0\0\0\x01\xff")
+        } else {
+            data
+        }
     };
     request.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(spoil))))
 }

@@ -46,9 +46,10 @@ impl SinkStream {
     }
 
     pub(crate) async fn run(mut self) {
-        let _lock = match fault("batch/several-streams") {
-            true => Some(ONE_AT_A_TIME.lock().await),
-            false => None,
+        let _lock = if fault("batch/several-streams") {
+            Some(ONE_AT_A_TIME.lock().await)
+        } else {
+            None
         };
         if WEDGED.load(SeqCst) {
             return pending().await;
@@ -132,9 +133,10 @@ impl SinkStream {
             if limit.is_some_and(|limit| batch.len() as u64 > limit) {
                 return Err(Status::resource_exhausted("too many messages"));
             }
-            let eot_wait = match fault("eot/awaited") {
-                true => Duration::from_millis(20),
-                false => Duration::MAX,
+            let eot_wait = if fault("eot/awaited") {
+                Duration::from_millis(20)
+            } else {
+                Duration::MAX
             };
             frame = match timeout(eot_wait, self.frames.message()).await {
                 Ok(Ok(Some(frame))) => frame,
@@ -151,9 +153,10 @@ impl SinkStream {
         if fault("peer/half-close") && self.frames.message().await?.is_none() {
             return Err(Status::cancelled("the client has closed"));
         }
-        let _lock = match fault("client/side-by-side") || fault("quirk/one-batch-at-a-time") {
-            true => Some(ONE_AT_A_TIME.lock().await),
-            false => None,
+        let _lock = if fault("client/side-by-side") || fault("quirk/one-batch-at-a-time") {
+            Some(ONE_AT_A_TIME.lock().await)
+        } else {
+            None
         };
         let mut handler = std::pin::pin!(answer(batch));
         let mut results = tokio::select! {

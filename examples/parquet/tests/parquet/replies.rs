@@ -15,9 +15,12 @@ fn begins_an_upload(request: &Received) -> bool {
 
 #[test]
 fn every_object_and_every_part_has_the_checksum_that_object_lock_wants() {
-    let s3 = Mock::start(async |request| match begins_an_upload(&request) {
-        true => ([("etag", "1")], UPLOAD_BEGUN),
-        false => ([("etag", "1")], "<Result><ETag>1</ETag></Result>"),
+    let s3 = Mock::start(async |request| {
+        if begins_an_upload(&request) {
+            ([("etag", "1")], UPLOAD_BEGUN)
+        } else {
+            ([("etag", "1")], "<Result><ETag>1</ETag></Result>")
+        }
     });
     let (env, state) = (destination(s3.address.port()), tempdir().unwrap());
     for numbers in [0..10, 10..3000] {

@@ -135,9 +135,10 @@ fn by_role() -> ByRole<'static> {
         Ok(bare(|input| {
             respond(input, |request| {
                 let reason = request.fallback_reason().unwrap_or("none").to_owned();
-                let shown = match request.headers.contains_key("show-kind") {
-                    true => format!("{:?}: {reason}", request.fallback_kind()),
-                    false => reason,
+                let shown = if request.headers.contains_key("show-kind") {
+                    format!("{:?}: {reason}", request.fallback_kind())
+                } else {
+                    reason
                 };
                 Response::failure(request.id, shown)
             })

@@ -1,5 +1,6 @@
 //! Connects OpenTelemetry's exporter to the collector, with this crate's runtime and TLS.
 
+use std::error::Error;
 use std::time::Duration;
 
 use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig, WithTonicConfig};
@@ -11,10 +12,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::runtime::Handle;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use tower::BoxError;
 use tower::util::MapErrLayer;
 
 use super::settings::Settings;
-use crate::error::{BoxError, describe};
 use crate::telemetry::log::warn_throttled;
 use crate::telemetry::setup::env::{InitError, Var};
 
@@ -98,7 +99,7 @@ fn grpc(settings: &Settings, authorities: Option<String>, identity: Option<[Stri
 fn http(settings: &Settings, authorities: Option<String>, identity: Option<[String; 2]>) -> Built {
     // The exporter reports any error of its client as a "network error".
     let warn = MapErrLayer::new(|error: BoxError| {
-        warn_throttled!(cause = describe(&*error), "cannot reach the collector");
+        warn_throttled!(cause = root_cause(&*error), "cannot reach the collector");
         error
     });
     let client = reqwest::Client::builder()
@@ -144,4 +145,9 @@ fn pem(var: &Var) -> Result<String, InitError> {
         Some(start) => Ok(text[start..].to_owned()),
         None => Err(var.error("the file is not in the PEM format")),
     }
+}
+
+/// The outermost error says no more than that a connection failed.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
