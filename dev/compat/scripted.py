@@ -1,4 +1,4 @@
-"""The scripted sink of docs/conformance.md, on pynumaflow's async server."""
+"""The scripted sink of conformance-tests/SDKS.md, on pynumaflow's async server."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Prints the table of docs/conformance.md from three reports of `udsink check --json`."""
+"""Prints the table of conformance-tests/SDKS.md from three reports of `udsink check --json`."""
 
 import json
 import sys

@@ -6,8 +6,22 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     println!("cargo::rerun-if-changed=../../docs");
-    let readmes = ["", "cli/", "conformance-tests/", "proto/", "sdk/"];
+    println!("cargo::rerun-if-changed=../../connectors");
+    let readmes = [
+        "",
+        "cli/",
+        "conformance-tests/",
+        "proto/",
+        "sdk/",
+        "sdk/core/",
+    ];
     let mut pages = Vec::from(readmes.map(|dir| format!("{dir}README.md")));
+    for entry in fs::read_dir(root.join("connectors"))? {
+        pages.push(format!(
+            "connectors/{}/README.md",
+            entry?.file_name().display()
+        ));
+    }
     for entry in fs::read_dir(root.join("docs"))? {
         pages.push(format!("docs/{}", entry?.file_name().display()));
     }

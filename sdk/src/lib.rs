@@ -23,6 +23,7 @@
 //! | write a message at a time | [`each()`] |
 //! | post to a URL | `sinks::Http`, with the feature `http` |
 //! | index documents in OpenSearch or Elasticsearch | `sinks::OpenSearch`, with the feature `http` |
+//! | write to a PostgreSQL table | `sinks::Postgres`, with the feature `postgres` |
 //! | keep state, or a connection, in each of several workers | [`pool()`] |
 //! | give any sinker a time-out, retries and tower layers | [`layered()`] |
 //! | choose a sink for each message | [`Router`] |
@@ -54,12 +55,16 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `avro` | `stages::Avro`: decodes Avro, with a schema registry |
+//! | `cdc` | `cdc`: reads Debezium's change events |
 //! | `csv` | `convert::csv` |
 //! | `dead-letters` | `sinks::DeadLetters`: a fallback sink that saves messages to files with their reasons, for replaying later |
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `http` | `sinks::Http` and `sinks::OpenSearch`. Their TLS needs a C compiler |
 //! | `metrics` | counts and timings, through the `metrics` facade |
+//! | `mirror` | a sink that mirrors change events into PostgreSQL |
 //! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |
+//! | `postgres` | `sinks::Postgres`. Its TLS needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |
 //! | `stdout` | `sinks::Stdout`: a line for each message |
 //! | `telemetry` | `telemetry::init`: logs and Prometheus metrics, in one call |

@@ -9,6 +9,7 @@
 //! | store JSON Lines, raw lines or CSV | `Files` | `files` | synced to the disk |
 //! | post to a webhook or a bulk API | `Http` | `http` | accepted by the endpoint |
 //! | write to OpenSearch or Elasticsearch | `OpenSearch` | `http` | accepted by the index |
+//! | write to a PostgreSQL table | `Postgres` | `postgres` | committed |
 //! | keep what a vertex diverts, to replay it | `DeadLetters` | `dead-letters` | synced to the disk |
 //! | print a line for each message | `Stdout` | `stdout` | flushed |
 //! | show messages live, in a browser | `Sse` | `sse` | offered: **best effort** |
@@ -34,7 +35,6 @@ pub use udsink_files::sinks::*;
 pub use udsink_http::sinks::*;
 #[cfg(feature = "postgres")]
 #[doc(inline)]
-#[allow(unused_imports, unreachable_pub)]
 pub use udsink_postgres::*;
 #[cfg(feature = "sse")]
 #[doc(inline)]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # One source builds on the official crate too, and the suite finds in the other SDKs exactly what
-# docs/conformance.md says.
+# conformance-tests/SDKS.md says.
 set -euo pipefail
 source .ci/lib.sh
 bin=$CARGO_TARGET_DIR/debug
@@ -33,7 +33,7 @@ check "${sdk[@]}" "${fixed[@]}" --json "$scratch/official.json" --timeout 10s \
 check "${sdk[@]}" "${fixed[@]}" --json "$scratch/python.json" --timeout 20s \
   --known-failing pynumaflow.known-failing -- "$venv/bin/python" scripted.py
 "$venv/bin/python" table.py "$scratch"/{udsink,official,python}.json >"$scratch/table"
-sed -n '/^| Case | Level | udsink/,/^$/p' ../../docs/conformance.md | grep . | diff - "$scratch/table"
+sed -n '/^| Case | Level | udsink/,/^$/p' ../../conformance-tests/SDKS.md | grep . | diff - "$scratch/table"
 
 check --only batch/500 -- "$bin/ack-udsink"
 check --only batch/500 "${fixed[@]}" -- "$bin/ack-official"

@@ -1,4 +1,4 @@
-//! The scripted sink of docs/conformance.md.
+//! The scripted sink of conformance-tests/SDKS.md.
 //!
 //! This one file is built on udsink here, and on the official `numaflow` crate in dev/compat. So it
 //! also shows that udsink is a drop-in, and goes out of its way to use struct literals, exhaustive

@@ -1,4 +1,4 @@
-//! The cases, one group of ids a file. docs/protocol.md has the same rules.
+//! The cases, one group of ids a file. RULES.md is generated from them.
 
 mod batch;
 mod client;

@@ -55,7 +55,8 @@ pub(super) fn payloads(check: &Check) -> Result<(Vec<Request>, String), Cause> {
             return Err(Cause::NotForSdk("needs primary among its --roles"));
         }
         (Profile::Sdk, None) => {
-            let scripted = "It has to be a scripted sink, as docs/conformance.md specifies.\n";
+            let scripted =
+                "It has to be a scripted sink, as conformance-tests/SDKS.md specifies.\n";
             (vec![default_payload()], scripted.to_owned())
         }
         (Profile::Sink, None) => {

@@ -1,4 +1,4 @@
-//! Talking to the scripted sink, whose specification is in docs/conformance.md.
+//! Talking to the scripted sink, whose specification is in conformance-tests/SDKS.md.
 
 use serde_json::{Value, json};
 use udsink_proto::sink::v1::{Status, sink_request::Request};

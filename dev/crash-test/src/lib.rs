@@ -1,5 +1,5 @@
 //! Runs `udsink verify` on the SDK's own sinks, adds faults in their user's code, and checks more
-//! than marks can show. docs/crash-test.md has the method.
+//! than marks can show. CONTRIBUTING.md has the method.
 
 pub mod audit;
 mod fault;
