@@ -126,7 +126,8 @@ fn string<'a>(
             Ok(Value::Number(decimal::text(&text, *scale)?.into()))
         }
         (Some(Encoding::Bytes), _) => Ok(Value::Bytes(base64(&text)?)),
-        (Some(Encoding::Bits { length }), _) => bits(&text, *length, column),
+        (Some(Encoding::Bits { length }), ColumnType::Bits { .. }) => bits(&text, *length),
+        (Some(Encoding::Bits { .. }), _) => Ok(Value::Bytes(base64(&text)?)),
         (Some(Encoding::Date), _) | (None, ColumnType::Date) => Ok(Value::Date(text)),
         (Some(Encoding::Time(_)), _) | (None, ColumnType::Time { .. }) => Ok(Value::Time(text)),
         (Some(Encoding::Timestamp(_)), _) | (None, ColumnType::Timestamp { .. }) => {
@@ -137,8 +138,11 @@ fn string<'a>(
             decimal::from_string(text, encoding.is_some())
         }
         (_, ColumnType::Interval) => Ok(Value::Interval(text)),
-        (_, ColumnType::Bytes) => bytes(&text),
-        (None, ColumnType::Bits) => Err(Fault::Ambiguous("lacks its length", SEND_SCHEMAS)),
+        (_, ColumnType::Bytes) => bytes(text),
+        (None, ColumnType::Bits { length }) => match length {
+            Some(length) => bits(&text, length),
+            None => Err(Fault::Ambiguous("lacks its length", SEND_SCHEMAS)),
+        },
         _ => Ok(Value::Text(text)),
     }
 }
@@ -150,11 +154,13 @@ pub(crate) fn base64(text: &str) -> Result<Vec<u8>, Fault> {
 }
 
 /// Bytes are base64, unless `binary.handling.mode` is `hex`. Few base64 texts of some length look
-/// like hexadecimal, so that mode is noticed.
-fn bytes(text: &str) -> Result<Value<'static>, Fault> {
+/// like hexadecimal, so that mode is noticed. The Avro stage writes those few with an escape, which
+/// Debezium never does, and a text that had one is not borrowed.
+fn bytes(text: Cow<'_, str>) -> Result<Value<'static>, Fault> {
     let is_hex_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-    let looks_like_hex = text.len() >= 8 && text.bytes().all(is_hex_digit);
-    match base64(text) {
+    let looks_like_hex =
+        matches!(text, Cow::Borrowed(_)) && text.len() >= 8 && text.bytes().all(is_hex_digit);
+    match base64(&text) {
         Ok(bytes) if !looks_like_hex => Ok(Value::Bytes(bytes)),
         _ => Err(Fault::Ambiguous(
             "may be hexadecimal, or another form than base64",
@@ -164,11 +170,8 @@ fn bytes(text: &str) -> Result<Value<'static>, Fault> {
 }
 
 /// The last bit comes first, and zeros at the other end are left out.
-fn bits(text: &str, length: usize, column: ColumnType) -> Result<Value<'static>, Fault> {
+fn bits(text: &str, length: usize) -> Result<Value<'static>, Fault> {
     let bytes = base64(text)?;
-    if column != ColumnType::Bits {
-        return Ok(Value::Bytes(bytes));
-    }
     if length > MAX_BITS || bytes.len() > length.div_ceil(8) {
         return Err(Fault::Invalid("a string of bits with a fixed length"));
     }

@@ -24,6 +24,9 @@
 //! ```
 //!
 //! Events can come again, and out of order. A [`History`] for each row tells which ones to apply.
+//!
+//! Two ready-made sinks are built on this: `sinks::Postgres::mirror`, with the feature `mirror`, and
+//! `indexes` for OpenSearch, with the feature `http`.
 
 mod change;
 mod decimal;
@@ -34,6 +37,8 @@ mod outdated;
 mod placeholder;
 mod position;
 mod schema;
+#[cfg(feature = "opensearch")]
+mod search;
 mod time;
 mod value;
 
@@ -42,4 +47,6 @@ pub use event::change;
 pub use history::History;
 pub use outdated::OutdatedWatch;
 pub use position::Position;
+#[cfg(feature = "opensearch")]
+pub use search::{IndexedChange, indexes};
 pub use value::{ColumnType, Value};

@@ -56,8 +56,11 @@ pub enum ColumnType {
     Number,
     /// Binary data.
     Bytes,
-    /// A string of bits.
-    Bits,
+    /// A string of bits, of a fixed length.
+    Bits {
+        /// That length.
+        length: Option<usize>,
+    },
     /// A date.
     Date,
     /// A time of day.

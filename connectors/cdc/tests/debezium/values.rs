@@ -129,9 +129,17 @@ fn binary_data_is_read_only_from_base64() {
     assert_eq!(bare("00ff10", Bytes), "ambiguous_value");
     assert_eq!(bare("00ff1020", Bytes), "ambiguous_value");
     let bits = json!({"name": "io.debezium.data.Bits", "parameters": {"length": "10"}});
-    assert_eq!(read(bits.clone(), "AQI=", Bits), "1000000001");
-    assert_eq!(read(bits, "Aw==", Bits), "0000000011");
-    assert_eq!(bare("Aw==", Bits), "ambiguous_value");
+    assert_eq!(read(bits, "AQI=", Bits { length: None }), "1000000001");
+    assert_eq!(bare("Aw==", Bits { length: Some(10) }), "0000000011");
+    assert_eq!(bare("Aw==", Bits { length: None }), "ambiguous_value");
+
+    let event = r#"{"op":"c","source":{"table":"t","lsn":1},"after":{"v":"\u00300ff1020"}}"#;
+    let change = decode(event).unwrap();
+    let escaped = change.field("v").unwrap().value(Bytes).unwrap();
+    assert_eq!(
+        escaped,
+        Value::Bytes(vec![0xd3, 0x47, 0xdf, 0xd7, 0x4d, 0xb4])
+    );
 }
 
 #[test]
