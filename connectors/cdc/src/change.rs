@@ -78,6 +78,13 @@ impl Change {
         self.position
     }
 
+    /// Whether the message's headers mark it as the delete or the insert of a changed key. The two
+    /// have the same [`lsn`](Position::lsn).
+    pub fn changes_key(&self) -> bool {
+        let is_mark = |name| matches!(name, "__debezium.newkey" | "__debezium.oldkey");
+        self.datum.headers().any(|(name, _)| is_mark(name))
+    }
+
     /// The row's columns, after the change. For a delete, they are those before it.
     pub fn row(&self) -> impl ExactSizeIterator<Item = Field<'_>> {
         let may_be_unchanged = matches!(self.operation, Operation::Insert | Operation::Update);

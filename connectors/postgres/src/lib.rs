@@ -21,5 +21,4 @@ mod writer;
 pub use action::RowAction;
 pub use builder::{Postgres, PostgresTable};
 #[cfg(feature = "mirror")]
-#[allow(unused_imports, unreachable_pub)]
-pub use mirror::*;
+pub use mirror::MirroredChange;

@@ -19,6 +19,8 @@ pub struct Run {
     pub results: Vec<Value>,
     /// What the sinks and the command printed.
     pub stdout: String,
+    /// What they logged.
+    pub stderr: String,
 }
 
 impl Example<'_> {
@@ -35,7 +37,11 @@ impl Example<'_> {
             .lines()
             .map(|line| line.parse().expect("JSON"))
             .collect();
-        let run = Run { results, stdout };
+        let run = Run {
+            results,
+            stdout,
+            stderr: stderr.clone(),
+        };
         let in_no_sink = |status: &&str| {
             *status == "nack" || (*status == "fallback" && !flags.contains(&"--fallback"))
         };

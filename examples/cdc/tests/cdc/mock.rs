@@ -121,7 +121,7 @@ fn it_warns_of_a_change_that_may_be_newer_than_the_version_that_refused_it() {
         let change = event_from("u", source("t", previous_commit, 100), r#"{"id":1}"#);
         let run = run(&server_with_version(current).url(""), &[change]);
         assert_eq!(run.statuses(), ["success"]);
-        run.stdout.contains("open during a snapshot")
+        run.stderr.contains("open during a snapshot")
     };
     assert!(warns(None, 150));
     assert!(warns(Some(200), 150));
@@ -134,7 +134,7 @@ fn it_warns_when_a_long_run_of_changes_is_outdated() {
     let change = |id| event("u", 8, &format!(r#"{{"id":{id}}}"#));
     let warns = |count: u32| {
         let run = run(&server.url(""), &Vec::from_iter((0..count).map(change)));
-        run.stdout
+        run.stderr
             .contains("delete the indexes, and take a new snapshot")
     };
     assert!(!warns(999));
