@@ -1,6 +1,5 @@
 //! A change to one row or table, and its columns.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use serde_json::value::RawValue;
 use udsink_core::{Datum, Poison, convert};
 
 use crate::schema::{Encoding, RowSchema};
+use crate::text::Text;
 use crate::{ColumnType, Position, Value, decode, placeholder};
 
 /// One of Debezium's change events. [`change`](crate::change()) makes it from a message.
@@ -192,10 +192,6 @@ impl Row {
         start..self.text.len()
     }
 }
-
-/// A string that is copied only if it has escapes. A bare `Cow` is always copied.
-#[derive(serde::Deserialize)]
-pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Row {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -6,8 +6,8 @@ use num_bigint::{BigInt, Sign};
 use serde::Deserialize;
 
 use crate::Value;
-use crate::change::Text;
-use crate::decode::{Fault, base64};
+use crate::fault::Fault;
+use crate::text::{Text, base64};
 
 /// Enough for PostgreSQL's 131,072 digits before the point and 16,383 after it.
 const MAX_BYTES: usize = 64 << 10;

@@ -2,42 +2,16 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::value::RawValue;
-use udsink_core::Poison;
 
-use crate::change::Text;
+use crate::fault::{Fault, SEND_SCHEMAS};
 use crate::schema::Encoding;
+use crate::text::{Text, base64};
 use crate::time::{self, Unit};
 use crate::{ColumnType, Value, decimal};
 
 /// The longest `bit(n)` that is decoded. Debezium gives `varbit` a far greater length.
 const MAX_BITS: usize = 1 << 16;
-
-/// Why a value was not decoded.
-#[derive(Debug)]
-pub(crate) enum Fault {
-    /// It is not what its schema or its column calls for.
-    Invalid(&'static str),
-    /// It has several readings. These are the cause and the setting that ends it.
-    Ambiguous(&'static str, &'static str),
-}
-
-pub(crate) const SEND_SCHEMAS: &str = "`value.converter.schemas.enable=true`";
-
-impl Fault {
-    pub(crate) fn in_column(self, column: &str) -> Poison {
-        match self {
-            Self::Invalid(what) => {
-                Poison::new(format!("the value of `{column}` is not {what}")).kind("invalid_value")
-            }
-            Self::Ambiguous(cause, setting) => {
-                let text = format!("the value of `{column}` {cause}: set {setting} in Debezium");
-                Poison::new(text).kind("ambiguous_value")
-            }
-        }
-    }
-}
 
 /// `json` is one valid JSON value, with no white space around it.
 pub(crate) fn value<'a>(
@@ -145,12 +119,6 @@ fn string<'a>(
         },
         _ => Ok(Value::Text(text)),
     }
-}
-
-pub(crate) fn base64(text: &str) -> Result<Vec<u8>, Fault> {
-    BASE64_STANDARD
-        .decode(text)
-        .map_err(|_| Fault::Invalid("base64"))
 }
 
 /// Bytes are base64, unless `binary.handling.mode` is `hex`. Few base64 texts of some length look

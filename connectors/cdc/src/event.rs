@@ -8,9 +8,10 @@ use serde_json::value::RawValue;
 use udsink_core::convert::parse_json;
 use udsink_core::{Datum, Poison, Skip};
 
-use crate::change::{Row, Text};
+use crate::change::Row;
 use crate::position::Kind;
 use crate::schema::RowSchema;
+use crate::text::Text;
 use crate::{Change, Operation, Position};
 
 /// An event, or else Kafka Connect's wrapper around one. One type for both needs one pass.

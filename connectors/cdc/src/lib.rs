@@ -32,6 +32,7 @@ mod change;
 mod decimal;
 mod decode;
 mod event;
+mod fault;
 mod history;
 mod outdated;
 mod placeholder;
@@ -39,6 +40,7 @@ mod position;
 mod schema;
 #[cfg(feature = "opensearch")]
 mod search;
+mod text;
 mod time;
 mod value;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use chrono::{DateTime, NaiveTime};
 
 use crate::Value;
-use crate::decode::{Fault, SEND_SCHEMAS};
+use crate::fault::{Fault, SEND_SCHEMAS};
 
 const DAY: i64 = 86_400;
 /// Debezium counts a month as 30.4375 days.

@@ -3,7 +3,7 @@
 use udsink_core::Poison;
 use udsink_core::connector::warn_throttled;
 
-use super::index::{Mapped, Mapping};
+use super::index::{Mapped, Mapping, Warning};
 use crate::{Change, ColumnType, Field, Operation, Value};
 
 /// Takes a deleted row's place, and keeps its version for good. After a real delete, the server
@@ -53,13 +53,6 @@ pub(super) fn of(change: &Change, mapping: &Mapping) -> Result<Vec<u8>, Poison> 
         );
     }
     Ok(document)
-}
-
-/// What is logged once for each reading of a mapping, and not for each document.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Warning {
-    EncodedForm,
-    NoSchema,
 }
 
 fn column_type(mapped: Mapped) -> ColumnType {

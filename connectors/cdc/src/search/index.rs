@@ -13,7 +13,6 @@ use udsink_core::BoxError;
 use udsink_core::connector::warn_throttled;
 use udsink_http::sinks::{HttpReply, SearchClient};
 
-use super::document::Warning;
 use super::version::Versions;
 
 /// After this time the mapping is read again, in case the index was changed or deleted.
@@ -40,6 +39,13 @@ pub(super) enum Mapped {
     Date,
     Object,
     Other,
+}
+
+/// What is logged once for each reading of a mapping, and not for each document.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Warning {
+    EncodedForm,
+    NoSchema,
 }
 
 impl Index {

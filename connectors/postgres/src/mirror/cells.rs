@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use udsink_cdc::{Change, ColumnType, Field, Operation, Value};
+use udsink_cdc::{Change, Field, Operation, Value};
 use udsink_core::connector::truncate;
 use udsink_core::{BoxError, Poison};
 
@@ -71,35 +71,6 @@ impl<'a> Cells<'a> {
         }
         Ok(cells)
     }
-}
-
-pub(super) fn column_type(column: &Column) -> ColumnType {
-    let sql = &column.value_type.sql;
-    match column.value_type.kind {
-        Kind::Integer | Kind::Numeric { .. } | Kind::Real | Kind::Double | Kind::Money => {
-            ColumnType::Number
-        }
-        Kind::Bytes => ColumnType::Bytes,
-        Kind::Json | Kind::Hstore => ColumnType::Json,
-        Kind::Date => ColumnType::Date,
-        Kind::Interval => ColumnType::Interval,
-        // Debezium sends those with a zone as text, so a number for one has no known unit.
-        Kind::Timestamp { zone, digits } => ColumnType::Timestamp {
-            precision: u8::try_from(digits).ok().filter(|_| zone != Zone::Stored),
-        },
-        Kind::Time { has_zone } => ColumnType::Time {
-            precision: Some(modifier(sql).unwrap_or(6)).filter(|_| !has_zone),
-        },
-        _ if sql.starts_with("\"bit\"") => ColumnType::Bits {
-            length: modifier(&column.value_type.declared),
-        },
-        _ => ColumnType::Other,
-    }
-}
-
-/// The number in a type such as `time(3)`.
-fn modifier<T: std::str::FromStr>(sql_type: &str) -> Option<T> {
-    sql_type.split(['(', ')']).nth(1)?.parse().ok()
 }
 
 fn cell<'a>(field: Field<'a>, mut value: Value<'a>, column: &Column) -> Result<Cell<'a>, Poison> {

@@ -2,6 +2,7 @@
 
 mod carried;
 mod cells;
+mod fault;
 mod positions;
 mod record;
 mod table;
@@ -16,23 +17,15 @@ use udsink_core::adapter::BatchSink;
 use udsink_core::connector::SetupError;
 use udsink_core::{Batch, BoxError, Datum, Poison};
 
-use self::writer::Writer;
+pub use self::writer::MirroredChange;
+use self::writer::{Results, Writer};
 use crate::Postgres;
 use crate::builder::{CALL_TIMEOUT, CHUNK_BYTES};
 
 /// Calls go one at a time, so each takes a whole batch of the engine's.
 const CHUNK_LEN: usize = 1000;
 
-type Results = Vec<Result<(), BoxError>>;
 type Sink = BatchSink<MirroredChange, BoxCloneService<Batch<MirroredChange>, Results, BoxError>>;
-
-/// A change, with the table that [`Postgres::mirror`] writes it to.
-#[derive(Debug)]
-pub struct MirroredChange {
-    /// With its schema, and quoted for SQL.
-    table: String,
-    change: Change,
-}
 
 impl Postgres {
     /// Makes a sink that applies the events of Debezium's PostgreSQL connector, each to the table

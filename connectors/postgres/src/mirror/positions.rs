@@ -9,9 +9,9 @@ use udsink_cdc::{History, Position};
 use udsink_core::BoxError;
 
 use super::cells::Cells;
+use super::fault::Fault;
 use super::record::Record;
 use super::table::MirrorTable;
-use super::transaction::Fault;
 use crate::database::BEGIN;
 use crate::errors::failure;
 use crate::statement::{Statement, TextArray};

@@ -5,11 +5,10 @@ use tokio_postgres::types::Type;
 use udsink_cdc::ColumnType;
 use udsink_core::BoxError;
 
-use super::cells::column_type;
-use crate::catalog::{Source, Table};
+use crate::catalog::{Column, Source, Table};
 use crate::errors::failure;
 use crate::target::{Rules, Target};
-use crate::value::Kind;
+use crate::value::{Kind, Zone};
 
 /// A changed key comes as a delete and an insert. A foreign key that follows such a change at the
 /// source would take the delete for a real one.
@@ -101,4 +100,33 @@ impl MirrorTable {
         let value = |(place, &at)| self.target.column(at).value_type.cast(&text(place));
         Vec::from_iter(self.target.key.iter().enumerate().map(value)).join(", ")
     }
+}
+
+fn column_type(column: &Column) -> ColumnType {
+    let sql = &column.value_type.sql;
+    match column.value_type.kind {
+        Kind::Integer | Kind::Numeric { .. } | Kind::Real | Kind::Double | Kind::Money => {
+            ColumnType::Number
+        }
+        Kind::Bytes => ColumnType::Bytes,
+        Kind::Json | Kind::Hstore => ColumnType::Json,
+        Kind::Date => ColumnType::Date,
+        Kind::Interval => ColumnType::Interval,
+        // Debezium sends those with a zone as text, so a number for one has no known unit.
+        Kind::Timestamp { zone, digits } => ColumnType::Timestamp {
+            precision: u8::try_from(digits).ok().filter(|_| zone != Zone::Stored),
+        },
+        Kind::Time { has_zone } => ColumnType::Time {
+            precision: Some(modifier(sql).unwrap_or(6)).filter(|_| !has_zone),
+        },
+        _ if sql.starts_with("\"bit\"") => ColumnType::Bits {
+            length: modifier(&column.value_type.declared),
+        },
+        _ => ColumnType::Other,
+    }
+}
+
+/// The number in a type such as `time(3)`.
+fn modifier<T: std::str::FromStr>(sql_type: &str) -> Option<T> {
+    sql_type.split(['(', ')']).nth(1)?.parse().ok()
 }

@@ -9,6 +9,7 @@ use udsink_core::{BoxError, ErrorClass};
 
 use super::carried::Carried;
 use super::cells::Cells;
+use super::fault::{Fault, GRANT_REPLICA};
 use super::positions::{self, KEY_SETTINGS};
 use super::record::Record;
 use super::table::MirrorTable;
@@ -22,16 +23,6 @@ const BECOME_REPLICA: &str = "DO $$ BEGIN SET LOCAL session_replication_role = r
     EXCEPTION WHEN insufficient_privilege THEN NULL; END $$; \
     SET CONSTRAINTS ALL DEFERRED; \
     SHOW session_replication_role";
-
-pub(super) const GRANT_REPLICA: &str = "run `GRANT SET ON PARAMETER session_replication_role` for \
-    the sink's user, or drop them from the mirror";
-
-/// Why a transaction has ended.
-#[derive(Debug)]
-pub(super) enum Fault {
-    Server(tokio_postgres::Error),
-    Other(BoxError),
-}
 
 /// What became of a change: whether it was applied and not outdated, or else its poison.
 pub(super) type Applied = Result<bool, BoxError>;
@@ -281,16 +272,4 @@ fn drop_overwritten(rows: &mut Vec<(usize, usize, Row<'_>)>, key_count: usize) {
         is_needed.push(!is_overwritten);
     }
     rows.retain(|_| is_needed.pop().unwrap_or(true));
-}
-
-impl Fault {
-    pub(super) fn other(error: impl Into<BoxError>) -> Self {
-        Self::Other(error.into())
-    }
-}
-
-impl From<tokio_postgres::Error> for Fault {
-    fn from(error: tokio_postgres::Error) -> Self {
-        Self::Server(error)
-    }
 }

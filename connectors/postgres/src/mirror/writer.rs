@@ -6,16 +6,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
-use udsink_cdc::OutdatedWatch;
+use udsink_cdc::{Change, OutdatedWatch};
 use udsink_core::{Batch, BoxError, Poison};
 
 use super::carried::Carried;
+use super::fault::{Fault, explain};
+use super::positions;
 use super::table::MirrorTable;
-use super::transaction::{Applied, Fault, GRANT_REPLICA, Transaction};
-use super::{MirroredChange, Results, positions};
+use super::transaction::{Applied, Transaction};
 use crate::database::{Database, pipeline, release_if_sound};
-use crate::errors::{classify, failure};
 
 /// A table's guard notices most migrations at once. This bounds the wait for the rest.
 const MAX_AGE: Duration = Duration::from_secs(60);
@@ -24,6 +23,16 @@ const MAX_ATTEMPTS: usize = 3;
 const REMEDY: &str = "empty the mirror's tables and udsink_positions, and take a new snapshot";
 
 type Tables<'a> = BTreeMap<&'a str, Arc<MirrorTable>>;
+
+pub(super) type Results = Vec<Result<(), BoxError>>;
+
+/// A change, with the table that [`mirror`](crate::Postgres::mirror) writes it to.
+#[derive(Debug)]
+pub struct MirroredChange {
+    /// With its schema, and quoted for SQL.
+    pub(super) table: String,
+    pub(super) change: Change,
+}
 
 pub(super) struct Writer {
     database: Database,
@@ -131,30 +140,4 @@ impl Writer {
         self.known.lock().insert(name.into(), entry);
         Ok(table)
     }
-}
-
-/// The source took every change, so some refusals mean that the mirror lacks something.
-fn explain(fault: Fault) -> BoxError {
-    let error = match fault {
-        Fault::Server(error) => error,
-        Fault::Other(error) => return error,
-    };
-    let Some(refusal) = error.as_db_error() else {
-        return error.into();
-    };
-    let remedy = match (refusal.code(), refusal.routine()) {
-        (&SqlState::FOREIGN_KEY_VIOLATION, _) => format!(
-            "a snapshot, or another topic, does not keep the order that foreign keys need: \
-             {GRANT_REPLICA}"
-        ),
-        (_, Some("ExecFindPartition")) => "add the partition to the mirror".into(),
-        (_, Some("enum_in")) => "add the value to the mirror's type".into(),
-        // Another replica may be about to write the change that frees the value.
-        (&SqlState::UNIQUE_VIOLATION | &SqlState::EXCLUSION_VIOLATION, _) => {
-            let poison = Poison::new(refusal.clone()).kind("constraint");
-            return poison.suspected().into();
-        }
-        _ => return classify(error),
-    };
-    format!("{}: {remedy}", failure(error)).into()
 }
