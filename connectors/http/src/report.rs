@@ -8,6 +8,7 @@ use udsink_core::connector::{Split, describe, truncate, warn_throttled};
 use udsink_core::{BoxError, ErrorClass, Poison, Skip, Throttled, TimedOut};
 
 use crate::download::{Unread, WHOLE_LEN};
+use crate::not_sent::throttled;
 use crate::reply::{HttpReply, Sent};
 use crate::route::Target;
 use crate::verdict::Explanation;
@@ -16,37 +17,6 @@ use crate::verdict::Explanation;
 const EXCERPT_LEN: usize = 500;
 /// How much of a body is searched for secrets, so that one that the excerpt cuts is found too.
 const SEARCHED_LEN: usize = 16 << 10;
-
-/// A step before the request has failed, such as fetching a token. No message is to blame.
-///
-/// It is not an `Error`, so that `?` turns it into one of the right class.
-#[derive(Debug, Clone)]
-pub(crate) struct NotSent {
-    pub(crate) text: String,
-    is_throttled: bool,
-    retry_after: Option<Duration>,
-}
-
-impl NotSent {
-    /// Keeps from `cause` only whether to slow down.
-    pub(crate) fn new(text: String, cause: &BoxError) -> Self {
-        Self {
-            text,
-            is_throttled: ErrorClass::of(&**cause) == ErrorClass::Throttled,
-            retry_after: Throttled::retry_after_in(&**cause),
-        }
-    }
-}
-
-impl From<NotSent> for BoxError {
-    fn from(error: NotSent) -> Self {
-        if error.is_throttled {
-            throttled(error.text, error.retry_after).into()
-        } else {
-            error.text.into()
-        }
-    }
-}
 
 /// A request that got no reply. This is a plain failure, also after the time-out for connecting,
 /// because a smaller request would not help.
@@ -165,13 +135,6 @@ fn restate(
         }
         ErrorClass::TimedOut => TimedOut::new(explanation).into(),
         _ => explanation.into(),
-    }
-}
-
-fn throttled(reason: impl Into<BoxError>, retry_after: Option<Duration>) -> Throttled {
-    match retry_after {
-        Some(wait) => Throttled::new(reason).retry_after(wait),
-        None => Throttled::new(reason),
     }
 }
 

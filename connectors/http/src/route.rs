@@ -11,7 +11,7 @@ use reqwest::Url;
 use udsink_core::connector::{Split, describe, warn_throttled};
 use udsink_core::{BoxError, Datum, ErrorClass, Poison};
 
-use crate::report::NotSent;
+use crate::not_sent::NotSent;
 use crate::secrets::Secrets;
 
 /// The most that a message may put into a URL. Escaped, it still fits in servers' usual 8 KiB.

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use udsink_core::BoxError;
 use udsink_core::connector::{catch_panic, describe, warn_throttled};
 
-use crate::report::NotSent;
+use crate::not_sent::NotSent;
 
 /// The least time between two fetches, so that a sink that is refused cannot flood the issuer.
 const PAUSE: Duration = Duration::from_secs(1);

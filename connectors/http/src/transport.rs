@@ -10,14 +10,14 @@ use reqwest::{Response, Url, redirect};
 use udsink_core::connector::{SetupError, describe, trace_headers};
 use udsink_core::{BoxError, Datum};
 
-use crate::body;
 use crate::download::Downloads;
+use crate::not_sent::NotSent;
 use crate::refusal::may_be_json;
 use crate::reply::{HttpReply, Sent};
-use crate::report::{self, NotSent};
 use crate::route::{Route, Target};
 use crate::settings::{Settings, mistake};
 use crate::token::TokenCache;
+use crate::{body, report, tls};
 
 pub(crate) const JSON: &str = "application/json";
 const REDIRECTS: usize = 5;
@@ -56,7 +56,7 @@ impl Transport {
         // reqwest would turn a POST into a GET, whose success stores nothing, and would take
         // headers such as an API key to another origin.
         let http = reqwest::Client::builder()
-            .use_rustls_tls()
+            .tls_backend_preconfigured(tls::config()?)
             .redirect(redirect::Policy::none())
             .connect_timeout(connect_timeout)
             // When a request times out, the idle connections may be dead too. By then they have
@@ -64,10 +64,7 @@ impl Transport {
             .pool_idle_timeout(settings.timeout)
             .user_agent(concat!("udsink/", env!("CARGO_PKG_VERSION")))
             .build()
-            .map_err(|error| {
-                let remedy = "check SSL_CERT_FILE and SSL_CERT_DIR";
-                mistake("set up TLS", format!("{}; {remedy}", describe(&error)))
-            })?;
+            .map_err(|error| mistake("set up the HTTP client", describe(&error)))?;
         let chosen = settings.headers.remove(CONTENT_TYPE);
         let fetch = settings.fetch_token.take();
         Ok(Arc::new(Self {

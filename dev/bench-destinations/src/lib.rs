@@ -55,10 +55,22 @@ pub fn compare(
 ///
 /// Both binaries must have been built beside the benchmark's own.
 pub fn time_sink(example: &str, env: &[(&str, &str)], format: &str, input: &Path) -> Duration {
+    time_sink_in_batches(example, env, format, input, 500)
+}
+
+/// Like [`time_sink`], with another batch size than the engine's default.
+pub fn time_sink_in_batches(
+    example: &str,
+    env: &[(&str, &str)],
+    format: &str,
+    input: &Path,
+    batch_size: usize,
+) -> Duration {
     let benchmark = std::env::current_exe().expect("the benchmark's path");
     let mut command = Command::new(benchmark.with_file_name("udsink"));
     command.args(["run", "--format", format, "--input"]);
     command.arg(input).envs(env.iter().copied());
+    command.args(["--batch-size", &batch_size.to_string()]);
     command.arg("--").arg(benchmark.with_file_name(example));
     let start = Instant::now();
     let output = command.output().expect("udsink is built");

@@ -6,8 +6,11 @@
 use udsink::sinks::{BulkAction, OpenSearch};
 use udsink::{BoxError, Server};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+fn main() -> Result<(), BoxError> {
+    udsink::run(serve())
+}
+
+async fn serve() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
     let search = OpenSearch::from_env("BULK_URL");
     let sink = search.actions(|datum| Ok(BulkAction::create(datum.value())))?;

@@ -1,4 +1,4 @@
-//! The SDK's `opensearch` tests also run this example against a real server.
+//! The `opensearch` tests of connectors/http also run this example against a real server.
 
 use serde_json::json;
 use udsink_testkit::{Example, Mock};

@@ -13,8 +13,11 @@ use tower::limit::RateLimitLayer;
 use udsink::sinks::Http;
 use udsink::{BoxError, Server, convert};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+fn main() -> Result<(), BoxError> {
+    udsink::run(serve())
+}
+
+async fn serve() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
     let rate = number("REQUESTS_PER_SECOND")?.unwrap_or(200);
 

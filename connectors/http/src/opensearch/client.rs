@@ -94,8 +94,8 @@ impl SearchClient {
 
     /// Makes any other request, below the URL's path and without its query.
     ///
-    /// This is [`HttpClient::request`], except that it also gives a 400 or a 404 as a reply. The
-    /// server uses those to say that an index exists, or that it does not.
+    /// This is [`HttpClient::request`], except that it also gives a 400, 403 or 404 as a reply.
+    /// The server uses those to say that an index exists, may not be read, or does not exist.
     pub async fn request(
         &self,
         method: Method,
@@ -108,7 +108,7 @@ impl SearchClient {
 
 fn classify(reply: &HttpReply) -> Result<(), BoxError> {
     match reply.status().as_u16() {
-        400 | 404 if reply.datums().is_empty() => Ok(()),
+        400 | 403 | 404 if reply.datums().is_empty() => Ok(()),
         _ => reply::classify(reply),
     }
 }

@@ -37,6 +37,7 @@ async fn each_action_gets_its_result_and_a_bad_one_is_not_sent() {
 async fn another_request_has_no_query_and_may_find_nothing() {
     let server = Mock::start(async |post| match post.uri.to_string().as_str() {
         "/search/tea/_mapping" => StatusCode::NOT_FOUND,
+        "/search/secret" => StatusCode::FORBIDDEN,
         _ => StatusCode::TOO_MANY_REQUESTS,
     });
     let client = OpenSearch::new(server.url("/search/_bulk?pipeline=p")).client();
@@ -45,6 +46,8 @@ async fn another_request_has_no_query_and_may_find_nothing() {
         .request(Method::GET, &["tea", "_mapping"], None)
         .await;
     assert_eq!(reply.unwrap().status(), 404);
+    let reply = client.request(Method::GET, &["secret"], None).await;
+    assert_eq!(reply.unwrap().status(), 403);
     let error = client.request(Method::GET, &[], None).await.unwrap_err();
     assert_eq!(ErrorClass::of(&*error), ErrorClass::Throttled);
 }

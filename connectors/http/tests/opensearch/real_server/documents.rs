@@ -5,7 +5,7 @@ use udsink::ResponseType::{FallBack, Success};
 use udsink::testing;
 use udsink_testkit::SearchNode;
 
-use super::{assert_held, settle};
+use super::support::{assert_held, settle};
 use crate::support::{send, sink};
 
 #[tokio::main(flavor = "current_thread")]

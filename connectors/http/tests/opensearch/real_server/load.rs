@@ -9,7 +9,7 @@ use serde_json::json;
 use udsink::ResponseType::{FallBack, Success};
 use udsink_testkit::{SearchNode, wait_for};
 
-use super::{numbered, settle};
+use super::support::{numbered, settle};
 use crate::support::sink;
 
 #[tokio::main(flavor = "current_thread")]

@@ -3,11 +3,10 @@
 mod documents;
 mod load;
 mod outages;
+mod support;
 
 use std::thread;
 
-use serde_json::{Value, json};
-use udsink::{Outcomes, Sinker, testing};
 use udsink_testkit::SearchNode;
 
 #[test]
@@ -47,38 +46,4 @@ fn on_a_real_server() {
     ];
     load::a_restart_under_load_loses_nothing(&mut node, &[SearchNode::QUICK, &tiny_queue].concat());
     load::a_full_write_queue_loses_nothing(&node);
-}
-
-/// Sends what has failed again, as the engine does, so that a slow machine fails no test.
-async fn settle(sink: &(impl Sinker + Send + Sync), specs: Value) -> Outcomes {
-    let specs = specs.as_array().unwrap().iter();
-    let requests = Vec::from_iter(specs.map(|spec| testing::request(spec.to_string())));
-    let mut outcomes = Vec::from_iter(testing::send(sink, requests.clone()).await);
-    for _ in 0..10 {
-        let failed = Vec::from_iter((0..requests.len()).filter(|&at| outcomes[at].is_failure()));
-        let again = testing::send(sink, failed.iter().map(|&at| requests[at].clone())).await;
-        for (at, outcome) in failed.into_iter().zip(again) {
-            outcomes[at] = outcome;
-        }
-    }
-    outcomes.into()
-}
-
-fn numbered(index: &str, len: usize) -> Value {
-    let spec = |n| json!({"in": index, "id": format!("{n}"), "index": {"name": "Ada"}});
-    (0..len).map(spec).collect()
-}
-
-#[track_caller]
-fn assert_held(outcomes: &[udsink::Outcome], words: &str) {
-    let errors = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.error()));
-    assert_eq!(errors.len(), outcomes.len(), "{outcomes:?}");
-    assert!(
-        errors.iter().any(|error| error.contains(words)),
-        "{errors:?}"
-    );
-    assert!(
-        errors.iter().all(|error| !error.contains("Ada")),
-        "{errors:?}"
-    );
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use udsink::ResponseType::{Failure, Success};
 use udsink_testkit::SearchNode;
 
-use super::{assert_held, numbered, settle};
+use super::support::{assert_held, numbered, settle};
 use crate::support::{send, sink};
 
 #[tokio::main(flavor = "current_thread")]

@@ -13,12 +13,12 @@ pub(crate) struct Load {
 
 pub(crate) const LOADS: [Load; 2] = [
     Load {
-        name: "log events",
+        name: "logs",
         len: 100_000,
         document: log_event,
     },
     Load {
-        name: "small orders",
+        name: "orders",
         len: 300_000,
         document: order,
     },
@@ -26,7 +26,9 @@ pub(crate) const LOADS: [Load; 2] = [
 
 fn log_event(number: usize) -> Value {
     let draw = |field: u8, choices: u64| scatter((number, field)) % choices;
-    let (minute, second, milli) = (number / 60_000 % 60, number / 1000 % 60, number % 1000);
+    let minute = number / 60_000 % 60;
+    let second = number / 1000 % 60;
+    let milli = number % 1000;
     let message = Vec::from_iter((20..32).map(|field| word(draw(field, 5000))));
     let level = ["info", "warn", "error"][draw(0, 3) as usize];
     let method = ["GET", "POST", "PUT"][draw(1, 3) as usize];
