@@ -38,7 +38,10 @@ fn names(in_catalog: bool) -> BTreeSet<String> {
     let files = files.filter(|file| file.ends_with(CATALOG) == in_catalog);
     let source: String = files.map(|file| read_to_string(file).unwrap()).collect();
     let found = name.captures_iter(&source);
-    found.map(|found| found[1].to_owned()).collect()
+    let mut names: BTreeSet<_> = found.map(|found| found[1].to_owned()).collect();
+    // This one is a group of a message's metadata.
+    names.remove("udsink_stage");
+    names
 }
 
 #[test]

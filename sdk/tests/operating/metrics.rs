@@ -36,6 +36,28 @@ async fn metrics_have_help_texts_and_buckets() {
 }
 
 #[tokio::test]
+async fn each_call_is_timed_whatever_its_result() {
+    let address = free_address();
+    let env = [("METRICS_LISTEN", &*address), ("SINKER", "retry")];
+    let (_subject, mut stream) = Subject::start(&env).await;
+    for value in ["ok", "slow", "poison bad"] {
+        send(&mut stream, [request(value)]).await;
+    }
+
+    let page = get(format!("http://{address}/metrics")).await.unwrap();
+    let value = |series: &str| -> f64 {
+        let series = format!("udsink_call_duration_seconds_{series} ");
+        let found = page.lines().find_map(|line| line.strip_prefix(&series));
+        found.expect(&page).parse().unwrap()
+    };
+    assert_eq!(value(r#"count{sink="orders"}"#), 3.0);
+    assert_eq!(value(r#"bucket{sink="orders",le="120"}"#), 3.0);
+    // A slow machine only makes the calls longer.
+    assert!(value(r#"sum{sink="orders"}"#) >= 0.03);
+    assert!(value(r#"bucket{sink="orders",le="0.025"}"#) <= 2.0);
+}
+
+#[tokio::test]
 async fn metrics_are_served_while_a_handler_blocks_the_runtime() {
     let address = free_address();
     let (subject, mut stream) = Subject::start(&[("METRICS_LISTEN", &address)]).await;

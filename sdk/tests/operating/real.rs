@@ -95,6 +95,11 @@ async fn prometheus_scrapes_a_sink_and_sees_its_outage() {
     shows(r#"udsink_messages_total{status="success"}"#, "20").await;
     shows("histogram_quantile(1, udsink_batch_size_bucket)", "25").await;
     shows("udsink_batch_duration_seconds_count", "1").await;
+    shows("udsink_call_duration_seconds_count", "20").await;
+    let manual = manual();
+    let (_, query) = manual.split_once("```promql\n").unwrap();
+    let (query, _) = query.split_once("```").unwrap();
+    shows(&format!("count({query})"), "1").await;
     shows(r#"udsink_info{vertex="out",role="primary"}"#, "1").await;
 
     send(&mut stream, batch("fail the database is down")).await;

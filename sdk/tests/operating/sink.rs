@@ -74,6 +74,7 @@ fn write(datum: &Datum) -> Result<(), BoxError> {
             )?;
             FILES.lock().extend(std::iter::from_fn(open));
         }
+        ("slow", _) => std::thread::sleep(std::time::Duration::from_millis(30)),
         ("panic", _) => panic!("as asked"),
         ("release", _) => FILES.lock().clear(),
         ("block", _) => {
