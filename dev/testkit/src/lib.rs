@@ -3,6 +3,7 @@
 mod example;
 mod mock;
 pub mod postgres;
+pub mod registry;
 pub mod scratch;
 mod search_node;
 
