@@ -3,13 +3,14 @@
 //! ```no_run
 //! use udsink::{Batch, BoxError, Server, convert};
 //!
-//! #[tokio::main]
-//! async fn main() -> Result<(), BoxError> {
-//!     let sink = udsink::batch(convert::i64, async |numbers: Batch<i64>| {
-//!         println!("{}", numbers.values().map(|&n| i128::from(n)).sum::<i128>());
-//!         Ok(())
-//!     });
-//!     Server::new(sink).start().await
+//! fn main() -> Result<(), BoxError> {
+//!     udsink::run(async {
+//!         let sink = udsink::batch(convert::i64, async |numbers: Batch<i64>| {
+//!             println!("{}", numbers.values().map(|&n| i128::from(n)).sum::<i128>());
+//!             Ok(())
+//!         });
+//!         Server::new(sink).start().await
+//!     })
 //! }
 //! ```
 //!
@@ -26,6 +27,7 @@
 //! | write to a PostgreSQL table | `sinks::Postgres`, with the feature `postgres` |
 //! | keep state, or a connection, in each of several workers | [`pool()`] |
 //! | give any sinker a time-out, retries and tower layers | [`layered()`] |
+//! | give each message a new value, and pass it on | [`stage()`] |
 //! | choose a sink for each message | [`Router`] |
 //! | send every message to several sinks | [`FanOut`] |
 //! | be the primary, fallback and on-success sink with one image | [`ByRole`] |
@@ -41,6 +43,7 @@
 //! | What went wrong | Return | What follows |
 //! |---|---|---|
 //! | The message is bad | [`Poison`] | It goes to the fallback sink, which can read [why](Datum::fallback_reason) |
+//! | Either the message or the destination is at fault | [suspected](Poison::suspected) poison | It is tried again, and goes to the fallback sink only if the refusals last |
 //! | The destination is overloaded | [`Throttled`] | The sink slows down, and tries again |
 //! | The destination reports a time-out | [`TimedOut`] | The sink tries again in smaller calls |
 //! | Nothing, but the message needs no write | [`Skip`] | It is acknowledged and counted |
@@ -62,7 +65,7 @@
 //! | `files` | `sinks::Files`: JSON Lines, raw lines or CSV, synced and rotated |
 //! | `http` | `sinks::Http` and `sinks::OpenSearch`. Their TLS needs a C compiler |
 //! | `metrics` | counts and timings, through the `metrics` facade |
-//! | `mirror` | a sink that mirrors change events into PostgreSQL |
+//! | `mirror` | `sinks::Postgres` can mirror tables from change events |
 //! | `otlp` | traces for `telemetry`, over OTLP. Its TLS needs a C compiler |
 //! | `postgres` | `sinks::Postgres`. Its TLS needs a C compiler |
 //! | `sse` | `sinks::Sse`: server-sent events, for browsers and `curl` |

@@ -33,6 +33,9 @@ pub use udsink_files::sinks::*;
 #[cfg(feature = "http")]
 #[doc(inline)]
 pub use udsink_http::sinks::*;
+#[cfg(feature = "http")]
+#[doc(no_inline)]
+pub use udsink_http::sinks::{HeaderMap, Method, StatusCode, Url};
 #[cfg(feature = "postgres")]
 #[doc(inline)]
 pub use udsink_postgres::*;

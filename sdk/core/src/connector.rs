@@ -15,6 +15,8 @@
 //! | describe errors, log without flooding, and record metrics | [`describe`], [`truncate`], [`warn_throttled!`], [`count`], [`gauge`] |
 //! | show a lasting fault in Numaflow's UI | [`report_fault`] |
 //! | pass a message's trace on to the destination | [`trace_headers`] |
+//! | keep connections between calls | [`Connections`] |
+//! | say why a sink cannot be built | [`SetupError`] |
 //! | clean up at shutdown | [`Sinker::close_sink`](crate::Sinker::close_sink), [`fail_stop`] |
 //!
 //! ```
@@ -25,7 +27,8 @@
 //!
 //! # #[tokio::main(flavor = "current_thread")] async fn main() {
 //! let table = Arc::new(Mutex::new(Vec::new()));
-//! let (rows, diverter) = (table.clone(), Diverter::new("numbers", OnPoison::Fallback));
+//! let rows = table.clone();
+//! let diverter = Diverter::new("numbers", OnPoison::Fallback);
 //! let sink = udsink::from_fn(async move |datums: Datums| {
 //!     let convert = |datum: &Datum| diverter.convert(&convert::i64, datum);
 //!     let mut converted = Vec::new();
@@ -43,8 +46,6 @@
 //! # }
 //! ```
 
-#[doc(inline)]
-pub use crate::__warn_throttled as warn_throttled;
 pub use crate::connections::{Connections, Lease};
 pub use crate::datum::DecodeError;
 pub use crate::error::panic::{Panic, catch as catch_panic, catch_fn as catch_panic_in};
@@ -57,3 +58,4 @@ pub use crate::telemetry::fault::report_fault;
 pub use crate::telemetry::metrics::{count, gauge};
 pub use crate::telemetry::propagation::trace_headers;
 pub use crate::text::truncate;
+pub use crate::warn_throttled;

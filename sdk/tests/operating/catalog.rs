@@ -28,7 +28,8 @@ pub(crate) fn rows() -> Vec<(String, String)> {
 
 /// The strings that are shaped like a metric's name, in the catalog or outside it.
 fn names(in_catalog: bool) -> BTreeSet<String> {
-    let name = Regex::new(r#""(udsink_\w+)""#).unwrap();
+    // With a colon after it, it is a key in JSON.
+    let name = Regex::new(r#""(udsink_\w+)"[^:]"#).unwrap();
     let sdk = glob::Pattern::escape(SDK);
     let patterns = ["core", "../connectors/*"].map(|dir| format!("{sdk}/{dir}/src/**/*.rs"));
     let files = patterns

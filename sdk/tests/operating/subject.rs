@@ -7,6 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use udsink::testing::{Request, request};
 use udsink::{Datum, Role};
@@ -132,7 +133,16 @@ pub(crate) fn free_address() -> String {
     listen().1
 }
 
-pub(crate) async fn get(url: String) -> reqwest::Result<String> {
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    client.get(url).send().await?.text().await
+/// The body of a page. Under HTTP/1.0 it comes whole, and ends with the connection.
+pub(crate) async fn get(url: String) -> Result<String, udsink::BoxError> {
+    let url: http::Uri = url.parse()?;
+    let host = url.authority().unwrap();
+    let target = url.path_and_query().unwrap();
+    let mut stream = tokio::net::TcpStream::connect(host.as_str()).await?;
+    let request = format!("GET {target} HTTP/1.0\r\nHost: {host}\r\n\r\n");
+    stream.write_all(request.as_bytes()).await?;
+    let mut response = String::new();
+    stream.read_to_string(&mut response).await?;
+    let (_, body) = response.split_once("\r\n\r\n").ok_or("no response")?;
+    Ok(body.to_owned())
 }

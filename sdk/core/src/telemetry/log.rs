@@ -12,9 +12,8 @@ use parking_lot::Mutex;
 /// ```
 /// udsink::connector::warn_throttled!(table = "orders", "a row was refused");
 /// ```
-#[doc(hidden)]
 #[macro_export]
-macro_rules! __warn_throttled {
+macro_rules! warn_throttled {
     ($($line:tt)*) => {{
         static THROTTLE: $crate::__private::Throttle = $crate::__private::Throttle::new();
         if let Some(suppressed) = THROTTLE.admit(::std::time::Instant::now()) {
@@ -22,7 +21,7 @@ macro_rules! __warn_throttled {
         }
     }};
 }
-pub(crate) use __warn_throttled as warn_throttled;
+pub(crate) use warn_throttled;
 
 /// Admits ten lines in ten seconds.
 #[derive(Debug, Default)]
