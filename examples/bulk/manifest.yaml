@@ -12,6 +12,8 @@ spec:
     min: 2
     max: 2
   limits:
+    # The search engine indexes faster when a batch fills several requests at once.
+    readBatchSize: 5000
     # An HTTP client waits for its batch, and the engine waits this long for a batch to fill.
     readTimeout: 10ms
   # A namespace at Pod Security's `restricted` level needs these, and Numaflow 1.8.2.
@@ -50,7 +52,7 @@ spec:
         ports:
           - {name: sink-metrics, containerPort: 9090}
         resources:
-          requests: {cpu: 100m, memory: 64Mi}
+          requests: {cpu: 100m, memory: 160Mi}
         securityContext: *container-security
     # Keeps each bad message with its reason, ready to be replayed.
     fallback:

@@ -1,5 +1,6 @@
 # Mirrors a table in PostgreSQL, from the Kafka topic that Debezium writes.
-# It needs the claim in ../dead-letters/claim.yaml, and:
+# It needs Numaflow 1.5.0, for the backoff's `factor`, `cap` and `jitter`.
+# It also needs the claim in ../dead-letters/claim.yaml, and:
 #   kubectl create secret generic example-mirror --from-literal=url=postgres://USER:PASSWORD@HOST/DATABASE
 apiVersion: numaflow.numaproj.io/v1alpha1
 kind: MonoVertex
