@@ -124,6 +124,9 @@ fn restate(
     }
     let retry_after = Throttled::retry_after_in(error).or(retry_after);
     match class {
+        ErrorClass::Throttled if Throttled::smaller_calls_in(error) => {
+            throttled(explanation, retry_after).smaller_calls().into()
+        }
         ErrorClass::Throttled => throttled(explanation, retry_after).into(),
         ErrorClass::Split => Split::new(explanation).into(),
         // A server that names a time to come back does not blame the message.

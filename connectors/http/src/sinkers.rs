@@ -22,7 +22,7 @@ type InChunks<T> = BatchSink<T, BoxCloneService<Batch<T>, Results, BoxError>>;
 impl Http {
     /// Posts each message alone, up to 256 at once, as `application/json` unless a
     /// [`header`](Self::header) says otherwise. The encoder gives the body. It is any
-    /// [converter](udsink_core::convert) to text or bytes.
+    /// [converter](udsink_core::convert::Convert) to text or bytes.
     ///
     /// ```
     /// use std::time::Duration;

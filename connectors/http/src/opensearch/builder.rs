@@ -63,7 +63,7 @@ type Post = BoxCloneService<Batch<BulkAction>, Results, BoxError>;
 /// | the index is closed, blocked or missing, or the URL is wrong | waits until that is put right |
 /// | anything else | is sent again. It is [suspected](udsink_core::Poison::suspected) poison |
 ///
-/// Each index is a [partition](BatchSink::partition_by), with its own limit and breaker. The
+/// Each index is a [partition](udsink_core::adapter::Adapter::partition_by), with its own limit and breaker. The
 /// server's reasons can quote a document, so logs get only the type of an error.
 ///
 /// # Credentials, compression and TLS
@@ -103,7 +103,7 @@ impl OpenSearch {
 
     /// Makes the sink, or returns any mistake made on the way.
     ///
-    /// `action` is a [converter](udsink_core::convert): its error makes the message poison, and
+    /// `action` is a [converter](udsink_core::convert::Convert): its error makes the message poison, and
     /// [`Skip`](udsink_core::Skip) acknowledges a message that needs no write.
     ///
     /// A request has up to 250 messages and 1 MB of values, and up to 16 go at once. The methods
