@@ -32,7 +32,9 @@ use crate::settings::{Settings, mistake};
 ///
 /// The sink is an ordinary [`EachSink`](udsink_core::adapter::EachSink) or
 /// [`BatchSink`](udsink_core::adapter::BatchSink). It retries, and adapts its concurrency to the
-/// server. Its methods configure both. For single requests, finish with [`client`](Self::client).
+/// server. Its methods configure both. You can also finish with [`stage`](Self::stage), to pass
+/// what the server answers on to another sinker, or with [`client`](Self::client), for single
+/// requests.
 ///
 /// # Replies
 ///

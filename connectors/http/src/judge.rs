@@ -16,8 +16,13 @@ pub(crate) fn whole(settings: &Settings, reply: &HttpReply) -> Result<(), BoxErr
     result.map_err(|error| report::of_reply(reply, &note(reply), error))
 }
 
-/// Gives a result for each message, or one error for the request.
-pub(crate) fn items(settings: &Settings, reply: &HttpReply) -> Result<Results, BoxError> {
+/// Gives a result for each message, or one error for the request. `read` gets a reply that is a
+/// success as a whole.
+pub(crate) fn items<T>(
+    settings: &Settings,
+    reply: &HttpReply,
+    read: impl Fn(&Settings, &HttpReply) -> Result<Results<T>, BoxError>,
+) -> Result<Results<T>, BoxError> {
     if let Err(error) = whole(settings, reply) {
         if Poison::kind_in(&*error) != Some(MAYBE_STORED) {
             return Err(error);
@@ -27,6 +32,11 @@ pub(crate) fn items(settings: &Settings, reply: &HttpReply) -> Result<Results, B
         let poison = |_| Err(Poison::new(&*reason).kind(MAYBE_STORED).into());
         return Ok(reply.datums().iter().map(poison).collect());
     }
+    read(settings, reply)
+}
+
+/// How a sink reads a successful reply.
+pub(crate) fn stored(settings: &Settings, reply: &HttpReply) -> Result<Results, BoxError> {
     match &settings.read_items {
         Some(read_items) => each(reply, "`read_items`", read_items(reply)),
         None => Ok(reply.datums().iter().map(|_| Ok(())).collect()),

@@ -17,6 +17,7 @@ mod route;
 mod secrets;
 mod settings;
 mod sinkers;
+mod stage;
 mod tls;
 mod token;
 mod transport;

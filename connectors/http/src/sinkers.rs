@@ -11,13 +11,13 @@ use udsink_core::convert::{self, Convert};
 use udsink_core::{Batch, BoxError, Datum, Item};
 
 use crate::builder::Http;
-use crate::reply::Sent;
-use crate::settings::Results;
+use crate::reply::{HttpReply, Sent};
+use crate::settings::{Results, Settings};
 use crate::transport::{JSON, Transport};
 use crate::{body, judge};
 
 type Singly = EachSink<Bytes, BoxCloneService<Item<Bytes>, (), BoxError>>;
-type InChunks<T> = BatchSink<T, BoxCloneService<Batch<T>, Results, BoxError>>;
+pub(crate) type InChunks<T, V = ()> = BatchSink<T, BoxCloneService<Batch<T>, Results<V>, BoxError>>;
 
 impl Http {
     /// Posts each message alone, up to 256 at once, as `application/json` unless a
@@ -45,7 +45,7 @@ impl Http {
             let transport = sender.clone();
             async move {
                 let reply = transport.post(Sent::one(item.datum), item.value).await?;
-                let results = judge::items(&transport.settings, &reply)?;
+                let results = judge::items(&transport.settings, &reply, judge::stored)?;
                 results.into_iter().collect()
             }
         };
@@ -64,7 +64,7 @@ impl Http {
     /// line. A value that is not JSON is poison. The limits are those of [`batch`](Self::batch).
     pub fn json_lines(self) -> Result<InChunks<Box<RawValue>>, SetupError> {
         let build = |values: &Batch<_>| Ok(body::json_lines(values));
-        self.chunked("application/x-ndjson", convert::json, build)
+        self.chunked("application/x-ndjson", convert::json, build, judge::stored)
     }
 
     /// Like [`json_lines`](Self::json_lines), as one array of type `application/json`.
@@ -93,25 +93,34 @@ impl Http {
         convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
         build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
     ) -> Result<InChunks<T>, SetupError> {
-        self.chunked(JSON, convert, build)
+        self.chunked(JSON, convert, build, judge::stored)
     }
 
-    fn chunked<T: Send + Sync + 'static, E: Into<BoxError> + 'static, B: Into<Bytes>>(
+    /// `read` makes each message's result from a successful reply.
+    pub(crate) fn chunked<T, E, B, V>(
         self,
         content_type: &'static str,
         convert: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
         build: impl Fn(&Batch<T>) -> Result<B, BoxError> + Send + Sync + 'static,
-    ) -> Result<InChunks<T>, SetupError> {
+        read: impl Fn(&Settings, &HttpReply) -> Result<Results<V>, BoxError> + Send + Sync + 'static,
+    ) -> Result<InChunks<T, V>, SetupError>
+    where
+        T: Send + Sync + 'static,
+        E: Into<BoxError> + 'static,
+        B: Into<Bytes>,
+    {
         let transport = Transport::new(self.settings?, content_type)?;
         let sender = transport.clone();
         let build = Arc::new(build);
+        let read = Arc::new(read);
         let post = move |batch: Batch<T>| {
             let transport = sender.clone();
             let build = build.clone();
+            let read = read.clone();
             async move {
                 let body: Bytes = build(&batch)?.into();
                 let reply = transport.post(Sent::chunk(batch), body).await?;
-                judge::items(&transport.settings, &reply)
+                judge::items(&transport.settings, &reply, &*read)
             }
         };
         let service = BoxCloneService::new(tower::service_fn(post));
@@ -127,7 +136,7 @@ impl Http {
 }
 
 /// A converter that also refuses a message from which no URL can be made.
-pub(crate) fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
+fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
     transport: &Arc<Transport>,
     convert: C,
 ) -> impl Fn(&Datum) -> Result<T, BoxError> + use<T, E, C> {
@@ -141,9 +150,7 @@ pub(crate) fn routable<T, E: Into<BoxError>, C: Fn(&Datum) -> Result<T, E>>(
 }
 
 /// Gives each URL a partition, if there can be several.
-pub(crate) fn partition<T>(
-    transport: &Arc<Transport>,
-) -> Option<impl Fn(&Item<T>) -> String + use<T>> {
+fn partition<T>(transport: &Arc<Transport>) -> Option<impl Fn(&Item<T>) -> String + use<T>> {
     if !transport.settings.route.depends_on_the_message() {
         return None;
     }

@@ -8,6 +8,7 @@ mod redirects;
 mod refusals;
 mod replies;
 mod secrets;
+mod stage;
 mod support;
 mod tokens;
 mod urls;
