@@ -1,5 +1,6 @@
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -7,12 +8,12 @@ use tokio::sync::mpsc;
 
 use super::blocking::Blocking;
 use super::encode::{self, Encoder};
-use udsink_core::connector::Diverter;
 use udsink_core::{
-    BoxError, Datum, Datums, OnPoison, Outcome, Outcomes, Response, SinkRequest, Sinker,
+    Batch, BoxError, BoxSinker, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, Sinker,
 };
 
-const NAME: &str = "Stdout";
+use crate::blocking::Blocking;
+use crate::encode::{self, Encoder};
 
 /// Prints one line for each message. Needs the feature `stdout`.
 ///
@@ -29,8 +30,8 @@ const NAME: &str = "Stdout";
 /// # }
 /// ```
 ///
-/// Success means that the line was flushed. If the pipe is closed or the disk is full, the batch
-/// fails. If nobody reads the pipe, the batch waits.
+/// Success means that the line was flushed. If the pipe is closed or the disk is full, the write
+/// fails and is [tried again](udsink_core::Retry). If nobody reads the pipe, the batch waits.
 ///
 /// Control characters are escaped, so that a message cannot forge a line or drive a terminal. A line
 /// feed is printed as `\n`, any other control character but a tab like `\u001b`, and a byte that is
@@ -39,8 +40,7 @@ const NAME: &str = "Stdout";
 #[must_use]
 pub struct Stdout {
     encoder: Encoder,
-    diverter: Diverter,
-    blocking: Blocking,
+    sinker: BoxSinker,
 }
 
 impl Stdout {
@@ -48,54 +48,61 @@ impl Stdout {
     pub fn new<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
         encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            encoder: encode::encoder(encoder),
-            diverter: Diverter::new(NAME, OnPoison::default()),
-            blocking: Blocking::new(1),
-        }
+        Self::build(encode::encoder(encoder), OnPoison::default())
     }
 
     /// Chooses what becomes of poison.
-    pub fn on_poison(mut self, policy: OnPoison) -> Self {
-        self.diverter = Diverter::new(NAME, policy);
-        self
+    pub fn on_poison(self, policy: OnPoison) -> Self {
+        Self::build(self.encoder, policy)
+    }
+
+    fn build(encoder: Encoder, policy: OnPoison) -> Self {
+        let blocking = Arc::new(Blocking::new(1));
+        let convert = {
+            let encoder = encoder.clone();
+            move |datum: &Datum| encoder(datum)
+        };
+        let handler = {
+            let blocking = blocking.clone();
+            async move |batch: Batch<Bytes>| {
+                let lines: Vec<Bytes> = batch.values().cloned().collect();
+                let printed = blocking.run(move || print_all(&lines)).await;
+                printed.map_err(|error| format!("cannot write to stdout: {error}").into())
+            }
+        };
+        let sinker = udsink_core::batch(convert, handler)
+            .name("Stdout")
+            .on_poison(policy)
+            // A write to a full pipe cannot be cancelled, so a retry would only print it twice.
+            .no_timeout()
+            .on_close(async move || blocking.idle().await);
+        let sinker = Box::new(sinker);
+        Self { encoder, sinker }
     }
 }
 
 #[async_trait]
 impl Sinker for Stdout {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        udsink_core::via_datums(self, input).await
+        self.sinker.sink(input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let Ok(datums) = datums.collect().await else {
-            return Outcomes::default();
-        };
-        let (mut order, messages) = encode::batch(datums, &self.diverter, &self.encoder);
-        let lines: Vec<Bytes> = messages.iter().map(|line| line.value.clone()).collect();
-        let printed = self.blocking.run(move || {
-            let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
-            lines.iter().try_for_each(|line| print(&mut out, line))?;
-            out.flush()
-        });
-        let outcome = match printed.await {
-            Ok(()) => Outcome::success(),
-            Err(error) => Outcome::failure(format_args!("cannot write to stdout: {error}")),
-        };
-        if !outcome.is_failure() && !messages.is_empty() {
-            self.diverter.stored();
-        }
-        for message in messages {
-            order.settle(message.index, &message.datum, outcome.clone());
-        }
-        order.finish()
+        self.sinker.sink_datums(datums).await
     }
 
     /// Waits for any lines that have outlived their batch, as after a time-out.
     async fn close_sink(&self) {
-        self.blocking.idle().await;
+        self.sinker.close_sink().await;
     }
+}
+
+fn print_all(lines: &[Bytes]) -> io::Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    for line in lines {
+        print(&mut out, line)?;
+    }
+    out.flush()
 }
 
 fn print(out: &mut impl Write, line: &[u8]) -> io::Result<()> {
@@ -118,8 +125,6 @@ fn print(out: &mut impl Write, line: &[u8]) -> io::Result<()> {
 
 impl fmt::Debug for Stdout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stdout")
-            .field("diverter", &self.diverter)
-            .finish_non_exhaustive()
+        f.debug_struct("Stdout").finish_non_exhaustive()
     }
 }

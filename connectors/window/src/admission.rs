@@ -5,69 +5,70 @@ use std::sync::Arc;
 use super::rule::{Kind, Late};
 use super::store::{Admission, Admitted, Arrival, Key, Store};
 use super::{clock::Millis, clock::date, error::Error};
-use udsink_core::connector::{self, Diverter, KeyOrder, catch_panic_in, describe, warn_throttled};
-use udsink_core::{Context, Datum, Outcome, Outcomes, Poison, convert::Boxed};
+use udsink_core::connector::{self, describe, warn_throttled};
+use udsink_core::convert::Boxed;
+use udsink_core::{Batch, BoxError, BoxSinker, Context, Datum, Outcome, Outcomes, Poison};
+
+use super::rule::{Kind, Late};
+use super::store::{Admission, Admitted, Arrival, Key, Store};
+use super::{clock::Millis, clock::date, error::Error};
 
 const AT_CAP: &str = "the store of windows is at its disk cap";
 const LATE: &str = "the message is late: the watermark has closed the period of its event time";
 
-/// Returns a message's event time and key if it may be stored, and otherwise its outcome.
-pub(super) type Check =
-    Box<dyn Fn(&Diverter, &Datum) -> Result<(Millis, Key), Outcome> + Send + Sync>;
-
-pub(super) fn check<T: 'static>(store: &Store, convert: Arc<Boxed<T>>) -> Check {
-    let identity = store.options.identity.clone();
-    let needs_time = matches!(store.window.kind, Kind::EventTime(_));
-    Box::new(move |diverter, datum| {
-        diverter.convert(&*convert, datum)?;
-        let event = datum.event_time();
-        if needs_time && event.is_none() {
-            let error = Poison::new("the message has no event time").kind("no_event_time");
-            return Err(diverter.classify(datum, &error));
+/// The sinker that takes batches into the store.
+pub(super) fn sinker<T: 'static>(store: &Arc<Store>, convert: Arc<Boxed<T>>) -> BoxSinker {
+    let check = {
+        let store = store.clone();
+        move |datum: &Datum| {
+            convert(datum)?;
+            time_and_key(&store, datum)
         }
-        // An absent time is stored as the millisecond before 1970.
-        let event = event.map_or(-1, |time| time.timestamp_millis());
-        let key = match catch_panic_in(|| identity.as_ref()?.of(datum)).map_err(Outcome::failure)? {
-            Some(identity) => Key::of_identity(&identity),
-            None => Key::of_datum(datum, event),
-        };
-        Ok((event, key))
-    })
+    };
+    let handler = {
+        let store = store.clone();
+        async move |batch| answer(&store, batch).await
+    };
+    let sinker = udsink_core::batch(check, handler)
+        .name("windowed")
+        .on_poison(store.options.on_poison)
+        // At the disk cap, a batch waits for as long as a delivery takes.
+        .no_timeout()
+        // A retry might split the batch, and its first half's watermark would make the rest late.
+        .no_retry();
+    Box::new(sinker)
 }
 
-pub(super) async fn answer(
-    store: &Arc<Store>,
-    check: &Check,
-    diverter: &Diverter,
-    datums: Vec<Datum>,
-    context: &Context,
-) -> Outcomes {
-    let (mut indices, mut sound) = (Vec::new(), Vec::new());
-    let check = |datum: &Datum| check(diverter, datum);
-    let mut order = KeyOrder::converting(datums, check, |index, datum, (event, key)| {
-        indices.push(index);
-        sound.push(Arrival { datum, event, key });
+fn time_and_key(store: &Store, datum: &Datum) -> Result<(Millis, Key), BoxError> {
+    let event = datum.event_time();
+    if event.is_none() && matches!(store.window.kind, Kind::EventTime(_)) {
+        let error = Poison::new("the message has no event time").kind("no_event_time");
+        return Err(error.into());
+    }
+    // An absent time is stored as the millisecond before 1970.
+    let event = event.map_or(-1, |time| time.timestamp_millis());
+    let identify = store.options.identity.as_ref();
+    let key = match identify.and_then(|identify| identify.of(datum)) {
+        Some(identity) => Key::of_identity(&identity),
+        None => Key::of_datum(datum, event),
+    };
+    Ok((event, key))
+}
+
+async fn answer(store: &Arc<Store>, batch: Batch<(Millis, Key)>) -> Result<Outcomes, BoxError> {
+    let arrivals = batch.iter().map(|item| {
+        let (event, key) = item.value;
+        let datum = item.datum.clone();
+        Arrival { datum, event, key }
     });
-    if sound.is_empty() {
-        return order.finish();
-    }
-    let sound: Arc<[Arrival]> = sound.into();
-    let admitted = admit(store, &sound, context).await.inspect(report);
-    let is_kept = |admission| !matches!(admission, &Admission::Late(Late::Fallback | Late::Drop));
-    if (admitted.iter()).any(|batch| batch.admissions.iter().any(is_kept)) {
-        diverter.stored();
-    }
-    for (nth, (index, arrival)) in indices.into_iter().zip(&*sound).enumerate() {
-        let outcome = match admitted.as_ref().map(|batch| batch.admissions[nth]) {
-            Ok(Admission::Late(Late::Fallback)) => {
-                Outcome::fallback_because(LATE).with_kind("late")
-            }
-            Ok(_) => Outcome::success(),
-            Err(failure) => failure.clone(),
-        };
-        order.settle(index, &arrival.datum, outcome);
-    }
-    order.finish()
+    let arrivals: Arc<[Arrival]> = arrivals.collect();
+    let admitted = admit(store, &arrivals, batch.context()).await?;
+    report(&admitted);
+    let outcomes = admitted.admissions.iter().map(|admission| match admission {
+        Admission::Late(Late::Fallback) => Outcome::fallback_because(LATE).with_kind("late"),
+        _ => Outcome::success(),
+    });
+    Ok(outcomes.collect())
 }
 
 /// Commits a batch. At the disk cap it is held, and on a full volume it fails.
@@ -75,11 +76,11 @@ async fn admit(
     store: &Arc<Store>,
     batch: &Arc<[Arrival]>,
     context: &Context,
-) -> Result<Admitted, Outcome> {
+) -> Result<Admitted, BoxError> {
     let failure = |error: Error| {
         let error = describe(&error);
         warn_throttled!(error, "a batch cannot be stored");
-        Outcome::failure(error)
+        BoxError::from(error)
     };
     loop {
         let (progress, batch) = (store.progress.notified(), batch.clone());
@@ -106,7 +107,7 @@ async fn admit(
         tokio::select! {
             () = progress => {}
             () = context.stopping() => {
-                return Err(Outcome::failure(format!("{AT_CAP}, and the sink is stopping")));
+                return Err(format!("{AT_CAP}, and the sink is stopping").into());
             }
         }
     }

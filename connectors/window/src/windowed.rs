@@ -5,11 +5,13 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::admission::{self, Check};
+use super::admission;
 use super::{closed::Closed, error::Error, options::Options, rule::Window};
 use super::{delivery_task::DeliveryTask, monitor, status::Status, store::Store};
-use udsink_core::connector::{Diverter, check_durable, describe, fail_stop};
-use udsink_core::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert};
+use udsink_core::connector::{check_durable, describe, fail_stop};
+use udsink_core::{
+    BoxError, BoxSinker, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert,
+};
 
 /// A sinker that stores messages, acknowledges them, and delivers them later, a window at a time.
 ///
@@ -62,8 +64,7 @@ use udsink_core::{BoxError, Datum, Datums, Outcomes, Response, SinkRequest, Sink
 /// call the methods below while it serves.
 pub struct Windowed {
     store: Arc<Store>,
-    check: Check,
-    diverter: Diverter,
+    intake: BoxSinker,
     tasks: [AbortOnDropHandle<()>; 2],
 }
 
@@ -93,8 +94,7 @@ impl Options {
             tokio::spawn(monitor::run(store.clone())),
         ];
         Ok(Windowed {
-            check: admission::check(&store, convert),
-            diverter: Diverter::new("windowed", store.options.on_poison),
+            intake: admission::sinker(&store, convert),
             store,
             tasks: tasks.map(AbortOnDropHandle::new),
         })
@@ -223,13 +223,11 @@ impl Drop for StopReport<'_> {
 #[async_trait]
 impl Sinker for Windowed {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        udsink_core::via_datums(self, input).await
+        self.intake.sink(input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        let datums = datums.into_vec();
-        admission::answer(&self.store, &self.check, &self.diverter, datums, &context).await
+        self.intake.sink_datums(datums).await
     }
 
     /// Delivers what is stored, as [`Options::flush_on_stop`] describes, and then moves SQLite's log

@@ -124,6 +124,7 @@ impl From<Csv> for Format {
 }
 
 /// A message, checked as far as it can be without its file.
+#[derive(Clone)]
 pub(super) enum Record {
     Line(Bytes),
     Rows(Table),

@@ -6,44 +6,42 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use udsink_core::{BoxError, OnPoison};
+
 use super::format::Record;
 use super::layout::{Layout, Rendered};
 use super::lock::Wait;
 use super::seen::{Mark, Seen};
 use super::settings::Settings;
-use crate::encode::Encoded;
-use udsink_core::Outcome;
-use udsink_core::connector::{KeyOrder, warn_throttled};
 
 pub(super) struct Job {
     pub(super) path: PathBuf,
-    pub(super) messages: Vec<Encoded<Record>>,
+    pub(super) records: Vec<Record>,
     pub(super) settings: Arc<Settings>,
     pub(super) seen: Arc<Seen>,
     pub(super) wait: Wait,
 }
 
 pub(super) struct Written {
-    pub(super) outcomes: Vec<Outcome>,
+    /// One for each record.
+    pub(super) results: Vec<Result<(), BoxError>>,
     /// Where the file was left.
     pub(super) mark: Option<Mark>,
     /// Whether the successes count only once the file's directories are synced.
     pub(super) has_new_entry: bool,
-    /// Whether any message was written. Poison that is dropped is a success too.
-    pub(super) has_stored: bool,
 }
 
-/// Indices are those among the job's own messages.
+/// Indices are those among the job's own records.
 pub(super) struct Progress<'a> {
     job: &'a Job,
-    order: KeyOrder,
+    /// Of the records that are synced or poison.
+    results: Vec<Option<Result<(), BoxError>>>,
     /// Not taken yet.
     due: VecDeque<usize>,
     /// Taken, but not synced yet.
     pending: Vec<usize>,
     pub(super) mark: Option<Mark>,
     pub(super) has_new_entry: bool,
-    has_stored: bool,
 }
 
 impl Job {
@@ -56,16 +54,15 @@ impl<'a> Progress<'a> {
     pub(super) fn new(job: &'a Job) -> Self {
         Self {
             job,
-            order: KeyOrder::new(job.messages.len()),
-            due: (0..job.messages.len()).collect(),
+            results: job.records.iter().map(|_| None).collect(),
+            due: (0..job.records.len()).collect(),
             pending: Vec::new(),
             mark: None,
             has_new_entry: false,
-            has_stored: false,
         }
     }
 
-    /// Renders the next message that fits the layout, and settles the poison before it.
+    /// Renders the next record that fits the layout, and notes the poison before it.
     pub(super) fn render_next(
         &mut self,
         layout: &Layout,
@@ -73,36 +70,34 @@ impl<'a> Progress<'a> {
     ) -> Option<Rendered<'a>> {
         loop {
             let index = *self.due.front()?;
-            let Encoded { datum, value, .. } = &self.job.messages[index];
-            if !self.order.holds_back(index, datum) {
-                let outcome = match layout.render(value, starts_file) {
-                    Ok(rendered) => return Some(rendered),
-                    Err(error) => self.job.settings.diverter.classify(datum, &*error),
-                };
-                self.order.settle(index, datum, outcome);
+            match layout.render(&self.job.records[index], starts_file) {
+                Ok(rendered) => return Some(rendered),
+                Err(poison) => self.results[index] = Some(Err(poison)),
             }
             self.due.pop_front();
+            if self.job.settings.on_poison == OnPoison::Retry {
+                // The poison will come again, so what follows it must not get ahead of it.
+                self.due.clear();
+            }
         }
     }
 
-    /// Notes that the message that was rendered last has been written.
+    /// Notes that the record that was rendered last has been written.
     pub(super) fn take(&mut self) {
         self.pending.extend(self.due.pop_front());
     }
 
-    /// Makes the pending messages due again.
+    /// Makes the pending records due again.
     pub(super) fn put_back(&mut self) {
         while let Some(index) = self.pending.pop() {
             self.due.push_front(index);
         }
     }
 
-    /// Notes that the pending messages are synced.
+    /// Notes that the pending records are synced.
     pub(super) fn succeed(&mut self) {
-        self.has_stored |= !self.pending.is_empty();
         for index in self.pending.drain(..) {
-            let datum = &self.job.messages[index].datum;
-            self.order.settle(index, datum, Outcome::success());
+            self.results[index] = Some(Ok(()));
         }
     }
 
@@ -110,26 +105,21 @@ impl<'a> Progress<'a> {
         self.due.is_empty()
     }
 
-    /// Gives `failure` to whatever is neither stored nor poison.
-    pub(super) fn finish(mut self, failure: Option<Outcome>) -> Written {
-        if let Some(failure) = failure {
-            for index in self.pending.into_iter().chain(self.due) {
-                let datum = &self.job.messages[index].datum;
-                self.order.settle(index, datum, failure.clone());
-            }
-        }
+    /// Fails whatever is neither stored nor poison, with the error that `ended` the job.
+    pub(super) fn finish(self, ended: io::Result<()>) -> Written {
+        let text = match ended {
+            Ok(()) => "held back, because an earlier message for its file was refused".to_owned(),
+            Err(error) => failure("write to", &self.job.path, &error),
+        };
+        let or_failure = |result: Option<_>| result.unwrap_or_else(|| Err(text.clone().into()));
         Written {
-            outcomes: self.order.finish().into_iter().collect(),
+            results: self.results.into_iter().map(or_failure).collect(),
             mark: self.mark,
             has_new_entry: self.has_new_entry,
-            has_stored: self.has_stored,
         }
     }
 }
 
-/// Also logs it, because the engine retries for hours before it gives up.
-pub(super) fn failure(action: &str, path: &Path, error: &io::Error) -> Outcome {
-    let text = format!("cannot {action} {path:?}: {error}");
-    warn_throttled!("{text}");
-    Outcome::failure(text)
+pub(super) fn failure(action: &str, path: &Path, error: &io::Error) -> String {
+    format!("cannot {action} {path:?}: {error}")
 }

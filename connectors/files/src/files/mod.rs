@@ -1,8 +1,8 @@
 //! Records in files. No file stays open between batches: each write locks its file and takes it as
 //! it finds it, which is what lets streams, replicas and restarts share it.
 //!
-//! `sink` is the API. `commit` splits a batch into a `job` for each file, which `append` or `latest`
-//! carries out on a blocking thread.
+//! `sink` is the API, on `batch`. Its handler, `commit`, splits a batch into a `job` for each file,
+//! which `append` or `latest` carries out on a blocking thread.
 
 mod append;
 mod appender;

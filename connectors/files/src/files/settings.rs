@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::format::Format;
-use udsink_core::connector::Diverter;
+use udsink_core::{OnPoison, Retry};
 
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
@@ -17,5 +17,6 @@ pub(super) struct Settings {
     pub(super) lock_timeout: Duration,
     /// Whether the files are closed to other users.
     pub(super) is_private: bool,
-    pub(super) diverter: Diverter,
+    pub(super) on_poison: OnPoison,
+    pub(super) retry: Retry,
 }

@@ -12,11 +12,20 @@ use super::disk;
 use super::format::Format;
 use super::settings::Settings;
 use crate::encode::{self, Encoder};
-use udsink_core::connector::SetupError;
-use udsink_core::connector::{Diverter, check_durable};
+use udsink_core::connector::{SetupError, check_durable};
 use udsink_core::{
-    BoxError, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, Sinker, convert,
+    Batch, BoxError, BoxSinker, Datum, Datums, OnPoison, Outcomes, Response, Retry, SinkRequest,
+    Sinker, convert,
 };
+
+use super::commit::{Committer, Entry};
+use super::disk;
+use super::format::Format;
+use super::settings::Settings;
+use crate::encode::{self, Encoder};
+
+/// How long a batch's writes may take, besides the wait for locks.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Writes messages to one file, or to files named after their keys. Needs the feature `files`.
 ///
@@ -35,7 +44,7 @@ use udsink_core::{
 ///
 /// **Success means synced to the disk.** Each batch syncs each of its files once, so larger batches
 /// with fewer keys are faster. If a write or a sync fails, it is undone, and only that file's
-/// messages fail. The manual's page on the ready-made sinks says what a crash, a full disk and
+/// messages are [tried again](Retry). The manual's page on the ready-made sinks says what a crash, a full disk and
 /// logrotate do to the files.
 ///
 /// Only their owner and group can read the files, unless they are
@@ -52,8 +61,9 @@ use udsink_core::{
 /// - The sink never deletes a file, so watch the volume's free space.
 #[must_use]
 pub struct Files {
+    settings: Settings,
     encoder: Encoder,
-    committer: Committer,
+    sinker: BoxSinker,
 }
 
 impl Files {
@@ -89,11 +99,10 @@ impl Files {
     /// Writes what `encoder` makes of each message, instead of its value. For JSON Lines and CSV,
     /// that must be JSON.
     pub fn encoder<T: Into<Bytes> + 'static, E: Into<BoxError> + 'static>(
-        mut self,
+        self,
         encoder: impl Fn(&Datum) -> Result<T, E> + Send + Sync + 'static,
     ) -> Self {
-        self.encoder = encode::encoder(encoder);
-        self
+        Self::build(self.settings, encode::encoder(encoder))
     }
 
     /// Rotates a file before it would pass this many bytes. A larger message gets a file to itself.
@@ -119,7 +128,7 @@ impl Files {
 
     /// Sets how long a batch waits for files whose `flock` another process holds: 10 s by default.
     ///
-    /// Then the messages of those files fail, and the others' do not. A stop ends the wait sooner.
+    /// Then the writes to those files fail, and the others do not. A stop ends the wait sooner.
     /// The sink always waits at least 0.1 s for a file, so that another replica can finish a write.
     pub fn lock_timeout(self, time: Duration) -> Self {
         self.with(|settings| settings.lock_timeout = time)
@@ -136,10 +145,12 @@ impl Files {
 
     /// Chooses what becomes of poison.
     pub fn on_poison(self, policy: OnPoison) -> Self {
-        self.with(|settings| {
-            settings.diverter =
-                diverter(settings.single.as_ref().unwrap_or(&settings.root), policy);
-        })
+        self.with(|settings| settings.on_poison = policy)
+    }
+
+    /// Changes how a write that failed is tried again.
+    pub fn retry(self, retry: Retry) -> Self {
+        self.with(|settings| settings.retry = retry)
     }
 
     fn at(path: &Path, open: impl FnOnce(&Path) -> io::Result<Self>) -> Result<Self, SetupError> {
@@ -156,57 +167,73 @@ impl Files {
         single.map_or(Ok(()), check_durable)?;
         disk::create_root(root)?;
         disk::check_writable(single.filter(|path| path.exists()).unwrap_or(root))?;
-        Ok(Self {
-            encoder: encode::encoder(convert::bytes),
-            committer: Committer::new(Settings {
-                root: root.to_owned(),
-                single: single.map(Path::to_owned),
-                format,
-                max_len: u64::MAX,
-                period: None,
-                latest_only: false,
-                lock_timeout: Duration::from_secs(10),
-                is_private: true,
-                diverter: diverter(single.unwrap_or(root), OnPoison::default()),
-            }),
-        })
+        let settings = Settings {
+            root: root.to_owned(),
+            single: single.map(Path::to_owned),
+            format,
+            max_len: u64::MAX,
+            period: None,
+            latest_only: false,
+            lock_timeout: Duration::from_secs(10),
+            is_private: true,
+            on_poison: OnPoison::default(),
+            retry: Retry::default(),
+        };
+        Ok(Self::build(settings, encode::encoder(convert::bytes)))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(Arc::make_mut(&mut self.committer.settings));
-        self
+        change(&mut self.settings);
+        Self::build(self.settings, self.encoder)
     }
-}
 
-/// The path tells a process's sinks apart in logs and metrics.
-fn diverter(path: &Path, policy: OnPoison) -> Diverter {
-    Diverter::new(&format!("Files({})", path.display()), policy)
+    fn build(settings: Settings, encoder: Encoder) -> Self {
+        let shared = Arc::new(settings.clone());
+        let committer = Arc::new(Committer::new(shared.clone()));
+        let convert = {
+            let encoder = encoder.clone();
+            move |datum: &Datum| Entry::new(datum, &shared, &encoder)
+        };
+        let commit = {
+            let committer = committer.clone();
+            async move |batch: Batch<Entry>| Ok(committer.commit(batch).await)
+        };
+        // The path tells a process's sinks apart in logs and metrics.
+        let path = settings.single.as_ref().unwrap_or(&settings.root);
+        let sinker = udsink_core::batch(convert, commit)
+            .name(format!("Files({})", path.display()))
+            .on_poison(settings.on_poison)
+            .retry(settings.retry.clone())
+            .timeout(settings.lock_timeout.saturating_add(WRITE_TIMEOUT))
+            .on_close(async move || committer.blocking.idle().await);
+        Self {
+            settings,
+            encoder,
+            sinker: Box::new(sinker),
+        }
+    }
 }
 
 #[async_trait]
 impl Sinker for Files {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        udsink_core::via_datums(self, input).await
+        self.sinker.sink(input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let context = datums.context().clone();
-        match datums.collect().await {
-            Ok(datums) => self.committer.commit(datums, &self.encoder, context).await,
-            Err(_) => Outcomes::default(),
-        }
+        self.sinker.sink_datums(datums).await
     }
 
     /// Waits for any write that has outlived its batch, as after a time-out.
     async fn close_sink(&self) {
-        self.committer.blocking.idle().await;
+        self.sinker.close_sink().await;
     }
 }
 
 impl fmt::Debug for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Files")
-            .field("settings", &self.committer.settings)
+            .field("settings", &self.settings)
             .finish_non_exhaustive()
     }
 }

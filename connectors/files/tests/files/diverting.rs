@@ -85,6 +85,57 @@ async fn rows_that_fit_no_header_use_the_budget_that_the_operator_sets() {
 }
 
 #[tokio::test]
+async fn when_every_second_message_of_5000_is_bad_all_are_diverted_at_once_with_no_alarm() {
+    let Some(dir) = in_child() else {
+        return pass_in_child("unset UDSINK_DIVERT_LIMIT", tempdir().unwrap().path());
+    };
+    let log = dir.join("log");
+    let file = std::fs::File::create(&log).unwrap();
+    tracing_subscriber::fmt().with_writer(file).init();
+    // With time standing still, a wait of any length would hang the test.
+    let _stopped = stop_time();
+    let csv = || Files::single(dir.join("out.csv"), Csv::new().columns(["id"])).unwrap();
+    let by_key = Files::by_key(&dir, Format::JsonLines).unwrap();
+    let sinks: [(BoxSinker, _); 4] = [
+        (Box::new(csv()), "not JSON"),
+        // This one converts, and is refused only at its file's header.
+        (Box::new(csv()), r#"{"other":1}"#),
+        (Box::new(by_key), "not JSON"),
+        (
+            Box::new(Stdout::new(|datum: &Datum| {
+                convert::json::<serde_json::Value>(datum).map(|_| "")
+            })),
+            "not JSON",
+        ),
+    ];
+    for (sink, bad) in sinks {
+        let batch = [bad, r#"{"id":1}"#].repeat(2500);
+        let batch = batch.into_iter().map(|value| keyed(&["key"], value));
+        let types = testing::send(&sink, batch).await.types();
+        assert!(types == [FallBack, Success].repeat(2500), "{bad}");
+    }
+    let read = |name| std::fs::read_to_string(dir.join(name)).unwrap();
+    assert_eq!(read("out.csv").lines().count(), 1 + 2 * 2500);
+    assert_eq!(read("key.jsonl").lines().count(), 2500);
+    let said = read("log");
+    assert!(
+        said.contains("invalid_json") && !said.contains("budget"),
+        "{said}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn poison_that_is_retried_lets_no_later_row_of_its_key_ahead() {
+    let dir = tempdir().unwrap();
+    let sink = Files::single(dir.path().join("out"), Csv::new().columns(["id"])).unwrap();
+    let sink = sink.on_poison(OnPoison::Retry);
+    let batch = [r#"{"id":1}"#, r#"{"other":2}"#, r#"{"id":3}"#];
+    let outcomes = testing::send(&sink, batch.map(|value| keyed(&["a"], value))).await;
+    assert_eq!(outcomes.types(), [Success, Failure, Failure]);
+    assert_eq!(texts(&dir), ["id\n1\n"]);
+}
+
+#[tokio::test]
 async fn a_skipped_message_is_not_written_and_replaces_nothing() {
     let dir = tempdir().unwrap();
     let open = |name| {

@@ -84,7 +84,7 @@ async fn what_another_writer_did_between_two_batches_is_checked() {
     assert_eq!(texts(&dir)[0], "a\n\"1234\n\"\n2\n4\n");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_write_that_runs_out_of_room_fails_and_leaves_nothing_behind() {
     let Some(root) = in_child() else {
         let dir = tempdir().unwrap();
@@ -116,7 +116,22 @@ async fn a_write_that_runs_out_of_room_fails_and_leaves_nothing_behind() {
     assert_eq!(testing::send(&latest, [long]).await.types(), [Failure]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
+async fn a_write_that_fails_is_tried_again_after_a_backoff() {
+    let dir = tempdir().unwrap();
+    let path = dir.path().join("a.txt");
+    fs::create_dir(&path).unwrap();
+    let sink = Files::by_key(&dir, Format::Lines).unwrap();
+    let repair = async {
+        tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+        fs::remove_dir(&path).unwrap();
+    };
+    let batch = [keyed(&["a"], "1"), keyed(&["b"], "2"), keyed(&["a"], "3")];
+    tokio::join!(store(&sink, batch), repair);
+    assert_eq!(texts(&dir), ["1\n3\n", "2\n"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_is_not_a_regular_file_fails_and_is_left_in_place() {
     let dir = tempdir().unwrap();
     let path = dir.path().join("out");

@@ -130,7 +130,7 @@ async fn a_file_as_a_spreadsheet_saves_it_is_continued() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_file_in_another_encoding_is_refused_untouched() {
     let dir = tempdir().unwrap();
     let (path, utf16) = (dir.path().join("out.csv"), b"\xff\xfea\0\n\0");

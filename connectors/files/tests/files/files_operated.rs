@@ -22,7 +22,7 @@ fn hold(path: impl AsRef<Path>) -> File {
     file
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_held_lock_fails_only_its_own_file() {
     let dir = tempdir().unwrap();
     let sink = Files::by_key(&dir, Format::Lines).unwrap();

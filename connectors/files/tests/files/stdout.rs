@@ -55,7 +55,7 @@ async fn any_converter_is_an_encoder_and_what_it_refuses_is_poison() {
     assert_eq!(printed(), ["2", "6", "a"]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_closed_pipe_is_a_failure() {
     if in_child().is_some() {
         io::read_to_string(io::stdin()).unwrap();

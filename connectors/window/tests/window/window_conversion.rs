@@ -124,3 +124,22 @@ async fn a_message_that_stops_converting_during_a_try_is_not_deleted_with_its_wi
         (vec![vec![1, 3]], 1)
     );
 }
+
+#[tokio::test]
+async fn when_every_second_message_of_5000_is_bad_all_are_diverted_at_once_with_no_alarm() {
+    let recorder = metrics_util::debugging::DebuggingRecorder::new();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    let rig = Rig::new(Window::count(NEVER)).await;
+    let batch = [&b"\xff"[..], b"good"].repeat(2500);
+    let batch = batch
+        .into_iter()
+        .map(|value| testing::request(value).keys(["key"]));
+    let types = testing::send(&rig.sink, batch).await.types();
+    assert!(types == [FallBack, Success].repeat(2500));
+    assert_eq!(rig.counts().await, [1, 0, 0, 2500]);
+
+    // This gauge appears only once the budget has run out.
+    let metrics = recorder.snapshotter().snapshot().into_vec();
+    let mut names = metrics.iter().map(|(key, ..)| key.key().name());
+    assert!(!names.any(|name| name == "udsink_divert_budget_spent"));
+}
