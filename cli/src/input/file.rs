@@ -25,6 +25,6 @@ pub(crate) fn open(path: Option<&Path>) -> anyhow::Result<(String, File)> {
 
 /// Whether writing to `path` would destroy `input`.
 pub(crate) fn is_at(input: &Metadata, path: &Path) -> bool {
-    (path.metadata())
+    path.metadata()
         .is_ok_and(|file| file.is_file() && (file.dev(), file.ino()) == (input.dev(), input.ino()))
 }

@@ -14,7 +14,8 @@ pub(super) fn even_null<'de, D: Deserializer<'de>>(
 
 /// Drops the spaces between tokens, so that a file's layout does not reach the sink.
 pub(super) fn compact(json: &str) -> Vec<u8> {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let mut bytes = Vec::from(json);
     bytes.retain(|&byte| {
         in_string ^= byte == b'"' && !escaped;
@@ -42,7 +43,8 @@ pub(super) fn object<T>(
     read: impl Fn(&RawValue) -> Option<T>,
 ) -> Option<HashMap<String, T>> {
     let members: HashMap<String, &RawValue> = parse(json)?;
-    (members.into_iter())
+    members
+        .into_iter()
         .map(|(name, json)| Some((name, read(json)?)))
         .collect()
 }

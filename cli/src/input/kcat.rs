@@ -116,7 +116,8 @@ fn headers(json: &RawValue) -> Option<HashMap<String, String>> {
         _ => text(json),
     };
     match parse::<Vec<&RawValue>>(json) {
-        Some(flat) => (flat.chunks(2))
+        Some(flat) => flat
+            .chunks(2)
             .map(|pair| Some((text(pair[0])?, value(pair.get(1)?)?)))
             .collect(),
         None => object(json, |json| match parse::<Vec<&RawValue>>(json) {

@@ -32,7 +32,8 @@ pub(super) fn find(first: &[u8], given: Option<Format>) -> Option<Mismatch> {
 }
 
 fn is_array_of_objects(text: &[u8]) -> bool {
-    (text.strip_prefix(b"[")).is_some_and(|rest| rest.trim_ascii().starts_with(b"{"))
+    text.strip_prefix(b"[")
+        .is_some_and(|rest| rest.trim_ascii().starts_with(b"{"))
         && serde_json::from_slice::<IgnoredAny>(text).is_ok()
 }
 

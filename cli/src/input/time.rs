@@ -61,7 +61,10 @@ pub(super) fn read_kafka(name: &str, json: Option<&RawValue>) -> Result<Option<T
 fn whole_number(value: &Value) -> Option<i64> {
     match value {
         Value::String(digits) if digits.len() == 13 => digits.parse().ok(),
-        _ => (value.as_f64().filter(|number| number.fract() == 0.0)).map(|number| number as i64),
+        _ => value
+            .as_f64()
+            .filter(|number| number.fract() == 0.0)
+            .map(|number| number as i64),
     }
 }
 

@@ -95,7 +95,8 @@ impl Values {
             b'{' => HashMap::deserialize(&mut parser),
             _ => IgnoredAny::deserialize(&mut parser).map(|_| HashMap::new()),
         };
-        let (names, mut text) = (names.map_err(|error| explain(error, line))?, tee.1);
+        let names = names.map_err(|error| explain(error, line))?;
+        let mut text = tee.1;
         // The parser finds the end of a number by reading one byte past it.
         let is_number = matches!(first, b'-' | b'0'..=b'9');
         match text.pop_if(|last| is_number && !last.is_ascii_digit()) {

@@ -37,9 +37,10 @@ impl Batches {
         let metadata = file.metadata()?;
         // The fallback sink may append to this very file, and then it would never end. A file
         // under /proc has a length of 0, whatever it holds.
-        let limit = match metadata.is_file() && metadata.len() > 0 {
-            true => metadata.len().saturating_sub(file.stream_position()?),
-            false => u64::MAX,
+        let limit = if metadata.is_file() && metadata.len() > 0 {
+            metadata.len().saturating_sub(file.stream_position()?)
+        } else {
+            u64::MAX
         };
         let reader = Reader::new(file.try_clone()?.take(limit), format);
         Ok(Self {
@@ -86,10 +87,14 @@ impl Batches {
 
     /// The next batch, which is never empty. What came before a bad record is sent first.
     pub(super) async fn next(&self) -> anyhow::Result<Option<Batch>> {
-        let patience = match self.metadata.is_file() {
-            true => Duration::MAX,
-            false => PAUSE,
+        let patience = if self.metadata.is_file() {
+            Duration::MAX
+        } else {
+            PAUSE
         };
-        (self.ahead.take(patience).await).with_context(|| self.name.clone())
+        self.ahead
+            .take(patience)
+            .await
+            .with_context(|| self.name.clone())
     }
 }

@@ -66,7 +66,8 @@ impl Commonest {
         let mut others = self.total;
         for (key, group) in groups.into_iter().take(SHOWN) {
             others -= group.count;
-            let (line, text) = (group.first_line, &group.first_text);
+            let line = group.first_line;
+            let text = &group.first_text;
             write!(f, "\n{:>width$}  ", HumanCount(group.count).to_string())?;
             match key {
                 Key::Kind(kind) => write!(f, "{kind} (first on line {line}: {text})")?,

@@ -28,7 +28,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !results.is_some_and(|path| batches.come_from(path)),
         "--results would overwrite the input"
     );
-    let (mut summary, mut pod) = (Summary::new(&args)?, Pod::new());
+    let mut summary = Summary::new(&args)?;
+    let mut pod = Pod::new();
     let mut signals = Signals::new("the end of the input")?;
 
     let sent = async {
@@ -60,7 +61,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) => Err(error),
     };
     let stopped = stop(pod, &mut signals).await;
-    if let (Err(_), Err(Failed(trouble))) = (&sent, &stopped) {
+    if sent.is_err()
+        && let Err(Failed(trouble)) = &stopped
+    {
         terminal::note(trouble);
     }
     if let Some(text) = text {

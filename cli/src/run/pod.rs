@@ -56,7 +56,8 @@ impl Pod {
         }
 
         let opened = try_join_all(self.peers.iter_mut().map(async |peer| {
-            let (role, connection) = (peer.endpoint().role(), peer.up().await?);
+            let role = peer.endpoint().role();
+            let connection = peer.up().await?;
             match peer::shake_hands(&connection, role).await {
                 Ok(stream) => anyhow::Ok(Remote::new(peer.endpoint(), stream, self.report.clone())),
                 Err(breach) => Err(peer.explain(breach).await.into()),
@@ -72,13 +73,16 @@ impl Pod {
 
     /// Waits until a sink breaks the contract or exits.
     pub(super) async fn fault(&mut self) -> Failed {
-        let exits = (self.peers.iter_mut()).map(|peer| Box::pin(peer.exited()));
+        let exits = self.peers.iter_mut().map(|peer| Box::pin(peer.exited()));
         let (role, fault) = tokio::select! {
             biased;
             Some(fault) = self.faults.recv() => fault,
             (exit, ..) = select_all(exits) => return Failed(exit),
         };
-        let peer = (self.peers.iter_mut()).find(|peer| peer.endpoint().role() == role);
+        let peer = self
+            .peers
+            .iter_mut()
+            .find(|peer| peer.endpoint().role() == role);
         let peer = peer.expect("a remote has a peer");
         match fault {
             Fault::Breach(breach) => peer.explain(breach).await,
@@ -92,9 +96,10 @@ impl Pod {
         let late = || "still waiting for a sink to exit after SIGTERM: Ctrl-C kills it";
         let troubles = terminal::note_if_slow(NOTE_AFTER, stops, late).await;
         let troubles: Vec<_> = troubles.into_iter().flatten().collect();
-        match troubles.is_empty() {
-            true => Ok(()),
-            false => Err(Failed(troubles.join("\n"))),
+        if troubles.is_empty() {
+            Ok(())
+        } else {
+            Err(Failed(troubles.join("\n")))
         }
     }
 }

@@ -16,9 +16,10 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(wanted: bool) -> Self {
-        let bar = match wanted {
-            true => ProgressBar::no_length(),
-            false => ProgressBar::hidden(),
+        let bar = if wanted {
+            ProgressBar::no_length()
+        } else {
+            ProgressBar::hidden()
         };
         let style = ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + REDRAW, REDRAW);

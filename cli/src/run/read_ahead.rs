@@ -38,7 +38,8 @@ pub(super) struct ReadAhead(watch::Sender<Next>);
 impl ReadAhead {
     /// Reads on a thread that nobody waits for, since a read from a pipe cannot be cancelled.
     pub(super) fn start(reader: Reader, batch_size: usize) -> Self {
-        let (next, runtime) = (watch::Sender::default(), Handle::current());
+        let next = watch::Sender::default();
+        let runtime = Handle::current();
         let shared = next.clone();
         std::thread::spawn(move || {
             let end = gather(reader, batch_size, &shared, &runtime);
@@ -59,9 +60,10 @@ impl ReadAhead {
         let mut taken = Ok(None);
         self.0.send_modify(|next| {
             next.is_full = false;
-            taken = match next.batch.lines.is_empty() {
-                true => next.end.replace(Ok(())).transpose().map(|_| None),
-                false => Ok(Some(mem::take(&mut next.batch))),
+            taken = if next.batch.lines.is_empty() {
+                next.end.replace(Ok(())).transpose().map(|_| None)
+            } else {
+                Ok(Some(mem::take(&mut next.batch)))
             };
         });
         taken
@@ -81,7 +83,8 @@ fn gather(
 ) -> Result<(), input::Error> {
     let mut buffer = BytesMut::with_capacity(BUFFER_LEN);
     // Those of the batch that is being gathered.
-    let (mut ids, mut bytes) = (HashSet::new(), 0);
+    let mut ids = HashSet::new();
+    let mut bytes = 0;
     for entry in reader {
         let Entry { line, mut request } = entry?;
         buffer.reserve(request.encoded_len());
@@ -89,7 +92,8 @@ fn gather(
         let datum = Datum::decode(buffer.split().freeze()).expect("a request is a datum");
         let len = datum.encoded().len();
 
-        let (mut waiting, mut is_full) = (Some(datum), false);
+        let mut waiting = Some(datum);
+        let mut is_full = false;
         while waiting.is_some() {
             shared.send_if_modified(|next| {
                 let is_first = next.batch.lines.is_empty();

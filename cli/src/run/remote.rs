@@ -135,7 +135,9 @@ impl Remote {
     }
 
     fn note_failures(&self, results: &[sink_response::Result], time: Duration) {
-        let mut failures = (results.iter()).filter(|result| result.status() == Status::Failure);
+        let mut failures = results
+            .iter()
+            .filter(|result| result.status() == Status::Failure);
         let Some(first) = failures.next() else { return };
         terminal::note(format_args!(
             "the {} sink failed {} of {} messages after {} s: {}",
@@ -159,11 +161,12 @@ impl Remote {
                 result.status
             )),
         };
-        let Some((status, what)) = (results.iter()).find_map(|r| Some((r.status, illegal(r)?)))
+        let Some((status, what)) = results.iter().find_map(|r| Some((r.status, illegal(r)?)))
         else {
             return Ok(());
         };
-        let mut ids = (results.iter())
+        let mut ids = results
+            .iter()
             .filter(|result| result.status == status)
             .map(|result| &result.id);
         let shown: Vec<_> = ids.by_ref().take(SHOWN_IDS).collect();
@@ -206,7 +209,9 @@ fn outcome(result: sink_response::Result) -> Outcome {
             value: new.value,
             keys: Some(new.keys),
             user_metadata: new.metadata.map(|metadata| {
-                (metadata.user_metadata.into_iter())
+                metadata
+                    .user_metadata
+                    .into_iter()
                     .map(|(name, group)| (name, group.key_value.into()))
                     .collect()
             }),

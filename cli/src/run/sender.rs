@@ -39,15 +39,19 @@ impl Sender<'_> {
                 Ok(deliveries) => deliveries,
                 // The engine acknowledges a batch to its source whole, or not at all.
                 Err(Failed(cause)) => {
-                    let rows = (batch.datums.iter().zip(batch.lines)).map(|(datum, line)| Row {
-                        id: datum.id(),
-                        line,
-                        attempts: 1 + retry_counts.get(datum.id()).unwrap_or(&0),
-                        status: Status::Failed,
-                        error: Some("the run ended during its batch"),
-                        reason: None,
-                        reason_kind: None,
-                    });
+                    let rows = batch
+                        .datums
+                        .iter()
+                        .zip(batch.lines)
+                        .map(|(datum, line)| Row {
+                            id: datum.id(),
+                            line,
+                            attempts: 1 + retry_counts.get(datum.id()).unwrap_or(&0),
+                            status: Status::Failed,
+                            error: Some("the run ended during its batch"),
+                            reason: None,
+                            reason_kind: None,
+                        });
                     self.summary.add(&rows.collect::<Vec<_>>())?;
                     bail!(Failed(cause));
                 }
@@ -141,7 +145,8 @@ fn print_unrouted(
             ));
         }
         let message = delivery.forwarded.as_ref().unwrap_or(&delivery.datum);
-        let (id, keys) = (message.id(), message.keys().collect::<Vec<_>>());
+        let id = message.id();
+        let keys = message.keys().collect::<Vec<_>>();
         let value = String::from_utf8_lossy(message.value());
         lines += &terminal::plain(&format!("{kind}: {id} {keys:?} {value}"));
         lines.push('\n');

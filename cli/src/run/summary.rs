@@ -124,7 +124,8 @@ impl Summary {
             serde_json::to_writer(&mut *file, row)?;
             file.write_all(b"\n")
         };
-        (rows.iter().try_for_each(write))
+        rows.iter()
+            .try_for_each(write)
             .and_then(|()| file.flush())
             .with_context(|| failure.clone())
     }

@@ -160,7 +160,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn messages(&self) -> u32 {
-        (self.messages).unwrap_or(DEFAULT_MESSAGES.max(2 * self.batch_size * self.streams))
+        self.messages
+            .unwrap_or(DEFAULT_MESSAGES.max(2 * self.batch_size * self.streams))
     }
 }
 

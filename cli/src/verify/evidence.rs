@@ -35,7 +35,7 @@ pub(super) struct LastRedelivery {
 impl Evidence {
     /// How often each message's mark was read.
     pub(super) fn counts(&self) -> &[u32] {
-        (self.reading.as_ref()).map_or(&[], |reading| &reading.counts)
+        self.reading.as_ref().map_or(&[], |reading| &reading.counts)
     }
 
     /// Why the run proves nothing, even if every acknowledged message was found.
@@ -57,13 +57,19 @@ impl Evidence {
         {
             return Some("the sink diverted every message but the deletes".to_owned());
         }
-        if (self.writes.iter()).all(|write| write.is_right && !write.shows_its_mark) {
+        if self
+            .writes
+            .iter()
+            .all(|write| write.is_right && !write.shows_its_mark)
+        {
             return Some("no write is left to look for. Use more --keys".to_owned());
         }
         let is_after_last_ack =
             |event: &&Event| event.fault.is_some() && event.during.end == acknowledged.len();
         if let Some(event) = events.iter().find(is_after_last_ack)
-            && (self.diverted_though_good(messages)).any(|(index, _)| index >= event.at)
+            && self
+                .diverted_though_good(messages)
+                .any(|(index, _)| index >= event.at)
         {
             return Some(format!(
                 "the sink never recovered: after the {} at message {}, it diverted every message",
@@ -105,12 +111,11 @@ impl Evidence {
         messages: &Messages,
     ) -> impl Iterator<Item = (u32, usize)> {
         let is_stored = self.stored_templates(messages);
-        (self
-            .history
+        self.history
             .diverted
             .iter()
-            .map(|(&index, &ack)| (index, ack)))
-        .filter(move |&(index, _)| is_stored[messages.template_index(index)])
+            .map(|(&index, &ack)| (index, ack))
+            .filter(move |&(index, _)| is_stored[messages.template_index(index)])
     }
 
     /// The acknowledged messages that are there more than once.
@@ -119,7 +124,8 @@ impl Evidence {
     /// the lowest count among a template's messages is taken for one copy, unless that is more
     /// than the template holds.
     pub(super) fn repeated(&self, messages: &Messages) -> Vec<u32> {
-        let (acknowledged, counts) = (self.history.acknowledged.iter().copied(), self.counts());
+        let acknowledged = self.history.acknowledged.iter().copied();
+        let counts = self.counts();
         let mut once: Vec<_> = messages.templates.iter().map(|one| one.marks).collect();
         let seen = |index: u32| (counts[index as usize], messages.template_index(index));
         for (count, template) in acknowledged.clone().map(seen) {

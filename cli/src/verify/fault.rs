@@ -119,6 +119,7 @@ pub(super) struct Injection {
 /// Writes the name that `--only` takes.
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.to_possible_value()).map_or(Ok(()), |value| f.pad(value.get_name()))
+        self.to_possible_value()
+            .map_or(Ok(()), |value| f.pad(value.get_name()))
     }
 }

@@ -62,11 +62,14 @@ impl History {
 
 impl Event {
     pub(super) fn kind(&self) -> String {
-        (self.fault).map_or("exit".to_owned(), |fault| fault.to_string())
+        self.fault
+            .map_or("exit".to_owned(), |fault| fault.to_string())
     }
 }
 
 /// As a shell, or Docker, gives it: 128 more than its number for a signal.
 pub(super) fn exit_code(status: ExitStatus) -> i32 {
-    (status.code()).unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
+    status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }

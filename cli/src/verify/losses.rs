@@ -74,8 +74,12 @@ pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Lo
     // writes decide: a sink that drops writes also drops some that nothing could have undone.
     let unexplained = |write: &Write| !write.is_right && surely_stale(write).is_none();
     let drops_writes = is_none_found
-        || (writes.iter()).all(|write| unexplained(write) == write.is_delete)
-        || (writes.iter()).any(|write| unexplained(write) && maybe_stale(write).is_none());
+        || writes
+            .iter()
+            .all(|write| unexplained(write) == write.is_delete)
+        || writes
+            .iter()
+            .any(|write| unexplained(write) && maybe_stale(write).is_none());
 
     let mut others = Vec::new();
     for write in writes {
@@ -105,13 +109,16 @@ pub(super) fn explain<'a>(evidence: &'a Evidence, messages: &Messages) -> Vec<Lo
         };
         add(Kind::Lost, blame, index);
     }
-    let acknowledged: HashSet<_> = (history.acknowledged.iter())
+    let acknowledged: HashSet<_> = history
+        .acknowledged
+        .iter()
         .filter(|index| history.diverted.contains_key(index))
         .collect();
     for (index, ack) in evidence.diverted_though_good(messages) {
-        let cause = match acknowledged.contains(&index) {
-            true => DIVERTS_REDELIVERIES,
-            false => DIVERTS_ERRORS,
+        let cause = if acknowledged.contains(&index) {
+            DIVERTS_REDELIVERIES
+        } else {
+            DIVERTS_ERRORS
         };
         add(
             Kind::Diverted,
@@ -143,9 +150,10 @@ fn surely_stale(evidence: &Evidence, write: &Write) -> Option<Blame> {
 
 /// Explains a wrong write, if an older message in its own batch could have undone it.
 fn maybe_stale(history: &History, messages: &Messages, write: &Write) -> Option<Blame> {
-    let (events, schedule) = (&history.events, messages.schedule.as_ref()?);
+    let events = &history.events;
+    let schedule = messages.schedule.as_ref()?;
     let next = events.partition_point(|event| event.during.end <= write.ack);
-    if (events.get(next)).is_some_and(|event| {
+    if events.get(next).is_some_and(|event| {
         event.fault == Some(Fault::Redeliver) && event.during.contains(&write.ack)
     }) {
         return Some(blame_redelivery(events, next, write));
@@ -155,27 +163,31 @@ fn maybe_stale(history: &History, messages: &Messages, write: &Write) -> Option<
         Some(shown) => index == shown,
         None => messages.template(index).is_delete(),
     };
-    (schedule.earlier(write.index))
+    schedule
+        .earlier(write.index)
         .take_while(|&index| history.round_of(index) == round)
         .any(has_won)
         .then(|| (nearest(events, write.ack), OUT_OF_ORDER))
 }
 
 fn blame_redelivery(events: &[Event], event: usize, write: &Write) -> Blame {
-    match write.is_delete {
-        true => (Some(event), FORGETS_DELETES),
-        false => blame(events, event),
+    if write.is_delete {
+        (Some(event), FORGETS_DELETES)
+    } else {
+        blame(events, event)
     }
 }
 
 /// Explains each of `writes` that is not right as one that never reached the destination.
 fn blame_lost(history: &History, writes: &[&Write]) -> Vec<(u32, Blame)> {
-    let (events, acks) = (&history.events, history.acknowledged.len());
+    let events = &history.events;
+    let acks = history.acknowledged.len();
     let exits: Vec<_> = (0..events.len())
         .filter(|&event| events[event].exit.is_some())
         .collect();
 
-    let (mut lost, mut next_found) = (Vec::new(), acks);
+    let mut lost = Vec::new();
+    let mut next_found = acks;
     for &&Write {
         index,
         ack,
@@ -193,7 +205,10 @@ fn blame_lost(history: &History, writes: &[&Write]) -> Vec<(u32, Blame)> {
         let blame = match next_exit {
             // All that the process acknowledged from here on is lost, as a buffer would be.
             Some(&exit) if events[exit].during.end <= next_found => blame(events, exit),
-            _ if (events.get(next)).is_some_and(|event| event.during.contains(&ack)) => {
+            _ if events
+                .get(next)
+                .is_some_and(|event| event.during.contains(&ack)) =>
+            {
                 blame(events, next)
             }
             _ if next_found == acks => (nearest(events, acks), AT_THE_END),
@@ -206,7 +221,9 @@ fn blame_lost(history: &History, writes: &[&Write]) -> Vec<(u32, Blame)> {
 }
 
 fn blame(events: &[Event], event: usize) -> Blame {
-    let cause = (events[event].fault).map_or(AT_AN_EXIT, |fault| fault.likely_cause());
+    let cause = events[event]
+        .fault
+        .map_or(AT_AN_EXIT, |fault| fault.likely_cause());
     (Some(event), cause)
 }
 
@@ -215,9 +232,13 @@ fn nearest(events: &[Event], ack: usize) -> Option<usize> {
     let next = events.partition_point(|event| event.during.end <= ack);
     let distance = |&event: &usize| {
         let during = &events[event].during;
-        (during.start.saturating_sub(ack)).max(ack.saturating_sub(during.end))
+        during
+            .start
+            .saturating_sub(ack)
+            .max(ack.saturating_sub(during.end))
     };
-    (next.saturating_sub(1)..events.len().min(next + 1)).min_by_key(distance)
+    let neighbours = next.saturating_sub(1)..events.len().min(next + 1);
+    neighbours.min_by_key(distance)
 }
 
 #[cfg(test)]
@@ -240,7 +261,8 @@ mod tests {
             events: vec![event(Fault::Http503, 10..20), event(Fault::Kill, 40..40)],
             ..History::default()
         };
-        let (status, kill) = (Fault::Http503.likely_cause(), Fault::Kill.likely_cause());
+        let status = Fault::Http503.likely_cause();
+        let kill = Fault::Kill.likely_cause();
         for (lost, event, cause) in [
             (12..20, 0, status),
             (35..40, 1, kill),

@@ -159,7 +159,9 @@ mod tests {
     fn assert_counts(text: &str, expected: [u32; 5]) {
         for size in 1..=text.len() {
             let mut scanner = Scanner::new(MARKS);
-            (text.as_bytes().chunks(size)).for_each(|chunk| scanner.feed(chunk));
+            text.as_bytes()
+                .chunks(size)
+                .for_each(|chunk| scanner.feed(chunk));
             assert_eq!(scanner.counts(), expected, "in pieces of {size}");
         }
     }
@@ -167,7 +169,8 @@ mod tests {
     #[test]
     fn a_mark_is_found_next_to_any_bytes_and_across_any_cut() {
         let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|index| MARKS.of(index).to_string());
-        let (before, after) = (MARKS.first - 1, MARKS.of(5));
+        let before = MARKS.first - 1;
+        let after = MARKS.of(5);
         let (head, tail) = e.split_at(7);
         let text = format!("{a},{a}.0 \\u0022{b}\\u0022 {c}{d} {head}\n{tail} {before} {after}");
         assert_counts(&text, [2, 1, 1, 1, 0]);

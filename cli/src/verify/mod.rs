@@ -113,11 +113,17 @@ async fn start_proxies(args: &mut Args) -> anyhow::Result<Vec<Proxy>> {
 async fn launch(args: &Args) -> anyhow::Result<Launch> {
     let subject = args.program.subject();
     subject.pull(terminal::note).await?;
-    let mut launch = (args.socket_dir.iter()).fold(Launch::new(subject), Launch::socket_dir);
+    let mut launch = args
+        .socket_dir
+        .iter()
+        .fold(Launch::new(subject), Launch::socket_dir);
     if !args.proxy.is_empty() {
         // The proxy is on this host's loopback interface.
         launch = launch.docker_option("--network=host");
     }
-    let volumes = (args.volume.iter()).map(|volume| format!("--volume={volume}"));
+    let volumes = args
+        .volume
+        .iter()
+        .map(|volume| format!("--volume={volume}"));
     Ok(volumes.fold(launch, Launch::docker_option))
 }

@@ -51,7 +51,8 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(args: &Args, templates: &[Template]) -> anyhow::Result<Self> {
         let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
-        let (messages, keys) = (args.messages(), keys(args, templates)?);
+        let messages = args.messages();
+        let keys = keys(args, templates)?;
         let kinds = kinds(args, keys > 0)?;
         let redelivers = kinds.iter().any(|kind| kind.fault == Fault::Redeliver);
         let ends_with_redelivery = redelivers && args.faults != Some(0);
@@ -60,7 +61,9 @@ impl Plan {
         let in_rounds = messages - kept_back;
 
         let room = (in_rounds / 2).saturating_sub(1);
-        let faults = (args.faults).unwrap_or(DEFAULT_FAULTS.max(kinds.len() as u32).min(room));
+        let faults = args
+            .faults
+            .unwrap_or(DEFAULT_FAULTS.max(kinds.len() as u32).min(room));
         ensure!(
             faults <= room,
             "--faults {faults} needs --messages {} or more",
@@ -72,8 +75,10 @@ impl Plan {
             faults
         };
 
-        let batch_size =
-            (templates.iter().map(Template::largest_batch)).fold(args.batch_size, u32::min);
+        let batch_size = templates
+            .iter()
+            .map(Template::largest_batch)
+            .fold(args.batch_size, u32::min);
         let spare = in_rounds.saturating_sub(2 * (faults + 1));
         let full_round = (batch_size * args.streams).min(messages / 2).min(spare);
         let part = (in_rounds - full_round) / (faults + 1);
@@ -170,8 +175,11 @@ fn keys(args: &Args, templates: &[Template]) -> anyhow::Result<u32> {
         );
         return Ok(0);
     }
-    let (messages, count) = (args.messages(), templates.len() as u32);
-    let keys = (args.keys).unwrap_or((messages / count / 2).clamp(1, DEFAULT_KEYS));
+    let messages = args.messages();
+    let count = templates.len() as u32;
+    let keys = args
+        .keys
+        .unwrap_or((messages / count / 2).clamp(1, DEFAULT_KEYS));
     let needed = u64::from(keys) * u64::from(count) + 1;
     ensure!(
         needed <= messages.into(),

@@ -46,7 +46,8 @@ pub(super) async fn read(command: &str, marks: Marks, limit: Duration) -> anyhow
         .spawn()
         .context("cannot run --read")?;
     let _group = Group(child.id().map(|id| Pid::from_raw(id.cast_signed())));
-    let (mut scanner, mut stderr) = (Scanner::new(marks), Vec::new());
+    let mut scanner = Scanner::new(marks);
+    let mut stderr = Vec::new();
     let output = follow(child.stdout.take(), |bytes| scanner.feed(bytes));
     let errors = follow(child.stderr.take(), |bytes| {
         stderr.extend_from_slice(bytes);
@@ -70,9 +71,10 @@ pub(super) async fn read(command: &str, marks: Marks, limit: Duration) -> anyhow
     let ended = timeout(limit, ended).await;
 
     let stderr = String::from_utf8_lossy(&stderr).trim().to_owned();
-    let said = match stderr.is_empty() {
-        true => String::new(),
-        false => format!("; its stderr ends:\n{stderr}"),
+    let said = if stderr.is_empty() {
+        String::new()
+    } else {
+        format!("; its stderr ends:\n{stderr}")
     };
     let Ok(status) = ended else {
         let limit = humantime::format_duration(limit);
@@ -94,7 +96,8 @@ async fn follow(
     pipe: Option<impl AsyncRead + Unpin>,
     mut take: impl FnMut(&[u8]),
 ) -> io::Result<()> {
-    let (mut pipe, mut buffer) = (pipe.expect("it is piped"), vec![0; 64 << 10]);
+    let mut pipe = pipe.expect("it is piped");
+    let mut buffer = vec![0; 64 << 10];
     loop {
         match pipe.read(&mut buffer).await? {
             0 => return Ok(()),

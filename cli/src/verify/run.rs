@@ -48,7 +48,9 @@ pub(super) async fn run(
 
 impl Run<'_> {
     async fn send(&mut self) -> anyhow::Result<()> {
-        let (faults, mut injected, mut last) = (self.plan.faults, 0, None);
+        let faults = self.plan.faults;
+        let mut injected = 0;
+        let mut last = None;
         for round in self.plan.clone() {
             injected += u32::from(round.fault.is_some());
             last = round.fault.map(|injection| injection.fault).or(last);
@@ -88,7 +90,9 @@ impl Run<'_> {
         };
         self.progress.stage("sending earlier messages again");
         let mut sent = self.engine.redeliver().await;
-        if let (Ok(()), Some(round)) = (&sent, self.plan.last_round()) {
+        if sent.is_ok()
+            && let Some(round) = self.plan.last_round()
+        {
             sent = self.engine.play(&round).await;
         }
         if let Err(error) = sent {
@@ -99,9 +103,10 @@ impl Run<'_> {
     }
 
     async fn finish(mut self, last_redelivery: Option<LastRedelivery>) -> anyhow::Result<Evidence> {
-        let mut reading = match self.engine.history.acknowledged.is_empty() {
-            true => None,
-            false => Some(self.settle().await?),
+        let mut reading = if self.engine.history.acknowledged.is_empty() {
+            None
+        } else {
+            Some(self.settle().await?)
         };
         let stderr = self.engine.sink.stderr_tail();
         self.progress.stage("stopping the sink");
@@ -120,10 +125,13 @@ impl Run<'_> {
             *reading = self.read().await;
             late = missing.map_or(0, |missing| missing.saturating_sub(self.missing(reading)));
         }
-        if let (Some(Err(_)), Some(why)) = (&reading, &self.halted) {
+        if let Some(Err(_)) = &reading
+            && let Some(why) = &self.halted
+        {
             self.progress.note(why);
         }
-        let (history, reading) = (self.engine.history, reading.transpose()?);
+        let history = self.engine.history;
+        let reading = reading.transpose()?;
         let counts = reading.as_ref().map_or(&[][..], |reading| &reading.counts);
         Ok(Evidence {
             writes: writes::check(self.messages, &history, counts),
@@ -140,7 +148,8 @@ impl Run<'_> {
     /// Reads until every write shows, or `--settle` is over. A command that fails is run again
     /// too, because the file or table that it reads may come with the first message.
     async fn settle(&mut self) -> Result<anyhow::Result<Reading>, Endless> {
-        let (deadline, mut pause) = (Instant::now() + self.args.settle, FIRST_READ_PAUSE);
+        let deadline = Instant::now() + self.args.settle;
+        let mut pause = FIRST_READ_PAUSE;
         self.progress.stage("reading the destination");
         loop {
             let reading = match self.read().await.map_err(anyhow::Error::downcast) {
@@ -153,7 +162,8 @@ impl Run<'_> {
             if missing.0 == 0 || left.is_zero() {
                 return Ok(reading);
             }
-            (self.progress).stage(format!("waiting for {missing} writes to show"));
+            self.progress
+                .stage(format!("waiting for {missing} writes to show"));
             if self.halted.is_some() {
                 tokio::time::sleep(pause.min(left)).await;
             } else if let Err(error) = self.engine.idle(pause.min(left)).await {
@@ -170,11 +180,15 @@ impl Run<'_> {
     /// The indexes of the writes that a reading does not show as it should.
     fn wrong(&self, reading: &Reading) -> impl Iterator<Item = u32> + use<> {
         let writes = writes::check(self.messages, &self.engine.history, &reading.counts);
-        (writes.into_iter()).filter_map(|write| (!write.is_right).then_some(write.index))
+        writes
+            .into_iter()
+            .filter_map(|write| (!write.is_right).then_some(write.index))
     }
 
     fn missing(&self, reading: &anyhow::Result<Reading>) -> usize {
         let all = self.engine.history.acknowledged.len();
-        (reading.as_ref()).map_or(all, |reading| self.wrong(reading).count())
+        reading
+            .as_ref()
+            .map_or(all, |reading| self.wrong(reading).count())
     }
 }

@@ -34,7 +34,8 @@ struct Slot {
 
 impl Schedule {
     pub(super) fn draw(templates: &[Template], plan: &Plan) -> Self {
-        let (mut random, count) = (Rng::with_seed(plan.seed), templates.len() as u32);
+        let mut random = Rng::with_seed(plan.seed);
+        let count = templates.len() as u32;
         // The run opens with every template for every key.
         let opening = plan.keys * count;
         let mut drawn: Vec<_> = (0..plan.messages)
@@ -43,11 +44,13 @@ impl Schedule {
 
         // Going backwards, a key comes into use at its last message.
         let last_messages = last_messages(templates, plan, opening, &mut random);
-        let (mut in_use, mut key) = (0, 0);
+        let mut in_use = 0;
+        let mut key = 0;
         for index in (opening..plan.messages).rev() {
             let last = last_messages.get(&index).copied();
             if last.is_some() {
-                (key, in_use) = (in_use, in_use + 1);
+                key = in_use;
+                in_use += 1;
             // Half of the time the key stays, so that a batch has several messages of one key.
             } else if random.bool() {
                 key = random.u32(..in_use);
@@ -144,24 +147,29 @@ fn last_messages(
 ) -> BTreeMap<u32, u32> {
     let keyed = (0..).zip(templates).filter(|(_, one)| one.has_key());
     let (deletes, upserts): (Vec<_>, Vec<_>) = keyed.partition(|(_, one)| one.is_delete());
-    let mut at_faults: Vec<_> = (plan.clone().filter(|round| round.fault.is_some()))
+    let mut at_faults: Vec<_> = plan
+        .clone()
+        .filter(|round| round.fault.is_some())
         .flat_map(|Round { messages, .. }| [messages.start - 1, messages.start, messages.end - 1])
         .collect();
     random.shuffle(&mut at_faults);
     let full = plan.clone().find(|round| round.is_full);
 
     // Up to half of the keys end where a loss is likeliest, with a write whose loss always shows.
-    let at_risk = ([plan.messages - 1].into_iter())
+    let at_risk = [plan.messages - 1]
+        .into_iter()
         .chain(full.map(|round| round.messages.end - 1))
         .chain(at_faults)
         .filter(|&index| index >= opening);
-    let mut last: BTreeMap<_, _> = (at_risk.take(1.max(plan.keys as usize / 2)))
+    let mut last: BTreeMap<_, _> = at_risk
+        .take(1.max(plan.keys as usize / 2))
         .zip(upserts.iter().cycle().map(|&(template, _)| template))
         .collect();
     let mut any = deletes.iter().chain(&upserts).cycle();
     while last.len() < plan.keys.min(plan.messages - opening) as usize {
         let template = || any.next().map_or(0, |&(template, _)| template);
-        (last.entry(random.u32(opening..plan.messages))).or_insert_with(template);
+        last.entry(random.u32(opening..plan.messages))
+            .or_insert_with(template);
     }
     last
 }

@@ -77,7 +77,9 @@ pub(super) fn load(args: &Args) -> anyhow::Result<Vec<Template>> {
 
 fn read(input: impl Read) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
-    let decoded = (DecodeReaderBytesBuilder::new().utf8_passthru(true)).build(input);
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(input);
     match decoded.take(MAX_INPUT + 1).read_to_end(&mut text)? as u64 {
         ..=MAX_INPUT => Ok(text),
         _ => Err(io::Error::other(

@@ -50,14 +50,21 @@ pub(super) fn check(messages: &Messages, history: &History, counts: &[u32]) -> V
     let write = |(ack, &index): (usize, &u32)| {
         let row = with_key(index).map_or(&no_row, |(_, key)| &rows[key]);
         let is_there = is_shown(index) || is_delete(index) || row.may_be_replaced;
-        (row.last_acknowledged.is_none_or(|last| last == index)).then(|| Write {
-            index,
-            ack,
-            is_delete: is_delete(index),
-            shows_its_mark: is_shown(index),
-            shows_older: row.shows_older,
-            is_right: is_there && row.shows_older.is_none(),
-        })
+        row.last_acknowledged
+            .is_none_or(|last| last == index)
+            .then(|| Write {
+                index,
+                ack,
+                is_delete: is_delete(index),
+                shows_its_mark: is_shown(index),
+                shows_older: row.shows_older,
+                is_right: is_there && row.shows_older.is_none(),
+            })
     };
-    (history.acknowledged.iter().enumerate().filter_map(write)).collect()
+    history
+        .acknowledged
+        .iter()
+        .enumerate()
+        .filter_map(write)
+        .collect()
 }

@@ -51,7 +51,9 @@ fn a_new_message_replaces_the_value_and_the_keys_alone() {
         "user_metadata": {"audit.user": "ann"}, "retry_count": 0, "system_groups": 1,
     });
     assert_eq!(scratch.batches("primary"), [[message.clone()]]);
-    (message["value"], message["size"], message["keys"]) = (json!("paid"), json!(4), json!([]));
+    message["value"] = json!("paid");
+    message["size"] = json!(4);
+    message["keys"] = json!([]);
     assert_eq!(scratch.batches("on-success"), [[message]]);
 }
 

@@ -22,7 +22,8 @@ fn reasons_are_counted_by_kind_and_shown_with_their_text() {
 
 #[test]
 fn run_keeps_the_budget_for_diverting_and_names_the_remedy() {
-    let (scratch, input) = (Scratch::new(), "bad\n".repeat(3000));
+    let scratch = Scratch::new();
+    let input = "bad\n".repeat(3000);
     let printed = scratch.run("--retries 0 -- SDK", &input).exits(1);
     printed
         .says("ran out of retries")

@@ -41,8 +41,12 @@ fn connect() -> io::Result<BufReader<TcpStream>> {
 pub(crate) fn post_and_hope(body: &[u8]) -> io::Result<()> {
     let mut socket = connect()?;
     let head = format!("POST / HTTP/1.1\r\ncontent-length: {}\r\n\r\n", body.len());
-    (socket.get_mut()).write_all(&[head.as_bytes(), body].concat())?;
-    (socket.get_ref()).set_read_timeout(Some(Duration::from_millis(100)))?;
+    socket
+        .get_mut()
+        .write_all(&[head.as_bytes(), body].concat())?;
+    socket
+        .get_ref()
+        .set_read_timeout(Some(Duration::from_millis(100)))?;
     match read_head(&mut socket) {
         Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
         _ => Ok(()),

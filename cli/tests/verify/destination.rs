@@ -55,7 +55,10 @@ pub(crate) fn read_head(input: &mut impl BufRead) -> io::Result<String> {
 }
 
 pub(crate) fn read_body(input: &mut impl BufRead, head: &str) -> io::Result<Vec<u8>> {
-    if let Some(length) = (head.lines()).find_map(|line| line.strip_prefix("content-length: ")) {
+    if let Some(length) = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "))
+    {
         return read_bytes(input, length.parse().unwrap());
     }
     let mut body = Vec::new();
@@ -71,9 +74,10 @@ pub(crate) fn read_body(input: &mut impl BufRead, head: &str) -> io::Result<Vec<
 fn read_line(input: &mut impl BufRead) -> io::Result<String> {
     let mut line = String::new();
     input.read_line(&mut line)?;
-    match line.ends_with('\n') {
-        true => Ok(line),
-        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    if line.ends_with('\n') {
+        Ok(line)
+    } else {
+        Err(io::ErrorKind::UnexpectedEof.into())
     }
 }
 

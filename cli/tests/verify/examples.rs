@@ -36,7 +36,8 @@ fn none_is_left_out() {
     let known = [&here[..], &in_their_own_tests, &storing_nothing].concat();
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).unwrap() {
         let entry = entry.unwrap();
-        let (name, is_crate) = (entry.file_name(), entry.path().join("Cargo.toml").exists());
+        let name = entry.file_name();
+        let is_crate = entry.path().join("Cargo.toml").exists();
         assert!(
             !is_crate || known.iter().any(|known| name == *known),
             "{name:?} needs a test here, or a place in one of this test's lists"

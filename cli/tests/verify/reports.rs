@@ -60,7 +60,11 @@ fn junit_tells_a_pass_from_a_run_that_proved_nothing() {
     let scratch = Scratch::new();
     let flags = "--messages 1 --exactly-once --junit junit";
     scratch.verify("files", flags, 0);
-    assert!((scratch.read("junit")).contains(r#"skipped="1" failures="0" errors="0""#));
+    assert!(
+        scratch
+            .read("junit")
+            .contains(r#"skipped="1" failures="0" errors="0""#)
+    );
 
     let flags = format!(r#"{flags} -- sh -c 'printf "<\033&>" >&2'"#);
     scratch.ended(scratch.command(&flags).output().unwrap(), 1);

@@ -124,7 +124,8 @@ impl Sink {
             ),
             "lists-keys" => {
                 for request in batch {
-                    let (keys, time) = (request.keys.concat(), request.event_time);
+                    let keys = request.keys.concat();
+                    let time = request.event_time;
                     let head = format!("{keys} {} ", time.timestamp_millis());
                     append("out", &[head.as_bytes(), &line(request)].concat());
                 }
@@ -137,8 +138,11 @@ impl Sink {
             }
             "describes" => {
                 for request in batch {
-                    let (id, keys, headers) = (&request.id, &request.keys, &request.headers);
-                    let (value, tries) = (request.value.escape_ascii(), request.retry_count());
+                    let id = &request.id;
+                    let keys = &request.keys;
+                    let headers = &request.headers;
+                    let value = request.value.escape_ascii();
+                    let tries = request.retry_count();
                     let text = format!("{id} {keys:?} {headers:?} {value} {tries:?}\n");
                     append("out", text.as_bytes());
                 }

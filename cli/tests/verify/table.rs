@@ -42,7 +42,10 @@ async fn apply(kind: &str, change: Change) -> Result<(), BoxError> {
         _ => format!("rows/{table}{id}"),
     };
     let row = fs::read_to_string(&path).unwrap_or_default();
-    let stored = (row.split_whitespace().nth_back(1)).map_or(Ok(0), str::parse)?;
+    let stored = row
+        .split_whitespace()
+        .nth_back(1)
+        .map_or(Ok(0), str::parse)?;
     // The way to a destination, which takes longer for some.
     for _ in 0..fastrand::u8(..3) {
         tokio::task::yield_now().await;

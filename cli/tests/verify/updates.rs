@@ -34,7 +34,8 @@ fn every_key_meets_every_template_and_is_new_in_each_run() {
         let flags = "--format records --messages 60 --keys 7 --faults 0 --seed 1";
         scratch.verify("lists-keys", flags, 1);
 
-        let (mut met, mut last) = (BTreeMap::<_, BTreeSet<_>>::new(), (0, 0));
+        let mut met = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut last = (0, 0);
         for line in scratch.read("out").lines() {
             let words: Vec<_> = line.split(' ').collect();
             let [keys, time, key, version, operation, ..] = words[..] else {
@@ -88,7 +89,7 @@ fn a_stale_write_is_told_with_its_key_its_fault_and_its_cause() {
         "1 stale near the redeliver at message 20: key {key}"
     ))
     .says("keeps whichever message of a key came last");
-    assert!((scratch.read("junit")).contains(r#"type="stale""#));
+    assert!(scratch.read("junit").contains(r#"type="stale""#));
 }
 
 #[test]

@@ -9,7 +9,10 @@ fn the_help_warns_first() {
     let scratch = Scratch::new();
     for flag in ["-h", "--help"] {
         let run = scratch.ended(scratch.command(flag).output().unwrap(), 0);
-        assert!((run.out).starts_with("The messages reach the sink's real destination"));
+        assert!(
+            run.out
+                .starts_with("The messages reach the sink's real destination")
+        );
     }
 }
 
@@ -21,7 +24,8 @@ fn templates_are_taken_in_turn_and_marked_in_every_part() {
     scratch.write("input", templates);
     let flags = "--format records --messages 3 --faults 0";
     let a = scratch.verify("describes", flags, 0).count("first_mark");
-    let (b, c) = (a + 1, a + 2);
+    let b = a + 1;
+    let c = a + 2;
     let expected = format!(
         r#"verify-{a:x}-0 [] {{}} {{\"n\":{a}}} Some(0)
 verify-{a:x}-0 [] {{}} {{\"n\":{a}}} Some(1)

@@ -5,9 +5,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::mpsc;
-
-use super::blocking::Blocking;
-use super::encode::{self, Encoder};
 use udsink_core::{
     Batch, BoxError, BoxSinker, Datum, Datums, OnPoison, Outcomes, Response, SinkRequest, Sinker,
 };

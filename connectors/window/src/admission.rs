@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use super::rule::{Kind, Late};
-use super::store::{Admission, Admitted, Arrival, Key, Store};
-use super::{clock::Millis, clock::date, error::Error};
 use udsink_core::connector::{self, describe, warn_throttled};
 use udsink_core::convert::Boxed;
 use udsink_core::{Batch, BoxError, BoxSinker, Context, Datum, Outcome, Outcomes, Poison};
@@ -83,7 +80,8 @@ async fn admit(
         BoxError::from(error)
     };
     loop {
-        let (progress, batch) = (store.progress.notified(), batch.clone());
+        let progress = store.progress.notified();
+        let batch = batch.clone();
         let full_volume = match store.add(move |tx| tx.admit(&batch)).await {
             Ok(Some(admitted)) => {
                 store.work.notify_one();

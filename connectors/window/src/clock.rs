@@ -12,10 +12,11 @@ pub(super) fn millis(duration: Duration) -> Millis {
 
 /// A period around an extreme event time may reach past what chrono can hold.
 pub(super) fn date(time: Millis) -> DateTime<Utc> {
-    DateTime::from_timestamp_millis(time).unwrap_or(match time < 0 {
-        true => DateTime::<Utc>::MIN_UTC,
-        false => DateTime::<Utc>::MAX_UTC,
-    })
+    match DateTime::from_timestamp_millis(time) {
+        Some(date) => date,
+        None if time < 0 => DateTime::<Utc>::MIN_UTC,
+        None => DateTime::<Utc>::MAX_UTC,
+    }
 }
 
 /// A clock for tests, which moves only when it is told to. Its clones are the same clock.
@@ -51,13 +52,15 @@ impl FakeClock {
     /// Moves it forward, by whole milliseconds, and fires the timers that are then due.
     pub fn advance(&self, by: Duration) {
         let last = DateTime::<Utc>::MAX_UTC.timestamp_millis();
-        (self.0).send_modify(|now| *now = now.saturating_add(millis(by)).min(last));
+        self.0
+            .send_modify(|now| *now = now.saturating_add(millis(by)).min(last));
     }
 
     /// Moves it back, as when a machine's clock is corrected.
     pub fn set_back(&self, by: Duration) {
         let first = DateTime::<Utc>::MIN_UTC.timestamp_millis();
-        (self.0).send_modify(|now| *now = now.saturating_sub(millis(by)).max(first));
+        self.0
+            .send_modify(|now| *now = now.saturating_sub(millis(by)).max(first));
     }
 }
 

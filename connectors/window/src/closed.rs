@@ -3,13 +3,13 @@ use std::{fmt, sync::Arc, vec};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use udsink_core::convert::Boxed;
+use udsink_core::{BoxError, Datum, ErrorClass, Item, Poison};
 
 use super::clock::{Clock, date};
 use super::recheck::{KIND, NO_LONGER_CONVERTS};
 use super::rule::Cause;
 use super::store::{Due, Store};
-use udsink_core::convert::Boxed;
-use udsink_core::{BoxError, Datum, ErrorClass, Item, Poison};
 
 /// About how many bytes of a window are read at a time.
 const PAGE: usize = 1 << 20;
@@ -26,7 +26,8 @@ const PAGE: usize = 1 << 20;
 /// use udsink::{BoxError, window::Closed};
 ///
 /// async fn write(window: Closed<String>) -> Result<(), BoxError> {
-///     let (mut items, mut text) = (window.items(), String::new());
+///     let mut items = window.items();
+///     let mut text = String::new();
 ///     while let Some(item) = items.next().await? {
 ///         text += &item.value;
 ///     }
@@ -171,20 +172,23 @@ impl<T> Items<T> {
     }
 
     async fn read_page(&mut self) -> Result<(), BoxError> {
-        let (window, after) = (self.window.due.row, self.last_row);
+        let window = self.window.due.row;
+        let after = self.last_row;
         let read = self
             .window
             .store
             .run(move |tx| tx.page(window, after, PAGE));
         let (page, last_row) = read.await?;
         if page.is_empty() {
-            let (id, unread) = (self.window.id(), self.unread);
+            let id = self.window.id();
+            let unread = self.unread;
             let reason = "it has been delivered and deleted, or the store is damaged";
             let error = format!("window {id} lacks {unread} of its messages: {reason}");
             return Err(Poison::new(error).kind("messages_missing").into());
         }
         self.unread = self.unread.saturating_sub(page.len() as u64);
-        (self.page, self.last_row) = (page.into_iter(), last_row);
+        self.page = page.into_iter();
+        self.last_row = last_row;
         Ok(())
     }
 }

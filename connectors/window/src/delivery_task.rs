@@ -5,12 +5,12 @@ use std::{error::Error as StdError, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
+use udsink_core::connector::{catch_panic, describe, truncate, warn_throttled};
+use udsink_core::{BoxError, ErrorClass, Poison, convert::Boxed};
 
 use super::recheck::{self, NO_LONGER_CONVERTS};
 use super::store::{Due, Step, Store, Verdict};
 use super::{closed::Closed, error::Error, report};
-use udsink_core::connector::{catch_panic, describe, truncate, warn_throttled};
-use udsink_core::{BoxError, ErrorClass, Poison, convert::Boxed};
 
 pub(super) struct DeliveryTask<T> {
     store: Arc<Store>,

@@ -3,10 +3,10 @@ use std::{num::NonZero, sync::Arc, thread, time::Duration};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tracing::Instrument;
-
-use super::{backoff::Backoff, clock::Clock};
 use udsink_core::connector::{catch_panic, describe, warn_throttled};
 use udsink_core::{BoxError, ErrorClass};
+
+use super::{backoff::Backoff, clock::Clock};
 
 /// One try at one part of a window.
 #[derive(Debug, Clone)]
@@ -110,7 +110,9 @@ impl Runner {
     {
         let limit = self.jobs.timeout;
         loop {
-            let (work, copy, timeout) = (work.clone(), job.clone(), clock.sleep(limit));
+            let work = work.clone();
+            let copy = job.clone();
+            let timeout = clock.sleep(limit);
             let result = tokio::select! {
                 biased;
                 result = self.on_thread(move || work(copy)) => result,
@@ -140,7 +142,8 @@ impl Runner {
         work: impl FnOnce() -> Fut + Send + 'static,
     ) -> Result<R, BoxError> {
         let permit = self.threads.clone().acquire_owned().await?;
-        let (runtime, span) = (Handle::current(), tracing::Span::current());
+        let runtime = Handle::current();
+        let span = tracing::Span::current();
         let (mut reply, result) = oneshot::channel();
         let job = move || {
             let _permit = permit;

@@ -13,7 +13,8 @@
 //! use udsink::{BoxError, Server, convert};
 //!
 //! async fn total(window: Closed<f64>) -> Result<(), BoxError> {
-//!     let (mut items, mut sum) = (window.items(), 0.0);
+//!     let mut items = window.items();
+//!     let mut sum = 0.0;
 //!     while let Some(item) = items.next().await? {
 //!         sum += item.value;
 //!     }

@@ -4,9 +4,9 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
+use udsink_core::connector::gauge;
 
 use super::{error::Error, status::Status, store::Store};
-use udsink_core::connector::gauge;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);

@@ -1,8 +1,9 @@
 use std::{fmt, sync::Arc, time::Duration};
 
+use udsink_core::{Datum, OnPoison};
+
 use super::backoff::Backoff;
 use super::clock::{Clock, FakeClock};
-use udsink_core::{Datum, OnPoison};
 
 /// The settings of a [`Windowed`](super::Windowed), from [`Windowed::options`](super::Windowed::options).
 ///

@@ -7,11 +7,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use udsink_core::connector::{catch_panic_in, describe, truncate};
+use udsink_core::{BoxError, Datum, ErrorClass, Poison, convert::Boxed};
 
 use super::report;
 use super::store::{Due, Fate, Store};
-use udsink_core::connector::{catch_panic_in, describe, truncate};
-use udsink_core::{BoxError, Datum, ErrorClass, Poison, convert::Boxed};
 
 pub(super) const NO_LONGER_CONVERTS: &str = "a stored message no longer converts";
 pub(super) const KIND: &str = "no_longer_converts";
@@ -30,8 +30,11 @@ pub(super) async fn run<T>(
     if !any_converts(store, convert, due.row, &mut reason).await? {
         return reason.map_or(Ok(0), |reason| Err(Poison::new(reason).kind(KIND).into()));
     }
-    let (window, mut after) = (due.row, 0);
-    let (mut aside, mut moved, mut skipped) = (None, 0, 0);
+    let window = due.row;
+    let mut after = 0;
+    let mut aside = None;
+    let mut moved = 0;
+    let mut skipped = 0;
     loop {
         let (page, last) = store.run(move |tx| tx.page(window, after, PIECE)).await?;
         if page.is_empty() {
@@ -40,7 +43,8 @@ pub(super) async fn run<T>(
         let fate = |message: &Bytes| fate(convert, message, &mut reason);
         let fates: Vec<_> = page.iter().map(fate).collect();
         let count = |fate| fates.iter().filter(|&&other| other == fate).count() as u64;
-        (moved, skipped) = (moved + count(Fate::SetAside), skipped + count(Fate::Skip));
+        moved += count(Fate::SetAside);
+        skipped += count(Fate::Skip);
         if fates.iter().any(|&fate| fate != Fate::Stay) {
             let reason = reason.clone().unwrap_or_default();
             let sort = store.run(move |tx| tx.sort_out(window, after, &fates, aside, &reason));
@@ -71,7 +75,10 @@ async fn any_converts<T>(
         if page.is_empty() {
             return Ok(false);
         }
-        if (page.iter()).any(|message| fate(convert, message, reason) != Fate::SetAside) {
+        if page
+            .iter()
+            .any(|message| fate(convert, message, reason) != Fate::SetAside)
+        {
             return Ok(true);
         }
         after = last;

@@ -1,7 +1,8 @@
 //! What operators hear of a window: its log lines, its counts and Numaflow's UI.
 
-use super::store::Due;
 use udsink_core::connector::{self, report_fault, warn_throttled};
+
+use super::store::Due;
 
 fn count(result: &'static str) {
     connector::count("udsink_windows_total", &[("result", result)], 1);
@@ -13,7 +14,8 @@ pub(super) fn delivered(due: &Due) {
 }
 
 pub(super) fn failed(due: &Due, error: &str) {
-    let (id, attempt) = (&due.id, due.attempt);
+    let id = &due.id;
+    let attempt = due.attempt;
     warn_throttled!(id, attempt, error, "a window failed, and will be retried");
     count("failed");
 }

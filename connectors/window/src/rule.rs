@@ -210,7 +210,9 @@ impl Window {
         if self.count.is_some_and(|limit| messages >= limit) {
             Some(Cause::Count)
         } else {
-            (self.bytes.filter(|&limit| bytes >= limit)).map(|_| Cause::Bytes)
+            self.bytes
+                .filter(|&limit| bytes >= limit)
+                .map(|_| Cause::Bytes)
         }
     }
 
@@ -237,7 +239,9 @@ impl Window {
             Kind::EventTime(_) => "event_time",
         };
         let count = self.count.unwrap_or(0);
-        let bytes = (self.bytes).map_or(String::new(), |bytes| format!(" {bytes}"));
+        let bytes = self
+            .bytes
+            .map_or(String::new(), |bytes| format!(" {bytes}"));
         format!("{kind} {} {} {count}{bytes}", self.length, self.offset)
     }
 }

@@ -1,10 +1,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use udsink_core::{BoxError, Poison};
 
 use super::closed::Closed;
 use super::jobs::{Job, Jobs, Runner};
-use udsink_core::{BoxError, Poison};
 
 /// A handler for [`Windowed`](super::Windowed) that spreads each window over parallel jobs.
 ///
@@ -22,7 +22,8 @@ use udsink_core::{BoxError, Poison};
 ///     async |window: Closed<i64>| Ok((0..4).map(move |n| (n.to_string(), (n, window.clone())))),
 ///     async |job: Job<(i64, Closed<i64>)>| {
 ///         let (remainder, window) = job.input;
-///         let (mut items, mut count) = (window.items(), 0);
+///         let mut items = window.items();
+///         let mut count = 0;
 ///         while let Some(item) = items.next().await? {
 ///             count += u64::from(item.value.rem_euclid(4) == remainder);
 ///         }

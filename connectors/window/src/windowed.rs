@@ -4,14 +4,14 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
-
-use super::admission;
-use super::{closed::Closed, error::Error, options::Options, rule::Window};
-use super::{delivery_task::DeliveryTask, monitor, status::Status, store::Store};
 use udsink_core::connector::{check_durable, describe, fail_stop};
 use udsink_core::{
     BoxError, BoxSinker, Datum, Datums, Outcomes, Response, SinkRequest, Sinker, convert,
 };
+
+use super::admission;
+use super::{closed::Closed, error::Error, options::Options, rule::Window};
+use super::{delivery_task::DeliveryTask, monitor, status::Status, store::Store};
 
 /// A sinker that stores messages, acknowledges them, and delivers them later, a window at a time.
 ///

@@ -96,7 +96,8 @@ pub(crate) fn all(sink: Sink, dir: &Path) -> io::Result<Vec<Audit>> {
 
 /// For `udsink verify --read`: prints the marks of the messages that are whole in every destination.
 pub fn print(sink: Sink, dir: &Path) -> io::Result<()> {
-    let (audits, mut out) = (all(sink, dir)?, io::BufWriter::new(io::stdout()));
+    let audits = all(sink, dir)?;
+    let mut out = io::BufWriter::new(io::stdout());
     for mark in &audits[0].marks {
         if audits[1..].iter().all(|audit| audit.marks.contains(mark)) {
             writeln!(out, "{mark}")?;

@@ -25,7 +25,9 @@ pub fn value(number: u64) -> String {
 
 /// The number of a value that is whole.
 pub fn number(line: &[u8]) -> Option<u64> {
-    let digits = (line.strip_prefix(HEAD.as_bytes())?).strip_suffix(TAIL.as_bytes())?;
+    let digits = line
+        .strip_prefix(HEAD.as_bytes())?
+        .strip_suffix(TAIL.as_bytes())?;
     let digits = str::from_utf8(digits).ok()?;
     digits.parse().ok().filter(|_| digits.len() == DIGITS)
 }

@@ -45,12 +45,20 @@ impl Report {
     /// How many faults of each kind there were.
     pub fn faults(&self) -> BTreeMap<&str, usize> {
         let kinds = self.events.iter().map(|event| &event.kind);
-        tally((kinds.chain(&self.injected).map(String::as_str)).filter(|&kind| kind != "exit"))
+        tally(
+            kinds
+                .chain(&self.injected)
+                .map(String::as_str)
+                .filter(|&kind| kind != "exit"),
+        )
     }
 
     /// How many processes ended with each status, apart from those that `udsink verify` killed.
     pub fn exits(&self) -> BTreeMap<i32, usize> {
-        let others = (self.events.iter()).filter(|event| !event.kind.starts_with("kill"));
+        let others = self
+            .events
+            .iter()
+            .filter(|event| !event.kind.starts_with("kill"));
         tally(others.filter_map(|event| event.exit).chain(self.exit))
     }
 
@@ -68,7 +76,9 @@ impl Report {
             _ => 0,
         };
         let exits = self.exits().into_iter();
-        (exits.filter_map(|(status, times)| (times > allowed(status)).then_some(status))).collect()
+        exits
+            .filter_map(|(status, times)| (times > allowed(status)).then_some(status))
+            .collect()
     }
 }
 
@@ -80,7 +90,9 @@ fn tally<T: Ord>(all: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (acknowledged, again, lost) = (self.acknowledged, self.redelivered, self.lost);
+        let acknowledged = self.acknowledged;
+        let again = self.redelivered;
+        let lost = self.lost;
         writeln!(
             f,
             "  messages: {acknowledged} acknowledged, {again} sent again, {lost} lost"
@@ -90,7 +102,10 @@ impl fmt::Display for Report {
         for (kind, count) in faults {
             write!(f, ", {count} {kind}")?;
         }
-        let hits = (self.events.iter()).filter(|event| event.kind == "kill" && event.hit);
+        let hits = self
+            .events
+            .iter()
+            .filter(|event| event.kind == "kill" && event.hit);
         write!(
             f,
             "\n  kills that left a batch unanswered: {}",
@@ -100,7 +115,9 @@ impl fmt::Display for Report {
         for status in self.bad_exits() {
             write!(f, "; too many with {status}")?;
         }
-        (self.audits.iter()).try_for_each(|audit| write!(f, "\n  {audit}"))
+        self.audits
+            .iter()
+            .try_for_each(|audit| write!(f, "\n  {audit}"))
     }
 }
 

@@ -48,7 +48,9 @@ impl Plan {
 
         for entry in fs::read_dir(dir.join(names::FAULTS))? {
             let path = entry?.path();
-            (report.injected).extend(path.file_stem().map(|kind| kind.display().to_string()));
+            report
+                .injected
+                .extend(path.file_stem().map(|kind| kind.display().to_string()));
         }
         report.audits = audit::all(sink, dir)?;
         Ok(report)
@@ -58,7 +60,8 @@ impl Plan {
         if let Some(fault) = self.only.iter().find(|fault| !fault.suits(sink)) {
             bail!("{sink} cannot have the fault {fault}");
         }
-        let (outer, inner): (Vec<Fault>, Vec<Fault>) = (Fault::value_variants().iter())
+        let (outer, inner): (Vec<Fault>, Vec<Fault>) = Fault::value_variants()
+            .iter()
             .filter(|fault| fault.suits(sink))
             .filter(|fault| self.only.is_empty() || self.only.contains(fault))
             .partition(|fault| fault.is_of_verify());

@@ -36,6 +36,7 @@ impl Sink {
 
 impl fmt::Display for Sink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.to_possible_value()).map_or(Ok(()), |value| f.pad(value.get_name()))
+        self.to_possible_value()
+            .map_or(Ok(()), |value| f.pad(value.get_name()))
     }
 }

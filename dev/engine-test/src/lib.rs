@@ -49,7 +49,8 @@ fn note(dir: &Path, role: Role, datums: &[Datum]) {
         .append(true)
         .create(true)
         .open(dir.join("journal"));
-    (file.and_then(|mut file| file.write_all(line.as_bytes()))).expect("the journal is writable");
+    file.and_then(|mut file| file.write_all(line.as_bytes()))
+        .expect("the journal is writable");
 }
 
 fn describe(datum: &Datum) -> Value {
@@ -61,7 +62,9 @@ fn describe(datum: &Datum) -> Value {
             .map(|(key, value)| (key, value.escape_ascii().to_string()))
             .collect()
     };
-    let user_metadata: Value = (metadata.user_metadata.iter())
+    let user_metadata: Value = metadata
+        .user_metadata
+        .iter()
         .map(|(name, entries)| (name, group(entries)))
         .collect();
     json!({

@@ -33,7 +33,8 @@ fn each_key_path_has_a_file_whose_header_grows_and_lasts_across_runs() {
     ];
     let narrow = format!("order,price,note\n{}\n", tea.join("\n"));
     assert_eq!(read(&format!("eu/{}", rotated.display())), narrow);
-    let (black, tea) = ("6,,,black\n", tea.join(",\n"));
+    let black = "6,,,black\n";
+    let tea = tea.join(",\n");
     let wide = format!("order,price,note,colour\n{black}{tea},\n{black}");
     assert_eq!(read("eu/tea.csv"), wide);
     assert_eq!(

@@ -47,7 +47,8 @@ async fn write_digest(out: &Path, job: Job<(Friends, Closed<Update>)>) -> Result
     let path = out.join(format!("{}-{end}-{}.jsonl", job.name, window.id()));
     // A job has a thread of its own, so it may block. The mode closes the file to other users.
     let mut digest = BufWriter::new(AtomicWriteFile::options().mode(0o660).open(path)?);
-    let (mut updates, mut count) = (window.items(), 0);
+    let mut updates = window.items();
+    let mut count = 0;
     while let Some(update) = updates.next().await? {
         if friends.contains(&update.value.user.as_str()) {
             writeln!(digest, "{}", serde_json::to_string(&update.value)?)?;
@@ -83,7 +84,9 @@ async fn digests(
         },
     );
     let update = convert::json::<Update>.and_then(by_member);
-    Ok((options.open(state, Window::time(length), update, handler)).await?)
+    Ok(options
+        .open(state, Window::time(length), update, handler)
+        .await?)
 }
 
 fn dir(name: &str) -> Result<PathBuf, String> {
@@ -106,7 +109,9 @@ async fn main() -> Result<(), BoxError> {
     // A window that fails is retried in the background, and only logs and metrics tell of it.
     let _telemetry = udsink::telemetry::init()?;
     let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
-    let seconds: NonZero<u64> = (seconds.trim().parse())
+    let seconds: NonZero<u64> = seconds
+        .trim()
+        .parse()
         .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
     let length = Duration::from_secs(seconds.get());
     let sink = digests(options()?, &dir("STATE_DIR")?, dir("OUT_DIR")?, length).await?;
@@ -126,7 +131,8 @@ mod tests {
     async fn an_update_reaches_its_authors_friends_at_midnight() -> Result<(), BoxError> {
         const DAY: Duration = Duration::from_secs(86_400);
         for (author, expected) in [("U5", &["U1", "U2", "U3", "U4"][..]), ("U1", &["U2", "U5"])] {
-            let (state, out) = (tempfile::tempdir()?, tempfile::tempdir()?);
+            let state = tempfile::tempdir()?;
+            let out = tempfile::tempdir()?;
             let clock = FakeClock::new(std::time::UNIX_EPOCH);
             let options = Windowed::options().clock(clock.clone());
             let sink = digests(options, state.path(), out.path().into(), DAY).await?;

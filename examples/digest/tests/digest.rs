@@ -29,7 +29,8 @@ fn digests(out: &Path, count: usize) -> Vec<String> {
 
 #[test]
 fn updates_survive_a_restart_and_a_timer_writes_the_digests() {
-    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let state = tempfile::tempdir().unwrap();
+    let out = tempfile::tempdir().unwrap();
     let env = &[
         ("STATE_DIR", state.path().to_str().unwrap()),
         ("OUT_DIR", out.path().to_str().unwrap()),
@@ -70,7 +71,8 @@ fn updates_survive_a_restart_and_a_timer_writes_the_digests() {
 
 #[test]
 fn a_new_pod_takes_over_the_store_and_can_retire_it() {
-    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let state = tempfile::tempdir().unwrap();
+    let out = tempfile::tempdir().unwrap();
     let pod = |flush_on_stop, author| {
         let mut command = udsink();
         command.args(["run", "--", BINARY]).env_remove("RUST_LOG");
@@ -108,7 +110,8 @@ fn a_new_pod_takes_over_the_store_and_can_retire_it() {
 
 #[tokio::test]
 async fn a_stored_update_that_no_longer_converts_is_logged_by_kind_and_holds_up_no_digest() {
-    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let state = tempfile::tempdir().unwrap();
+    let out = tempfile::tempdir().unwrap();
     let older_program = Windowed::open(&state, Window::count(9), convert::utf8, async |_| Ok(()));
     let older_program = older_program.await.unwrap();
     let updates = [r#""hunter2""#, r#"{"user":"U4","text":"Hello"}"#];
@@ -129,7 +132,8 @@ async fn a_stored_update_that_no_longer_converts_is_logged_by_kind_and_holds_up_
 
 #[test]
 fn it_conforms() {
-    let (state, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let state = tempfile::tempdir().unwrap();
+    let out = tempfile::tempdir().unwrap();
     let env = &[
         ("STATE_DIR", state.path().to_str().unwrap()),
         ("OUT_DIR", out.path().to_str().unwrap()),

@@ -10,7 +10,8 @@ use udsink::{BoxError, Datum, FanOut, Poison, Server, convert};
 
 /// A line that `udsink run --format records` can send again.
 fn record(datum: &Datum) -> Result<String, Poison> {
-    let (keys, value) = (Vec::from_iter(datum.keys()), convert::utf8(datum)?);
+    let keys = Vec::from_iter(datum.keys());
+    let value = convert::utf8(datum)?;
     Ok(serde_json::json!({"id": datum.id(), "keys": keys, "value": value}).to_string())
 }
 
@@ -27,8 +28,9 @@ async fn main() -> Result<(), BoxError> {
                 .param("key")
                 .filter(|key| !key.is_empty())
                 .map(str::to_owned);
-            Ok(move |datum: &Datum| {
-                (wanted.as_ref()).is_none_or(|wanted| datum.keys().any(|key| key == wanted))
+            Ok(move |datum: &Datum| match &wanted {
+                Some(wanted) => datum.keys().any(|key| key == wanted),
+                None => true,
             })
         })
         .page(include_str!("page.html"))

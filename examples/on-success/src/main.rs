@@ -57,15 +57,13 @@ struct Store {
 
 impl Store {
     async fn insert(&self, order: &Order) -> io::Result<()> {
-        let (
-            Order {
-                order,
-                cents,
-                outages,
-                ..
-            },
-            mut tries,
-        ) = (order, self.tries.lock().await);
+        let Order {
+            order,
+            cents,
+            outages,
+            ..
+        } = order;
+        let mut tries = self.tries.lock().await;
         let failed = tries.remove(order).unwrap_or_default();
         if failed < *outages {
             tries.insert(*order, failed + 1);

@@ -35,7 +35,8 @@ fn confirmations_reach_the_on_success_sink() {
 
 #[test]
 fn one_program_plays_all_three_roles() {
-    let (dir, sink) = (tempfile::tempdir().unwrap(), format!("'{}'", ORDERS.binary));
+    let dir = tempfile::tempdir().unwrap();
+    let sink = format!("'{}'", ORDERS.binary);
     let fallback = format!("OUT_DIR='{}' {sink}", dir.path().display());
     let roles = ["--on-success", &sink, "--fallback", &fallback];
     let run = ORDERS.run("orders.jsonl", &roles);

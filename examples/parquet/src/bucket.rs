@@ -56,7 +56,8 @@ impl Bucket {
             .with_checksum_algorithm(Checksum::SHA256)
             .with_retry(retry);
         // As for the AWS CLI, an `http://` endpoint needs no further permission.
-        let endpoint = (s3.get_config_value(&AmazonS3ConfigKey::S3Endpoint))
+        let endpoint = s3
+            .get_config_value(&AmazonS3ConfigKey::S3Endpoint)
             .or_else(|| s3.get_config_value(&AmazonS3ConfigKey::Endpoint));
         match endpoint.as_deref().map(|url| url.split_once("://")) {
             Some(Some(("http", _))) => s3 = s3.with_allow_http(true),

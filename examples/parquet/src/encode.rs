@@ -21,7 +21,8 @@ where
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
     let schema = rows.as_slice().schema()?;
     let mut file = SerializedFileWriter::new(Vec::new(), schema, properties.build().into())?;
-    let (mut items, mut bytes) = (window.items(), 0);
+    let mut items = window.items();
+    let mut bytes = 0;
     while let Some(item) = items.next().await? {
         bytes += size_of::<T>() + item.datum.value().len();
         rows.push(item.value);

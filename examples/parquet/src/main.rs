@@ -61,7 +61,9 @@ async fn main() -> Result<(), BoxError> {
     let url = required("OBJECT_URL", "s3://BUCKET/PREFIX or file:///DIRECTORY")?;
     let bucket = Bucket::open(&url).map_err(|error| format!("OBJECT_URL: {error}"))?;
     let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
-    let seconds: NonZero<u64> = (seconds.trim().parse())
+    let seconds: NonZero<u64> = seconds
+        .trim()
+        .parse()
         .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
 
     // The count keeps a busy day from filling the store, which would hold the source up.

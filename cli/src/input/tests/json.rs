@@ -50,7 +50,8 @@ fn an_array_is_split_on_request_with_every_digit() {
     for file in savings(file) {
         assert_eq!(values(file, JsonArray), expected);
     }
-    let lines: Vec<_> = (read(file, JsonArray).iter())
+    let lines: Vec<_> = read(file, JsonArray)
+        .iter()
         .map(|entry| entry.line)
         .collect();
     assert_eq!(lines, [2, 3, 3, 3, 4, 6]);

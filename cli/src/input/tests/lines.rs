@@ -15,7 +15,9 @@ fn however_a_file_was_saved_its_values_are_the_same() {
 #[test]
 fn a_value_is_its_bytes_and_keeps_its_line() {
     let entries = read(b"\n\xe9\0\x80\n\n\nb\n", Lines);
-    let seen = (entries.iter()).map(|e| (e.line, e.request.id.as_str(), &e.request.value[..]));
+    let seen = entries
+        .iter()
+        .map(|e| (e.line, e.request.id.as_str(), &e.request.value[..]));
     let expected = [(2, "input-1-0", &b"\xe9\0\x80"[..]), (5, "input-2-0", b"b")];
     assert_eq!(seen.collect::<Vec<_>>(), expected);
 }

@@ -70,16 +70,20 @@ impl Batch {
         if self.current.is_empty() {
             // The engine never has an id twice in a batch.
             let mut ids = HashSet::new();
-            let fitting = (self.queued.iter().take(size as usize))
+            let fitting = self
+                .queued
+                .iter()
+                .take(size as usize)
                 .take_while(|pending| ids.insert(messages.id_index(pending.index)))
                 .count();
             self.current.extend(self.queued.drain(..fitting));
             history.largest_batch = history.largest_batch.max(fitting as u32);
         }
         let request = |pending: &mut Pending| {
-            match std::mem::replace(&mut pending.was_sent, true) {
-                true => history.redelivered += 1,
-                false => history.sent += 1,
+            if std::mem::replace(&mut pending.was_sent, true) {
+                history.redelivered += 1
+            } else {
+                history.sent += 1
             }
             messages.request(pending.index, pending.retry_count)
         };
@@ -99,7 +103,9 @@ impl Batch {
                 Status::Success | Status::OnSuccess if pending.was_acknowledged => {}
                 Status::Success | Status::OnSuccess => history.acknowledged.push(pending.index),
                 Status::Fallback | Status::Serve => {
-                    (history.diverted).insert(pending.index, history.acknowledged.len());
+                    history
+                        .diverted
+                        .insert(pending.index, history.acknowledged.len());
                 }
                 Status::Failure => {
                     pending.retry_count = pending.retry_count.saturating_add(1);

@@ -39,7 +39,8 @@ impl<'a> Deadline<'a> {
     }
 
     pub(super) fn progressed(&mut self) {
-        (self.last_progress, self.last_error) = (Instant::now(), None);
+        self.last_progress = Instant::now();
+        self.last_error = None;
     }
 
     pub(super) fn extend(&mut self, time: Duration) {
@@ -51,7 +52,8 @@ impl<'a> Deadline<'a> {
     pub(super) async fn wait<T>(&self, awaited: &str, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         while Instant::now() < self.end() {
-            (self.progress).waiting(self.last_progress.elapsed(), || self.status(awaited));
+            self.progress
+                .waiting(self.last_progress.elapsed(), || self.status(awaited));
             if let Ok(done) = timeout_at(self.end().min(Instant::now() + REDRAW), &mut work).await {
                 return Some(done);
             }
@@ -61,9 +63,10 @@ impl<'a> Deadline<'a> {
 
     /// Why the deadline was missed, if that is known.
     pub(super) fn cause(&self) -> Option<&str> {
-        match self.is_on_a_silent_connection() {
-            true => Some(NO_TIME_OUT),
-            false => self.last_error.as_deref(),
+        if self.is_on_a_silent_connection() {
+            Some(NO_TIME_OUT)
+        } else {
+            self.last_error.as_deref()
         }
     }
 

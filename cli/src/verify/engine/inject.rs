@@ -49,7 +49,8 @@ impl Engine<'_> {
     pub(in crate::verify) async fn redeliver(&mut self) -> anyhow::Result<()> {
         self.deadline.start_round();
         self.is_round_without_fault = false;
-        let (end, acks) = (self.history.end(), self.history.acknowledged.len());
+        let end = self.history.end();
+        let acks = self.history.acknowledged.len();
         self.history.events.push(Event {
             fault: Some(Fault::Redeliver),
             proxy: None,
@@ -65,7 +66,8 @@ impl Engine<'_> {
 
     /// For each key in `among`, an earlier message that was acknowledged.
     pub(super) fn redeliveries(&mut self, among: Range<u32>) -> Vec<Pending> {
-        let (Some(schedule), history) = (&self.messages.schedule, &self.history) else {
+        let history = &self.history;
+        let Some(schedule) = &self.messages.schedule else {
             return Vec::new();
         };
         let is_acknowledged =
@@ -92,7 +94,8 @@ impl Engine<'_> {
 
     /// Makes one try, with a signal or a cut after `delay`, or as soon as the try is answered.
     async fn interrupt(&mut self, fault: Fault, delay: Duration) -> anyhow::Result<Injected> {
-        let (mut answers, grace) = (None, self.grace());
+        let mut answers = None;
+        let grace = self.grace();
         let mut exchange = pin!(self.exchange());
         tokio::select! {
             biased;
@@ -104,7 +107,8 @@ impl Engine<'_> {
             Fault::Terminate => self.sink.signal(Signal::Terminate).await,
             _ => self.sink.cut(),
         }
-        let (was_answered, deadline) = (answers.is_some(), Instant::now() + grace);
+        let was_answered = answers.is_some();
+        let deadline = Instant::now() + grace;
         if answers.is_none() {
             answers = timeout_at(deadline, exchange).await.ok();
         }
@@ -121,7 +125,8 @@ impl Engine<'_> {
 
     /// Delivers the round while the proxy misbehaves.
     async fn outage(&mut self, proxy: &Proxy, fault: Fault) -> anyhow::Result<Injected> {
-        let (args, before) = (self.args, self.history.acknowledged.len());
+        let args = self.args;
+        let before = self.history.acknowledged.len();
         self.deadline.extend(args.outage);
         let mut outage = pin!(proxy.inject(fault, args.outage));
         {
@@ -133,9 +138,10 @@ impl Engine<'_> {
             }
         }
         // A sink that answers first may come to the destination later.
-        let wait = match self.history.acknowledged.len() > before {
-            true => args.settle.max(args.outage),
-            false => Duration::ZERO,
+        let wait = if self.history.acknowledged.len() > before {
+            args.settle.max(args.outage)
+        } else {
+            Duration::ZERO
         };
         match timeout(wait, &mut outage).await {
             Ok(()) => {}
@@ -168,8 +174,9 @@ impl Engine<'_> {
 /// Tokio's timer counts whole milliseconds, which is as long as a whole commit may take.
 async fn pause(time: Duration) {
     const PRECISE: Duration = Duration::from_millis(10);
-    match time < PRECISE {
-        true => drop(tokio::task::spawn_blocking(move || std::thread::sleep(time)).await),
-        false => sleep(time).await,
+    if time < PRECISE {
+        drop(tokio::task::spawn_blocking(move || std::thread::sleep(time)).await)
+    } else {
+        sleep(time).await
     }
 }

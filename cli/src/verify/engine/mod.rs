@@ -123,9 +123,10 @@ impl<'a> Engine<'a> {
                 self.deadline.last_error.get_or_insert(why.to_owned());
                 bail!(self.gave_up());
             };
-            match self.apply(answers)? {
-                true => self.sink.return_streams(streams),
-                false => self.sink.cut(),
+            if self.apply(answers)? {
+                self.sink.return_streams(streams)
+            } else {
+                self.sink.cut()
             }
             if self.deadline.last_error.is_some() {
                 self.back_off().await?;
@@ -137,14 +138,17 @@ impl<'a> Engine<'a> {
     /// One try of each batch, side by side. It borrows nothing, so a fault can come meanwhile.
     fn exchange(&mut self) -> impl Future<Output = (Vec<Stream>, Vec<Answer>)> + use<> {
         let mut streams = self.sink.take_streams();
-        let tries: Vec<_> = (self.batches.iter_mut())
+        let tries: Vec<_> = self
+            .batches
+            .iter_mut()
             .map(|batch| batch.requests(self.batch_size, self.messages, &mut self.history))
             .collect();
         async move {
             let exchanges = streams.iter_mut().zip(tries).map(|(stream, batch)| async {
-                match batch.is_empty() {
-                    true => Ok(Vec::new()),
-                    false => stream.exchange(batch).await,
+                if batch.is_empty() {
+                    Ok(Vec::new())
+                } else {
+                    stream.exchange(batch).await
                 }
             });
             let answers = join_all(exchanges).await;
@@ -154,12 +158,17 @@ impl<'a> Engine<'a> {
 
     /// Takes the answers to a try, and says whether every batch got one.
     fn apply(&mut self, answers: Vec<Answer>) -> Result<bool, Failed> {
-        let (before, mut last_error, mut is_answered) = (self.unsettled(), None, true);
+        let before = self.unsettled();
+        let mut last_error = None;
+        let mut is_answered = true;
         let acks = self.history.acknowledged.len();
         for (batch, answer) in self.batches.iter_mut().zip(answers) {
             match answer {
                 Ok(results) => last_error = batch.apply(results, &mut self.history).or(last_error),
-                Err(breach) => (last_error, is_answered) = (Some(survivable(breach)?), false),
+                Err(breach) => {
+                    last_error = Some(survivable(breach)?);
+                    is_answered = false;
+                }
             }
         }
         if self.unsettled() < before {
@@ -185,7 +194,8 @@ impl<'a> Engine<'a> {
             let connect = self.sink.connect(self.args.streams);
             let Some(connected) = self.deadline.wait("to start", connect).await else {
                 if let Some(awaited) = self.sink.awaited().await {
-                    (self.deadline.last_error)
+                    self.deadline
+                        .last_error
                         .get_or_insert(format!("still waiting for {awaited}"));
                 }
                 bail!(self.gave_up());

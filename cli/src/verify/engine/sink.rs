@@ -80,7 +80,8 @@ impl Sink {
                 Err(breach) => return Ok(Err(Down::Broken(breach))),
             }
         }
-        (self.connection, self.streams) = (Some(connection), streams);
+        self.connection = Some(connection);
+        self.streams = streams;
         Ok(Ok(()))
     }
 
@@ -143,6 +144,7 @@ impl Sink {
     /// The last lines that a process wrote to its standard error.
     pub(in crate::verify) fn stderr_tail(&self) -> String {
         let tail = self.process.as_ref().map(Process::stderr_tail);
-        (tail.filter(|tail| !tail.is_empty())).unwrap_or_else(|| self.stderr.clone())
+        tail.filter(|tail| !tail.is_empty())
+            .unwrap_or_else(|| self.stderr.clone())
     }
 }

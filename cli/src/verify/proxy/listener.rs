@@ -29,7 +29,8 @@ pub(in crate::verify) struct Proxy {
 impl Proxy {
     pub(in crate::verify) async fn start(destination: &Destination) -> anyhow::Result<Self> {
         let name = &destination.address;
-        let destination = (reach(name).await)
+        let destination = reach(name)
+            .await
             .with_context(|| format!("--proxy: cannot reach the destination at {name}"))?;
         Self::bind(destination).context("cannot start the proxy")
     }
@@ -66,7 +67,9 @@ impl Proxy {
 
         let _heal = Heal(&self.switch);
         self.switch.set(State::Armed(fault));
-        (self.switch.until(|state| *state == State::Failing(fault))).await;
+        self.switch
+            .until(|state| *state == State::Failing(fault))
+            .await;
         if fault != Fault::Silence {
             sleep(time).await;
         }
@@ -142,5 +145,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// The first of the name's addresses that takes a connection.
 async fn reach(name: &str) -> io::Result<SocketAddr> {
-    (timeout(CONNECT_TIMEOUT, TcpStream::connect(name)).await??).peer_addr()
+    timeout(CONNECT_TIMEOUT, TcpStream::connect(name))
+        .await??
+        .peer_addr()
 }

@@ -62,8 +62,8 @@ impl Relay<'_> {
         let mut destination = TcpStream::connect(address).await?;
         sink.set_nodelay(true)?;
         destination.set_nodelay(true)?;
-        let ((from_sink, to_sink), (from_destination, to_destination)) =
-            (sink.split(), destination.split());
+        let (from_sink, to_sink) = sink.split();
+        let (from_destination, to_destination) = destination.split();
         tokio::try_join!(
             self.requests(from_sink, to_destination),
             self.replies(from_destination, to_sink)

@@ -16,9 +16,10 @@ impl Report {
             _ => self.status(self.stale + self.came_back, "stale"),
         };
         let diverted = self.status(total(&self.losses, Kind::Diverted), "diverted");
-        let repeated = match self.exactly_once {
-            true => self.status(self.repeated, "repeated"),
-            false => skipped("it needs --exactly-once"),
+        let repeated = if self.exactly_once {
+            self.status(self.repeated, "repeated")
+        } else {
+            skipped("it needs --exactly-once")
         };
         let time = Duration::from_secs_f64(self.seconds);
         let mut run = case("run", self.status_of_the_run());

@@ -10,8 +10,14 @@ use crate::verify::{args::Args, evidence::Evidence, fault::Fault, messages::Mess
 const ENDED_BY_SIGTERM: i32 = 143;
 
 pub(super) fn of_the_sink(args: &Args, messages: &Messages, evidence: &Evidence) -> Vec<String> {
-    let (history, mut notes) = (&evidence.history, Vec::new());
-    let of_kind = |kind| (history.events.iter()).filter(move |event| event.fault == kind);
+    let history = &evidence.history;
+    let mut notes = Vec::new();
+    let of_kind = |kind| {
+        history
+            .events
+            .iter()
+            .filter(move |event| event.fault == kind)
+    };
     if let Some(status) = of_kind(None).find_map(|event| event.exit) {
         notes.push(format!(
             "the sink exited by itself and was started again: {} in all, the first with {status}",
@@ -37,7 +43,9 @@ pub(super) fn of_the_sink(args: &Args, messages: &Messages, evidence: &Evidence)
         }
     }
     let is_stored = evidence.stored_templates(messages);
-    let always_diverted: BTreeSet<_> = (history.diverted.keys())
+    let always_diverted: BTreeSet<_> = history
+        .diverted
+        .keys()
         .filter(|&&index| !is_stored[messages.template_index(index)])
         .map(|&index| messages.template(index).line)
         .collect();

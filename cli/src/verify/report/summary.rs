@@ -94,16 +94,17 @@ impl Report {
             let marked = indexes
                 .iter()
                 .filter(|&&index| !messages.template(index).is_delete());
-            (marked
+            marked
                 .take(SHOWN_MARKS)
-                .map(|&index| messages.marks.of(index)))
-            .collect()
+                .map(|&index| messages.marks.of(index))
+                .collect()
         };
         let keys = |indexes: &[u32]| {
             let keys = indexes.iter().filter_map(|&index| messages.key(index));
             keys.take(SHOWN_MARKS).collect()
         };
-        let losses: Vec<_> = (losses::explain(evidence, messages).into_iter())
+        let losses: Vec<_> = losses::explain(evidence, messages)
+            .into_iter()
             .filter(|loss| loss.kind != Kind::Diverted || !args.allow_diverted)
             .map(|loss| Loss {
                 kind: loss.kind,
@@ -158,7 +159,9 @@ impl Report {
             faults: history.events.iter().map(fault).collect(),
             exit: evidence.exit.map(exit_code),
             notes,
-            stderr: (unproved.as_ref()).map_or(String::new(), |_| plain(&evidence.stderr)),
+            stderr: unproved
+                .as_ref()
+                .map_or(String::new(), |_| plain(&evidence.stderr)),
             unproved,
         }
     }

@@ -157,7 +157,9 @@ impl fmt::Display for Report {
             writeln!(f, "note: {note}")?;
         }
         let word = if self.passed { "passed" } else { "FAILED" };
-        let (headline, seed, seconds) = (self.headline(), self.seed, self.seconds);
+        let headline = self.headline();
+        let seed = self.seed;
+        let seconds = self.seconds;
         writeln!(f, "{word}: {headline} (--seed {seed}, {seconds:.1} s)")
     }
 }

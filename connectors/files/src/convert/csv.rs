@@ -1,7 +1,8 @@
-use super::csv_header::CsvHeader;
-use super::table::Table;
 use udsink_core::convert::bytes;
 use udsink_core::{Datum, Poison};
+
+use super::csv_header::CsvHeader;
+use super::table::Table;
 
 /// JSON as CSV text, with a header. Needs the feature `csv`.
 ///

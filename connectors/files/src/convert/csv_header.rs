@@ -3,11 +3,11 @@ use std::fmt;
 use std::io::{self, Read, Write};
 
 use serde_json::value::RawValue;
+use udsink_core::connector::truncate;
+use udsink_core::{BoxError, Poison};
 
 use super::names::{Names, is_formula};
 use super::table::{Part, Table, string};
-use udsink_core::connector::truncate;
-use udsink_core::{BoxError, Poison};
 
 /// Objects that share no keys make a table whose size is the square of the message's.
 const MAX_CELLS: usize = 50_000_000;
@@ -54,14 +54,13 @@ impl CsvHeader {
     /// field that has its name without the spaces around it.
     pub fn read(csv: impl Read) -> io::Result<Self> {
         let mut reader = csv::Reader::from_reader(csv);
-        let names = reader
-            .headers()
-            .map_err(|error| match error.is_io_error() {
-                true => io::Error::from(error),
-                false => {
-                    io::Error::other("its header is not UTF-8: save it as UTF-8, or move it away")
-                }
-            })?;
+        let names = reader.headers().map_err(|error| {
+            if error.is_io_error() {
+                io::Error::from(error)
+            } else {
+                io::Error::other("its header is not UTF-8: save it as UTF-8, or move it away")
+            }
+        })?;
         let mut header = Self::new(names);
         for (index, name) in names.iter().enumerate() {
             if name.trim() != name {
@@ -84,7 +83,9 @@ impl CsvHeader {
 
     /// The index of the column that takes this field. A formula's `'` makes no difference.
     pub fn column_of(&self, field: &str) -> Option<usize> {
-        (self.names.index_of(field)).or_else(|| self.trimmed.get(field).copied())
+        self.names
+            .index_of(field)
+            .or_else(|| self.trimmed.get(field).copied())
     }
 
     /// Adds a column for each field of `table` that has none, in the order in which they appear.
@@ -95,9 +96,10 @@ impl CsvHeader {
                 Part::Field(name, _) if self.column_of(name).is_none() => self.names.push(name),
                 _ => return Ok(()),
             }
-            match self.names.len() > max_columns {
-                true => Err(too_large(format!("there are over {max_columns} columns"))),
-                false => self.check_size(table),
+            if self.names.len() > max_columns {
+                Err(too_large(format!("there are over {max_columns} columns")))
+            } else {
+                self.check_size(table)
             }
         })?;
         Ok(self)
@@ -128,9 +130,10 @@ impl CsvHeader {
                 let was_exact =
                     std::mem::replace(&mut is_exact[index], self.names.get(index) == name);
                 // Of a repeated field the last counts, as in serde. Two that differ must not merge.
-                match cells[index].replace(value).is_none() || was_exact && is_exact[index] {
-                    true => Ok(()),
-                    false => Err(self.shared_column(index).into()),
+                if cells[index].replace(value).is_none() || was_exact && is_exact[index] {
+                    Ok(())
+                } else {
+                    Err(self.shared_column(index).into())
                 }
             }
             Part::RowEnd => self.write_row(&mut cells, &mut out),
@@ -175,9 +178,10 @@ impl CsvHeader {
     }
 
     fn check_size(&self, table: &Table) -> Result<(), Poison> {
-        match self.names.len().saturating_mul(table.rows()) > MAX_CELLS {
-            true => Err(too_large(format!("the table has over {MAX_CELLS} cells"))),
-            false => Ok(()),
+        if self.names.len().saturating_mul(table.rows()) > MAX_CELLS {
+            Err(too_large(format!("the table has over {MAX_CELLS} cells")))
+        } else {
+            Ok(())
         }
     }
 

@@ -7,7 +7,6 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-
 use udsink_core::Poison;
 use udsink_core::convert::parse_json;
 
@@ -32,7 +31,8 @@ impl Table {
     pub fn from_json(json: impl Into<Bytes>) -> Result<Self, Poison> {
         let json = json.into();
         let json = json.slice_ref(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
-        let (table, mut rows) = (Self { json, rows: 0 }, 0);
+        let table = Self { json, rows: 0 };
+        let mut rows = 0;
         table.walk(|part| {
             rows += usize::from(matches!(part, Part::RowEnd));
             Ok::<_, Poison>(())
@@ -102,7 +102,7 @@ fn not_a_table(json: &[u8], error: serde_json::Error) -> Poison {
 /// The text of a value that is a string.
 pub(super) fn string(value: &RawValue) -> Result<Option<Cow<'_, str>>, Poison> {
     let json = value.get();
-    let text = (json.starts_with('"')).then(|| parse_json(json.as_bytes()));
+    let text = json.starts_with('"').then(|| parse_json(json.as_bytes()));
     Ok(text.transpose()?.map(|Text(text)| text))
 }
 
@@ -139,9 +139,12 @@ impl<'json, F: FnMut(Part<'_, 'json>) -> bool> Visitor<'json> for Row<'_, F> {
     }
 
     fn visit_map<A: MapAccess<'json>>(self, mut fields: A) -> Result<(), A::Error> {
-        let mut visit = |part: Part<'_, 'json>| match self.0(part) {
-            true => Ok(()),
-            false => Err(de::Error::custom("stopped")),
+        let mut visit = |part: Part<'_, 'json>| {
+            if self.0(part) {
+                Ok(())
+            } else {
+                Err(de::Error::custom("stopped"))
+            }
         };
         while let Some(Text(name)) = fields.next_key()? {
             visit(Part::Field(&name, fields.next_value()?))?;

@@ -7,9 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use chrono::SecondsFormat;
 use prost::Message;
 use serde::{Serialize, Serializer};
-use udsink_proto::metadata::Metadata;
-
 use udsink_core::{BoxError, Datum};
+use udsink_proto::metadata::Metadata;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -55,7 +54,8 @@ pub(super) fn encode(datum: &Datum) -> Result<Vec<u8>, BoxError> {
         value_base64: Base64(datum.value()),
         headers: datum.headers().collect(),
         // A year that RFC 3339 cannot hold gets a sign, as in ISO 8601.
-        event_time: (datum.event_time())
+        event_time: datum
+            .event_time()
             .map(|time| time.to_rfc3339_opts(SecondsFormat::Nanos, true)),
         user_metadata: groups.collect(),
         error_kind: datum.fallback_kind(),

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
+use udsink_core::connector::SetupError;
+use udsink_core::{Datums, OnPoison, Outcomes, Pod, Response, SinkRequest, Sinker};
 
 use super::line;
 use crate::files::{Files, Format};
-use udsink_core::connector::SetupError;
-use udsink_core::{Datums, OnPoison, Outcomes, Pod, Response, SinkRequest, Sinker};
 
 /// A fallback sink that keeps each message whole, with the reason why it was diverted. Needs the
 /// feature `dead-letters`.
@@ -53,7 +53,10 @@ impl DeadLetters {
     pub fn new(directory: impl AsRef<Path>) -> Result<Self, SetupError> {
         let path = directory.as_ref().join(file_name(Pod::from_env()));
         // If this fails, `Files` tries again and reports why.
-        let _ = (DirBuilder::new().recursive(true).mode(0o770)).create(&directory);
+        let _ = DirBuilder::new()
+            .recursive(true)
+            .mode(0o770)
+            .create(&directory);
         let files = Files::single(path, Format::JsonLines)?;
         // A fallback sink has no fallback.
         Ok(Self(files.encoder(line::encode).on_poison(OnPoison::Retry)))

@@ -4,18 +4,20 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Seek};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use udsink_core::connector::warn_throttled;
+
 use super::appender::{Appender, Truncated};
 use super::job::{Job, Progress};
 use super::layout::Layout;
 use super::seen::{Known, Mark};
 use super::{name, tail};
-use udsink_core::connector::warn_throttled;
 
 /// How often a job starts again on a file that was truncated under it.
 const MAX_TRUNCATIONS: u32 = 16;
 
 pub(super) fn append(job: &Job, progress: &mut Progress) -> io::Result<()> {
-    let (mut layout, mut truncations) = (Layout::new(&job.settings.format), 0);
+    let mut layout = Layout::new(&job.settings.format);
+    let mut truncations = 0;
     loop {
         let (file, metadata) = job.lock(&job.path)?;
         match append_to(job, progress, &mut layout, &file, &metadata) {
@@ -23,7 +25,8 @@ pub(super) fn append(job: &Job, progress: &mut Progress) -> io::Result<()> {
             Ok(()) => {
                 // Under the file's lock, which whoever else would rotate it needs too.
                 fs::rename(&job.path, name::rotated(&job.path)?)?;
-                (progress.mark, progress.has_new_entry) = (None, true);
+                progress.mark = None;
+                progress.has_new_entry = true;
                 layout.start_next_file();
             }
             Err(error) if Truncated::is(&error) && truncations < MAX_TRUNCATIONS => {
@@ -48,16 +51,18 @@ fn append_to(
     // Whoever made the file may have died before it synced the directory.
     progress.has_new_entry |= known.whole_len.is_none();
     let (start, suits) = prepare(job, layout, file, metadata.len(), &known)?;
-    let max_len = match suits && !is_old(metadata, job.settings.period) {
-        true => job.settings.max_len,
-        false => 0,
+    let max_len = if suits && !is_old(metadata, job.settings.period) {
+        job.settings.max_len
+    } else {
+        0
     };
 
     let mut appender = Appender::new(file, start);
     let filled = fill(job, progress, layout, &mut appender, start, max_len);
     // If the roll-back fails too, the next append finds any torn end.
-    let end =
-        (filled.and_then(|()| appender.commit())).inspect_err(|_| drop(appender.roll_back()))?;
+    let end = filled
+        .and_then(|()| appender.commit())
+        .inspect_err(|_| drop(appender.roll_back()))?;
     progress.succeed();
     progress.mark = Some(Mark::new(metadata, end, layout.header_row()));
     Ok(())

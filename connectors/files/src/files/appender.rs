@@ -11,9 +11,10 @@ pub(super) struct Truncated;
 
 impl Truncated {
     pub(super) fn check(len: u64, expected: u64) -> io::Result<()> {
-        match len < expected {
-            true => Err(io::Error::other(Self)),
-            false => Ok(()),
+        if len < expected {
+            Err(io::Error::other(Self))
+        } else {
+            Ok(())
         }
     }
 
@@ -60,7 +61,8 @@ impl<'a> Appender<'a> {
 
 impl Write for Appender<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (written, expected) = (self.file.write(bytes)?, self.end);
+        let written = self.file.write(bytes)?;
+        let expected = self.end;
         self.end = self.file.stream_position()?;
         let landed = self.end.saturating_sub(written as u64);
         self.start = self.start.min(landed);
@@ -83,8 +85,9 @@ pub(super) fn cut_back(file: &File, len: u64) -> io::Result<()> {
         let mut byte = [0xff];
         file.read_at(&mut byte, at).map(|_| byte == [0])
     };
-    match len > 0 && is_zero(len - 1)? && is_zero(0)? {
-        true => file.set_len(0),
-        false => Ok(()),
+    if len > 0 && is_zero(len - 1)? && is_zero(0)? {
+        file.set_len(0)
+    } else {
+        Ok(())
     }
 }

@@ -6,7 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 
 use rustix::fs::Access;
-
 use udsink_core::connector::warn_throttled;
 
 /// The permissions of users who are neither a file's owner nor in its group.
@@ -15,7 +14,10 @@ const OTHERS: u32 = 0o007;
 /// Opens a file for reading and appending, and creates it if it is missing.
 pub(super) fn open(path: &Path, is_private: bool) -> io::Result<File> {
     let mode = if is_private { 0o660 } else { 0o666 };
-    let file = (OpenOptions::new().read(true).append(true).create(true))
+    let file = OpenOptions::new()
+        .read(true)
+        .append(true)
+        .create(true)
         .mode(mode)
         .open(path)?;
     if is_private {
@@ -40,9 +42,10 @@ pub(super) fn create_directory(path: &Path, is_private: bool) -> io::Result<()> 
 
 /// A device or a pipe can be neither synced nor cut back, and must not be renamed.
 pub(super) fn check_regular(file: &Metadata) -> io::Result<()> {
-    match file.is_file() {
-        true => Ok(()),
-        false => Err(io::Error::other("it is not a regular file")),
+    if file.is_file() {
+        Ok(())
+    } else {
+        Err(io::Error::other("it is not a regular file"))
     }
 }
 

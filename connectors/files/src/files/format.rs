@@ -3,10 +3,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
-
-use crate::convert::{CsvHeader, Table};
 use udsink_core::Poison;
 use udsink_core::convert;
+
+use crate::convert::{CsvHeader, Table};
 
 /// As many as a spreadsheet has.
 pub(super) const MAX_COLUMNS: usize = 16_384;
@@ -110,9 +110,10 @@ impl Csv {
     }
 
     pub(super) fn configure(&self, header: CsvHeader) -> CsvHeader {
-        match self.allows_formulas {
-            true => header.allow_formulas(),
-            false => header,
+        if self.allows_formulas {
+            header.allow_formulas()
+        } else {
+            header
         }
     }
 }
@@ -156,20 +157,22 @@ impl Format {
                 let line = bytes.slice_ref(json.as_bytes());
                 // In valid JSON, a line break can only be a space between tokens.
                 Ok(Record::Line(
-                    match line.contains(&b'\n') || line.contains(&b'\r') {
-                        true => json.replace(['\n', '\r'], "").into(),
-                        false => line,
+                    if line.contains(&b'\n') || line.contains(&b'\r') {
+                        json.replace(['\n', '\r'], "").into()
+                    } else {
+                        line
                     },
                 ))
             }
             Self::Lines => {
                 bytes.truncate(bytes.strip_suffix(b"\n").unwrap_or(&bytes).len());
-                match bytes.contains(&b'\n') {
-                    true => Err(Poison::new(
+                if bytes.contains(&b'\n') {
+                    Err(Poison::new(
                         "the value has several lines: escape its line feeds with an encoder",
                     )
-                    .kind("several_lines")),
-                    false => Ok(Record::Line(bytes)),
+                    .kind("several_lines"))
+                } else {
+                    Ok(Record::Line(bytes))
                 }
             }
             Self::Csv(_) => Table::from_json(bytes).map(Record::Rows),

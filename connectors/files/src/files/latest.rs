@@ -9,7 +9,8 @@ use super::{disk, name};
 
 /// Writes the last message that is not poison beside the file, and renames that over it.
 pub(super) fn replace(job: &Job, progress: &mut Progress) -> io::Result<()> {
-    let (layout, mut latest) = (Layout::new(&job.settings.format), None);
+    let layout = Layout::new(&job.settings.format);
+    let mut latest = None;
     while let Some(rendered) = progress.render_next(&layout, true) {
         latest = Some(rendered);
         progress.take();

@@ -3,9 +3,10 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use udsink_core::{BoxError, Poison};
+
 use super::format::{Csv, Format, MAX_COLUMNS, NO_COLUMNS, Record};
 use crate::convert::{CsvHeader, Table};
-use udsink_core::{BoxError, Poison};
 
 /// A longer message's rows are made twice, to measure and to write them, and so are never held.
 const MAX_KEPT: u64 = 1 << 20;
@@ -157,20 +158,19 @@ impl<'a> Layout<'a> {
     }
 
     fn widens(&self) -> bool {
-        (self.csv).is_some_and(|csv| csv.widens || csv.columns.is_none())
+        self.csv
+            .is_some_and(|csv| csv.widens || csv.columns.is_none())
     }
 }
 
 impl<'a> Rendered<'a> {
     fn rows(table: &'a Table, header: Arc<CsvHeader>, has_header: bool) -> Result<Self, BoxError> {
-        let (rows, mut measure) = (
-            Rows {
-                table,
-                header,
-                has_header,
-            },
-            Measure::default(),
-        );
+        let rows = Rows {
+            table,
+            header,
+            has_header,
+        };
+        let mut measure = Measure::default();
         rows.write_to(&mut measure)?;
         Ok(Self::Rows(rows, measure))
     }
@@ -192,7 +192,7 @@ impl<'a> Rendered<'a> {
             Self::Nothing => Ok(()),
             Self::Line(line) => out.write_all(line).and_then(|()| out.write_all(b"\n")),
             Self::Rows(_, measure) if measure.len <= MAX_KEPT => out.write_all(&measure.kept),
-            Self::Rows(rows, _) => (rows.write_to(out)).map_err(|error| {
+            Self::Rows(rows, _) => rows.write_to(out).map_err(|error| {
                 error
                     .downcast()
                     .map_or_else(io::Error::other, |error| *error)

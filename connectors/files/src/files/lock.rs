@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use udsink_core::Context;
 
 use super::disk;
 use super::settings::Settings;
-use udsink_core::Context;
 
 /// A file whose job starts late, or during a stop, can still wait out a replica's write.
 const MIN_WAIT: Duration = Duration::from_millis(100);
@@ -49,7 +49,8 @@ impl Wait {
 
     /// Opens or creates the file at `path`, which is the caller's alone until it is closed.
     pub(super) fn lock(&self, settings: &Settings, path: &Path) -> io::Result<(File, Metadata)> {
-        let (since, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let since = Instant::now();
+        let mut pause = FIRST_PAUSE;
         loop {
             let locked = try_lock(settings, path)?;
             // Its retry may have had the lock first, and this would put older records after newer.

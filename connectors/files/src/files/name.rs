@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
-
 use udsink_core::Poison;
 
 /// Leaves room for an extension and a time, within the usual 255.
@@ -24,7 +23,8 @@ pub(super) fn of_keys<'a>(
     }
     let mut path = String::new();
     while let Some(key) = keys.next() {
-        let (start, is_directory) = (path.len(), keys.peek().is_some());
+        let start = path.len();
+        let is_directory = keys.peek().is_some();
         // The directory of the key `a.csv` must not be the file of the key `a`.
         let stem = key.strip_suffix(extension).filter(|_| is_directory);
         for (index, c) in key.char_indices().take(MAX_NAME + 1) {

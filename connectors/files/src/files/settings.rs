@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::format::Format;
 use udsink_core::{OnPoison, Retry};
+
+use super::format::Format;
 
 #[derive(Debug, Clone)]
 pub(super) struct Settings {

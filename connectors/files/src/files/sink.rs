@@ -6,12 +6,6 @@ use std::{fmt, io};
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::mpsc;
-
-use super::commit::Committer;
-use super::disk;
-use super::format::Format;
-use super::settings::Settings;
-use crate::encode::{self, Encoder};
 use udsink_core::connector::{SetupError, check_durable};
 use udsink_core::{
     Batch, BoxError, BoxSinker, Datum, Datums, OnPoison, Outcomes, Response, Retry, SinkRequest,

@@ -8,12 +8,12 @@ use std::path::Path;
 
 use csv_core::ReadFieldResult;
 use serde::de::IgnoredAny;
+use udsink_core::connector::{self, warn_throttled};
 
 use super::appender::cut_back;
 use super::format::Format;
 use super::settings::Settings;
 use super::{disk, name};
-use udsink_core::connector::{self, warn_throttled};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -75,9 +75,11 @@ fn after_last_line(file: &File, mut end: u64) -> io::Result<u64> {
 
 /// A line feed may be inside quotes, so CSV can only be read forwards.
 fn after_last_row(file: &File, range: Range<u64>) -> io::Result<u64> {
-    let (mut at, mut whole) = (range.start, range.start);
+    let mut at = range.start;
+    let mut whole = range.start;
     let mut input = read(file, range)?;
-    let (mut parser, mut cell) = (csv_core::Reader::new(), [0; 4096]);
+    let mut parser = csv_core::Reader::new();
+    let mut cell = [0; 4096];
     loop {
         let bytes = input.fill_buf()?;
         let (result, len) = match bytes {

@@ -83,7 +83,8 @@ async fn a_year_outside_rfc_3339_is_kept_with_a_sign() {
 #[tokio::test]
 async fn keys_that_no_file_could_be_named_after_are_stored_and_rotated() {
     let dir = tempdir().unwrap();
-    let (sink, long) = (DeadLetters::new(&dir).unwrap(), "../".repeat(5000));
+    let sink = DeadLetters::new(&dir).unwrap();
+    let long = "../".repeat(5000);
     store(
         &sink.rotate_at(100),
         [keyed(&[&long], ""), keyed(&["\0"], "")],
@@ -158,7 +159,8 @@ async fn udsink_run_replays_concatenated_files_of_both_versions_byte_for_byte() 
 
     let whole = |datum: &Datum| {
         let headers = BTreeMap::from_iter(datum.headers());
-        let (id, keys) = (datum.id(), Vec::from_iter(datum.keys()));
+        let id = datum.id();
+        let keys = Vec::from_iter(datum.keys());
         let rest = (datum.value(), datum.event_time(), datum.user_metadata());
         format!("{id:?} {keys:?} {headers:?} {rest:?}")
     };

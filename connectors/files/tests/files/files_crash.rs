@@ -92,10 +92,8 @@ async fn a_write_that_runs_out_of_room_fails_and_leaves_nothing_behind() {
         pass_in_child("trap '' XFSZ; ulimit -f 1", dir.path());
         return assert_eq!(texts(&dir), ["one\nthree\n", "other\n", "old\n"]);
     };
-    let (sink, long) = (
-        Files::by_key(&root, Format::Lines).unwrap(),
-        "x".repeat(5000),
-    );
+    let sink = Files::by_key(&root, Format::Lines).unwrap();
+    let long = "x".repeat(5000);
     store(&sink, [keyed(&["a"], "one")]).await;
     let batch = [
         keyed(&["a"], "two"),
@@ -161,7 +159,8 @@ async fn every_acknowledged_record_survives_sigkill() {
         )
     };
     if let Some(root) = in_child() {
-        let (sink, writer) = (open(root.as_path()), std::env::var("WRITER").unwrap());
+        let sink = open(root.as_path());
+        let writer = std::env::var("WRITER").unwrap();
         for batch in 0.. {
             let ids = (0..12).map(|n| format!("{writer}-{batch}-{n}"));
             store(&sink, ids.enumerate().map(|(n, id)| message(n % 3, &id))).await;
@@ -169,7 +168,8 @@ async fn every_acknowledged_record_survives_sigkill() {
         }
     }
 
-    let (dir, mut acknowledged) = (tempdir().unwrap(), Vec::new());
+    let dir = tempdir().unwrap();
+    let mut acknowledged = Vec::new();
     for round in 0..20 {
         let start = |n| {
             child("", dir.path())

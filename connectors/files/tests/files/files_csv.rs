@@ -88,7 +88,8 @@ async fn commas_quotes_and_newlines_round_trip() {
         .new_tree(&mut TestRunner::deterministic())
         .unwrap()
         .current();
-    let (dir, name) = (tempdir().unwrap(), "a \"name\",\non two lines");
+    let dir = tempdir().unwrap();
+    let name = "a \"name\",\non two lines";
     for some in cells.chunks(20) {
         let values = some.iter().map(|cell| json!({ name: cell }).to_string());
         store(&open(&dir, Csv::new().allow_formulas()), values).await;
@@ -133,7 +134,8 @@ async fn a_file_as_a_spreadsheet_saves_it_is_continued() {
 #[tokio::test(start_paused = true)]
 async fn a_file_in_another_encoding_is_refused_untouched() {
     let dir = tempdir().unwrap();
-    let (path, utf16) = (dir.path().join("out.csv"), b"\xff\xfea\0\n\0");
+    let path = dir.path().join("out.csv");
+    let utf16 = b"\xff\xfea\0\n\0";
     fs::write(&path, utf16).unwrap();
     let outcomes = testing::send(&open(&dir, Csv::new()), [r#"{"a":1}"#]).await;
     assert!(

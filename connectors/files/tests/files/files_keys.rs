@@ -44,7 +44,9 @@ async fn awkward_keys_have_their_own_files_under_the_root() {
 async fn keys_too_long_for_a_name_are_poison_and_the_longest_still_rotate() {
     let dir = tempdir().unwrap();
     let sink = Files::by_key(&dir, Format::JsonLines).unwrap().rotate_at(1);
-    let (longest, long, escaped) = ("k".repeat(200), "k".repeat(1000), "/".repeat(67));
+    let longest = "k".repeat(200);
+    let long = "k".repeat(1000);
+    let escaped = "/".repeat(67);
     let keys: [&[&str]; 5] = [&[&longest], &[&longest], &[&long], &[&escaped], &["k"; 501]];
     let outcomes = testing::send(&sink, keys.map(|keys| keyed(keys, "1"))).await;
     assert_eq!(

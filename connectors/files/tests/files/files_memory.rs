@@ -42,7 +42,8 @@ async fn a_large_message_takes_a_small_multiple_of_its_size() {
     }
 
     let text = |len| format!("\"{}\"", "a\\\"b".repeat(len / 4));
-    let (open, close) = ("[".repeat(SIZE / 2), "]".repeat(SIZE / 2));
+    let open = "[".repeat(SIZE / 2);
+    let close = "]".repeat(SIZE / 2);
     for (shape, json, fits_a_file) in [
         (
             "long",

@@ -29,8 +29,11 @@ async fn a_held_lock_fails_only_its_own_file() {
     let sink = sink.lock_timeout(Duration::from_millis(150));
     // More than are written at a time, and all before the free one.
     let keys = Vec::from_iter((0..20).map(|n| format!("a{n}")));
-    let held = Vec::from_iter((keys.iter()).map(|key| hold(dir.path().join(format!("{key}.txt")))));
-    let batch = || (keys.iter()).map(|key| keyed(&[key], "late"));
+    let held = Vec::from_iter(
+        keys.iter()
+            .map(|key| hold(dir.path().join(format!("{key}.txt")))),
+    );
+    let batch = || keys.iter().map(|key| keyed(&[key], "late"));
 
     let outcomes = testing::send(&sink, batch().chain([keyed(&["b"], "free")])).await;
     assert_eq!(
@@ -51,10 +54,8 @@ async fn a_stop_ends_the_wait_for_a_lock() {
     let dir = tempdir().unwrap();
     let open = |name| Files::single(dir.path().join(name), Format::Lines).unwrap();
     for (sink, locked) in [(open("a"), "a"), (open("b").latest_only(), ".b+new")] {
-        let (sink, _held) = (
-            sink.lock_timeout(Duration::MAX),
-            hold(dir.path().join(locked)),
-        );
+        let sink = sink.lock_timeout(Duration::MAX);
+        let _held = hold(dir.path().join(locked));
         let (context, stop) = Context::stoppable();
         let mut batch = Box::pin(guarded(&sink, &context, vec![testing::request("x").into()]));
         assert!((&mut batch).now_or_never().is_none());
@@ -121,16 +122,15 @@ async fn a_file_that_is_emptied_during_a_write_keeps_its_header() {
     let dir = tempdir().unwrap();
     let path = dir.path().join("out.csv");
     let open = || Files::single(&path, Csv::new()).unwrap();
-    let (sink, pad) = (open(), "x".repeat(50_000));
+    let sink = open();
+    let pad = "x".repeat(50_000);
     let row = |n| format!(r#"{{"id":{n},"pad":"{pad}"}}"#);
     let mut restarts = 0;
     for _ in 0..100 {
         store(&sink, [r#"{"id":-1,"pad":""}"#]).await;
         let file = File::options().write(true).open(&path).unwrap();
-        let (before, is_done) = (
-            file.metadata().unwrap().len(),
-            Arc::new(AtomicBool::new(false)),
-        );
+        let before = file.metadata().unwrap().len();
+        let is_done = Arc::new(AtomicBool::new(false));
         let logrotate = std::thread::spawn({
             let is_done = is_done.clone();
             move || {
@@ -163,10 +163,8 @@ async fn a_file_that_is_emptied_during_a_write_keeps_its_header() {
 async fn a_new_field_rotates_to_a_wider_header_that_replicas_and_restarts_follow() {
     let dir = tempdir().unwrap();
     let open = |csv: Csv| Files::single(dir.path().join("out.csv"), csv);
-    let (one, other) = (
-        open(Csv::new()).unwrap(),
-        open(Csv::new().columns(["a"]).rotate_on_new_field()).unwrap(),
-    );
+    let one = open(Csv::new()).unwrap();
+    let other = open(Csv::new().columns(["a"]).rotate_on_new_field()).unwrap();
     store(&other, [r#"{"a":1}"#]).await;
     store(&one, [r#"{"a":2}"#, r#"[{"a":3},{"b":4}]"#, r#"{"a":5}"#]).await;
     store(&other, [r#"{"b":6}"#, r#"{"c":7}"#]).await;
@@ -194,8 +192,10 @@ async fn json_may_start_with_a_byte_order_mark() {
 #[tokio::test]
 async fn every_refusal_has_its_kind_and_its_reason() {
     use Format::{JsonLines, Lines};
-    let (dir, long) = (tempdir().unwrap(), "k".repeat(201));
-    let (csv, only_a) = (|| Csv::new().into(), Csv::new().columns(["a"]).into());
+    let dir = tempdir().unwrap();
+    let long = "k".repeat(201);
+    let csv = || Csv::new().into();
+    let only_a = Csv::new().columns(["a"]).into();
     for (format, key, value, kind, reason) in [
         (JsonLines, "a", &b"{"[..], "invalid_json", "JSON: EOF"),
         (JsonLines, "a", b"\xff\xfe1\0", "invalid_utf8", "not UTF-8"),

@@ -74,7 +74,8 @@ async fn a_reader_sees_only_whole_latest_values() {
 #[test]
 fn a_batch_dropped_while_it_waits_for_a_replica_is_never_written() {
     let dir = tempdir().unwrap();
-    let (path, draft) = (dir.path().join("out"), dir.path().join(".out+new"));
+    let path = dir.path().join("out");
+    let draft = dir.path().join(".out+new");
     let sink = Files::single(&path, Format::Lines).unwrap().latest_only();
     let replica = File::create(&draft).unwrap();
     flock(&replica, FlockOperation::LockExclusive).unwrap();

@@ -24,7 +24,8 @@ fn errors(dir: &Path) -> Vec<String> {
 #[test]
 fn in_a_pod_a_directory_in_memory_is_refused_even_through_a_link() {
     let Some(dir) = in_child() else {
-        let (memory, dir) = (tempdir_in("/dev/shm").unwrap(), tempdir().unwrap());
+        let memory = tempdir_in("/dev/shm").unwrap();
+        let dir = tempdir().unwrap();
         symlink(&memory, dir.path().join("link")).unwrap();
         return pass_in_child(POD, &dir.path().join("link"));
     };

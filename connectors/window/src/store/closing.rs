@@ -3,11 +3,11 @@
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Result};
+use udsink_core::connector::warn_throttled;
 
 use super::tx::Tx;
 use crate::clock::{Millis, date};
 use crate::rule::{Cause, Kind};
-use udsink_core::connector::warn_throttled;
 
 /// The most empty windows that one step of the clock or the watermark makes.
 const EMPTY_LIMIT: i64 = 1000;
@@ -95,7 +95,9 @@ impl Tx<'_> {
         };
         let sql = "SELECT min(touched_ms) FROM windows WHERE state = 'open'";
         let touched: Option<Millis> = self.value(sql, [])?;
-        let by_idling = (touched.zip(self.window.idle)).map(|(time, idle)| time + idle);
+        let by_idling = touched
+            .zip(self.window.idle)
+            .map(|(time, idle)| time + idle);
         Ok(by_end.into_iter().chain(by_idling).min())
     }
 
@@ -106,7 +108,8 @@ impl Tx<'_> {
 
     /// Closes the aligned periods that have ended by `time`.
     pub(super) fn pass(&self, time: Millis) -> Result<()> {
-        let (before, until) = (self.closed_until()?, self.window.period(time));
+        let before = self.closed_until()?;
+        let until = self.window.period(time);
         if before.is_none_or(|before| before < until) {
             let first = self.first_end()?.map(|end| end - self.window.length);
             if let Some(from) = before.or(first).filter(|_| self.window.emit_empty) {
@@ -192,6 +195,8 @@ impl FromSql for StoredCause {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let name = value.as_str()?;
         let known = CAUSES.iter().find(|known| known.1 == name);
-        (known.map(|known| Self(known.0))).ok_or(FromSqlError::InvalidType)
+        known
+            .map(|known| Self(known.0))
+            .ok_or(FromSqlError::InvalidType)
     }
 }

@@ -7,11 +7,11 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode};
+use udsink_core::connector::{describe, report_fault, warn_throttled};
 
 use super::open::{self, LOG_LIMIT, failure};
 use super::watched::{Shape, Watched};
 use crate::error::Error;
-use udsink_core::connector::{describe, report_fault, warn_throttled};
 
 const MAIN: Shape = Shape {
     magic: *b"SQL",
@@ -115,9 +115,10 @@ impl Database {
         });
         if let Err(error @ Error::Damaged { path, how }) = &result {
             self.damage = Some((path.clone(), how));
-            let details = match self.salvage() {
-                true => "every acknowledged message has been saved in windows.sqlite",
-                false => "acknowledged messages may be lost",
+            let details = if self.salvage() {
+                "every acknowledged message has been saved in windows.sqlite"
+            } else {
+                "acknowledged messages may be lost"
             };
             tracing::error!("{error}; {details}");
             report_fault("Window store damaged", &error.to_string(), details);
@@ -155,7 +156,9 @@ impl Database {
                     self.reserved = len;
                 }
             }
-            (transaction.commit()).map_err(|error| failed(&self.main, error))?;
+            transaction
+                .commit()
+                .map_err(|error| failed(&self.main, error))?;
             Ok(value)
         })();
         let has_written = self.connection.total_changes() != changes;
@@ -245,9 +248,10 @@ fn room(connection: &Connection, purpose: Purpose) -> rusqlite::Result<u64> {
 }
 
 fn failed(main: &Watched, error: rusqlite::Error) -> Error {
-    match is(&error, ErrorCode::DatabaseCorrupt) || is(&error, ErrorCode::NotADatabase) {
-        true => main.damaged("found corrupt"),
-        false => failure(main.path(), error),
+    if is(&error, ErrorCode::DatabaseCorrupt) || is(&error, ErrorCode::NotADatabase) {
+        main.damaged("found corrupt")
+    } else {
+        failure(main.path(), error)
     }
 }
 

@@ -88,7 +88,8 @@ impl Store {
         work: impl Fn(&Tx<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let mut database = self.database.clone().lock_owned().await;
-        let (store, (reply, result)) = (self.clone(), oneshot::channel());
+        let store = self.clone();
+        let (reply, result) = oneshot::channel();
         let task = spawn_blocking(move || {
             let Some(database) = database.as_mut() else {
                 return;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use rusqlite::{OptionalExtension, Result, ToSql};
+use udsink_core::Datum;
 
 use super::{key::Key, tx::Tx};
 use crate::clock::Millis;
 use crate::rule::{Cause, Kind, Late};
-use udsink_core::Datum;
 
 /// A message that has passed the check.
 pub(crate) struct Arrival {
@@ -52,7 +52,8 @@ impl Tx<'_> {
     }
 
     fn fill_windows(&self, batch: &[Arrival]) -> Result<Vec<Admission>> {
-        let (mut seen, closed_until) = (self.seen(), self.closed_until()?);
+        let mut seen = self.seen();
+        let closed_until = self.closed_until()?;
         let late_policy = |start| match self.window.kind {
             Kind::EventTime(late) if closed_until.is_some_and(|until| start < until) => Some(late),
             _ => None,
@@ -111,12 +112,14 @@ impl Tx<'_> {
         if !matches!(self.window.kind, Kind::EventTime(_)) {
             return Ok(None);
         }
-        let (mut believed, mut ignored) = (None, None);
+        let mut believed = None;
+        let mut ignored = None;
         for watermark in batch.iter().filter_map(|arrival| arrival.datum.watermark()) {
             let time = watermark.timestamp_millis();
-            match time <= self.window.horizon(self.now) {
-                true => believed = believed.max(Some(time)),
-                false => ignored = ignored.max(Some(time)),
+            if time <= self.window.horizon(self.now) {
+                believed = believed.max(Some(time))
+            } else {
+                ignored = ignored.max(Some(time))
             }
         }
         believed.map_or(Ok(()), |time| self.pass(time))?;
@@ -130,15 +133,16 @@ impl Tx<'_> {
             let mut query = self.sql.prepare_cached(sql)?;
             query.query_row(params, |row| row.try_into())
         };
-        let found = match self.window.is_aligned() {
-            true => find(
+        let found = if self.window.is_aligned() {
+            find(
                 "SELECT id, len, bytes FROM windows WHERE state = 'open' AND end_ms = ?",
                 &[&end],
-            ),
-            false => find(
+            )
+        } else {
+            find(
                 "SELECT id, len, bytes FROM windows WHERE state = 'open'",
                 &[],
-            ),
+            )
         };
         let (row, len, bytes) = match found.optional()? {
             Some(found) => found,

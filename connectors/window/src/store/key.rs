@@ -5,9 +5,9 @@
 //! message, and ends with the digest that decides.
 
 use sha2::{Digest, Sha256};
+use udsink_core::Datum;
 
 use crate::clock::Millis;
-use udsink_core::Datum;
 
 const TIME: usize = size_of::<Millis>();
 const DIGEST: usize = 16;
@@ -51,7 +51,8 @@ impl Key {
     }
 
     fn concat(parts: &[&[u8]]) -> Option<Self> {
-        let (mut bytes, mut len) = ([0; LONGEST], 0);
+        let mut bytes = [0; LONGEST];
+        let mut len = 0;
         for part in parts {
             bytes.get_mut(len..len + part.len())?.copy_from_slice(part);
             len += part.len();
@@ -74,7 +75,8 @@ fn sortable(time: Millis) -> [u8; TIME] {
 pub(super) fn pack(keys: &[Key]) -> Vec<u8> {
     let mut packed = Vec::with_capacity(keys.len() * LONGEST);
     for pair in keys.windows(2) {
-        let (before, key) = (pair[0].as_bytes(), pair[1].as_bytes());
+        let before = pair[0].as_bytes();
+        let key = pair[1].as_bytes();
         let shared = before.iter().zip(key).take_while(|(a, b)| a == b).count();
         packed.extend([shared as u8, (key.len() - shared) as u8]);
         packed.extend(&key[shared..]);

@@ -138,8 +138,9 @@ fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
 pub(super) fn failure(path: &Path, error: rusqlite::Error) -> Error {
     let path = path.to_owned();
     // SQLite reports a used-up quota as a failed write, and does not pass on the system's error.
-    let is_refused_write =
-        (error.sqlite_error()).is_some_and(|error| error.extended_code == ffi::SQLITE_IOERR_WRITE);
+    let is_refused_write = error
+        .sqlite_error()
+        .is_some_and(|error| error.extended_code == ffi::SQLITE_IOERR_WRITE);
     match error.sqlite_error_code() {
         _ if is_refused_write => Error::Full { path },
         Some(ErrorCode::DatabaseBusy) => Error::InUse { path },

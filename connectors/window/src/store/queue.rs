@@ -42,7 +42,10 @@ impl Tx<'_> {
         }
         let sql = "SELECT id, start_ms, end_ms, cause, len, attempts, error NOT NULL, retry_ms
                    FROM windows WHERE state = 'closed' ORDER BY number LIMIT 1";
-        let first = (self.sql.prepare_cached(sql)?).query_row([], |row| self.read_due(row));
+        let first = self
+            .sql
+            .prepare_cached(sql)?
+            .query_row([], |row| self.read_due(row));
         let mut retry = None;
         if let Some((due, time)) = first.optional()? {
             retry = time.filter(|&time| time > self.now);

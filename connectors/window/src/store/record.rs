@@ -32,7 +32,8 @@ impl Tx<'_> {
         requests: &[&[u8]],
     ) -> Result<()> {
         let sql = "INSERT INTO messages (id, window_id, requests, splits) VALUES (?, ?, ?, ?)";
-        let (mut end, mut splits) = (0, Vec::new());
+        let mut end = 0;
+        let mut splits = Vec::new();
         for pair in requests.windows(2) {
             end += pair[0].len() as u32;
             splits.extend(end.to_le_bytes());
@@ -52,7 +53,9 @@ impl Tx<'_> {
                    AND (SELECT state FROM windows WHERE id = ?1) != 'delivered' ORDER BY id";
         let mut query = self.sql.prepare_cached(sql)?;
         let mut rows = query.query((window, after))?;
-        let (mut page, mut last, mut bytes) = (Vec::new(), after, 0);
+        let mut page = Vec::new();
+        let mut last = after;
+        let mut bytes = 0;
         while bytes + size_of_val(&*page) < size
             && let Some(row) = rows.next()?
         {

@@ -102,10 +102,16 @@ impl Tx<'_> {
                 end: None,
             })
         };
-        let run = (self.sql.prepare_cached(sql)?).query_row(key.columns(), read_run);
+        let run = self
+            .sql
+            .prepare_cached(sql)?
+            .query_row(key.columns(), read_run);
         let sql = "SELECT event_ms, key FROM seen
                    WHERE (event_ms, key) > (?, ?) ORDER BY event_ms, key LIMIT 1";
-        let end = (self.sql.prepare_cached(sql)?).query_row(key.columns(), first_key);
+        let end = self
+            .sql
+            .prepare_cached(sql)?
+            .query_row(key.columns(), first_key);
         Ok(Span {
             end: end.optional()?,
             ..run.optional()?.unwrap_or_default()

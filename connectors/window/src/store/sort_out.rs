@@ -33,12 +33,18 @@ impl Tx<'_> {
         while !fates.is_empty() {
             let (row, messages) = self.record_after(window, after)?;
             let own;
-            (own, fates) = (fates.split_at_checked(messages.len())).ok_or(Error::InvalidQuery)?;
+            (own, fates) = fates
+                .split_at_checked(messages.len())
+                .ok_or(Error::InvalidQuery)?;
             let with = |wanted| -> Vec<&[u8]> {
                 let pairs = messages.iter().zip(own);
-                (pairs.filter(|pair| *pair.1 == wanted).map(|pair| &**pair.0)).collect()
+                pairs
+                    .filter(|pair| *pair.1 == wanted)
+                    .map(|pair| &**pair.0)
+                    .collect()
             };
-            let (staying, moving) = (with(Fate::Stay), with(Fate::SetAside));
+            let staying = with(Fate::Stay);
+            let moving = with(Fate::SetAside);
             if staying.len() < messages.len() {
                 // Those that stay keep the record's row, and so their place in the window.
                 self.change("DELETE FROM messages WHERE id = ?", [row])?;

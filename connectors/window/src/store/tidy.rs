@@ -49,13 +49,16 @@ impl Tx<'_> {
     fn first_kept(&self, window: i64) -> Result<Option<i64>> {
         let sql = "SELECT id, length(requests) FROM messages WHERE window_id = ? ORDER BY id";
         let mut query = self.sql.prepare_cached(sql)?;
-        let (mut rows, mut read, mut written) = (query.query([window])?, 0, 0);
+        let mut rows = query.query([window])?;
+        let mut read = 0;
+        let mut written = 0;
         while let Some(row) = rows.next()? {
             let (id, len): (i64, u64) = row.try_into()?;
             if read >= READ_AT_ONCE || written >= WRITTEN_AT_ONCE {
                 return Ok(Some(id));
             }
-            (read, written) = (read + len, written + (len + ROW).min(DATABASE_PAGE));
+            read += len;
+            written += (len + ROW).min(DATABASE_PAGE);
         }
         Ok(None)
     }
@@ -110,7 +113,8 @@ impl Tx<'_> {
         let sql = "SELECT event_ms, key, length(key) + length(later_keys) FROM seen
                    WHERE (event_ms, key) >= (?, ?) ORDER BY event_ms, key";
         let mut query = self.sql.prepare_cached(sql)?;
-        let (mut rows, mut written) = (query.query((start.0, &start.1))?, 0);
+        let mut rows = query.query((start.0, &start.1))?;
+        let mut written = 0;
         while let Some(row) = rows.next()? {
             if written >= WRITTEN_AT_ONCE {
                 return Ok(Some((row.get(0)?, row.get(1)?)));

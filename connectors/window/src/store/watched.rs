@@ -78,7 +78,8 @@ impl Watched {
     /// Takes the changes since the last check for the store's own, unless SQLite cannot have made
     /// them.
     pub(super) fn accept_changes(&mut self) -> Result<(), Error> {
-        let (now, mut start) = (self.metadata()?, [0; 3]);
+        let now = self.metadata()?;
+        let mut start = [0; 3];
         let read = self.file.read_at(&mut start, 0);
         let is_empty = read.map_err(|error| io_failure(&self.path, error))? == 0;
         // A write after a truncation leaves zeros before it.
@@ -93,9 +94,10 @@ impl Watched {
 
     /// Fails if the file was cut during the store's own writes, which then gave it its length back.
     pub(super) fn check_holes(&self) -> Result<(), Error> {
-        match !self.was_sparse && has_hole(&self.file, self.len()) {
-            true => Err(self.damaged("truncated")),
-            false => Ok(()),
+        if !self.was_sparse && has_hole(&self.file, self.len()) {
+            Err(self.damaged("truncated"))
+        } else {
+            Ok(())
         }
     }
 
@@ -108,7 +110,9 @@ impl Watched {
     }
 
     fn metadata(&self) -> Result<Metadata, Error> {
-        (self.file.metadata()).map_err(|error| io_failure(&self.path, error))
+        self.file
+            .metadata()
+            .map_err(|error| io_failure(&self.path, error))
     }
 
     pub(super) fn damaged(&self, how: &'static str) -> Error {

@@ -113,7 +113,8 @@ async fn a_held_batch_fails_when_the_server_stops() {
 
     let socket = rig.dir.path().join("sock");
     let (stop, stopped) = tokio::sync::oneshot::channel();
-    let (stop, sink) = (std::sync::Mutex::new(Some(stop)), Arc::clone(&rig.sink));
+    let stop = std::sync::Mutex::new(Some(stop));
+    let sink = Arc::clone(&rig.sink);
     // The router's test runs inside the batch, so the stop cannot come before it.
     let stop = move |_: &_| {
         stop.lock()

@@ -28,7 +28,8 @@ async fn deliver(
 ) -> (Vec<Vec<i64>>, u64) {
     let (windows, mut seen) = tokio::sync::mpsc::unbounded_channel();
     let handler = async move |window: Closed<i64>| {
-        let (mut items, mut values) = (window.items(), Vec::new());
+        let mut items = window.items();
+        let mut values = Vec::new();
         // It ignores errors, which must lose nothing.
         while let Ok(Some(item)) = items.next().await {
             values.push(item.value);

@@ -156,7 +156,8 @@ async fn after_a_restore_windows_share_an_id_only_if_they_share_their_messages()
 
     rig.send(["u2"]).await;
     restored.send(["u3"]).await;
-    let (before, after) = (rig.calls().await, restored.calls().await);
+    let before = rig.calls().await;
+    let after = restored.calls().await;
     assert_eq!([&before[0].values[0], &after[0].values[0]], ["u1", "u1"]);
     assert_eq!(before[0].window.id(), after[0].window.id());
     assert_eq!([&before[1].values[0], &after[1].values[0]], ["u2", "u3"]);

@@ -95,7 +95,8 @@ async fn counts_and_empty_windows_work_on_event_time() {
 #[tokio::test]
 async fn a_missing_time_is_poison_and_extreme_ones_are_kept() {
     let rig = Rig::new(Window::event_time(secs(7777), Late::Keep)).await;
-    let (min, max) = (DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC);
+    let min = DateTime::<Utc>::MIN_UTC;
+    let max = DateTime::<Utc>::MAX_UTC;
     let timeless = Datum::decode(Bytes::from_static(b"\x2a\x01x")).unwrap();
     let first = request("first").event_time(min);
     let last = request("last").event_time(max).watermark(max);

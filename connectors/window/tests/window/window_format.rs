@@ -18,7 +18,9 @@ fn connect(dir: impl AsRef<Path>) -> Connection {
 
 async fn open(dir: impl AsRef<Path>) -> Result<Windowed, Error> {
     let options = Windowed::options().wait_for_lock(secs(0));
-    (options.open(dir, Window::count(9), convert::utf8, async |_| Ok(()))).await
+    options
+        .open(dir, Window::count(9), convert::utf8, async |_| Ok(()))
+        .await
 }
 
 fn files(dir: impl AsRef<Path>) -> BTreeMap<std::path::PathBuf, Vec<u8>> {
@@ -62,7 +64,8 @@ async fn a_new_store_and_an_upgraded_one_have_the_same_schema() {
         let text: String = connect(dir).query_row(sql, [], |row| row.get(0)).unwrap();
         text.split_whitespace().collect()
     };
-    let (new, old) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let new = tempfile::tempdir().unwrap();
+    let old = tempfile::tempdir().unwrap();
     connect(&old).execute_batch(VERSION_1).unwrap();
     let new = schema(&new.path().join("not/yet/there")).await;
     assert!(new.starts_with("31969517399CREATE"), "{new}");
@@ -118,7 +121,8 @@ async fn a_newer_store_is_refused_untouched() {
 
 #[tokio::test]
 async fn other_files_are_refused_untouched() {
-    let (database, text) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let database = tempfile::tempdir().unwrap();
+    let text = tempfile::tempdir().unwrap();
     connect(&database)
         .execute_batch("CREATE TABLE orders (id)")
         .unwrap();

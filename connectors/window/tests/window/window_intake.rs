@@ -212,11 +212,13 @@ async fn redeliveries_in_any_order_are_recognised_exactly_while_they_are_remembe
         for round in 0..8 {
             let mut expected = Vec::new();
             for _ in 0..3 {
-                let (first, step) = (random.next_u32(), random.next_u32() % 9);
+                let first = random.next_u32();
+                let step = random.next_u32() % 9;
                 let numbers = (0..50).map(|n| (first % 900 + n * step) % 900);
                 let mut batch = Vec::new();
                 for number in numbers {
-                    let (value, time) = (number.to_string(), i64::from(number % times) - 1);
+                    let value = number.to_string();
+                    let time = i64::from(number % times) - 1;
                     batch.push(request(value.clone()).id(&value).event_time(at(time)));
                     if forgotten_in.get(&number).is_none_or(|&end| end <= round) {
                         forgotten_in.insert(number, round + 3);

@@ -23,10 +23,12 @@ async fn plan<Fut: Future<Output = Result<String, BoxError>>>(
     names: &[&str],
     work: impl FnOnce(Job<usize>) -> Fut + Clone + Send + 'static,
 ) -> Plan {
-    let (dir, clock) = (tempfile::tempdir().unwrap(), FakeClock::new(at(0)));
+    let dir = tempfile::tempdir().unwrap();
+    let clock = FakeClock::new(at(0));
     let (results, reduced) = unbounded_channel();
     let split = async |window: Closed<String>| {
-        let (mut items, mut parts) = (window.items(), Vec::new());
+        let mut items = window.items();
+        let mut parts = Vec::new();
         while let Some(item) = items.next().await? {
             parts.push((item.value, parts.len()));
         }
@@ -147,7 +149,8 @@ async fn a_retry_waits_for_its_backoff() {
     let jobs = Jobs::default()
         .backoff(secs(40), secs(40))
         .timeout(Duration::MAX);
-    let (mut plan, mut waited) = (plan(jobs, &["a"], work).await, 0);
+    let mut plan = plan(jobs, &["a"], work).await;
+    let mut waited = 0;
     eventually("the retry", async || {
         plan.clock.advance(secs(1));
         waited += 1;

@@ -52,8 +52,9 @@ pub(crate) fn copy_of(dir: impl AsRef<Path>) -> TempDir {
 /// The names in a directory, in order.
 pub(crate) fn names(dir: impl AsRef<Path>) -> Vec<String> {
     let entries = std::fs::read_dir(dir).unwrap().map(Result::unwrap);
-    let mut names: Vec<_> =
-        (entries.map(|entry| entry.file_name().into_string().unwrap())).collect();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -94,7 +95,8 @@ struct Script {
 
 impl Script {
     async fn handle(self, window: Closed<String>) -> Result<(), BoxError> {
-        let (mut items, mut values) = (window.items(), Vec::new());
+        let mut items = window.items();
+        let mut values = Vec::new();
         while let Some(item) = items.next().await? {
             values.push(item.value);
         }
@@ -145,7 +147,10 @@ impl Rig {
     pub(crate) async fn restart(&mut self, window: Window, downtime: Duration) {
         self.sink.stop().await;
         self.clock.advance(downtime);
-        self.sink = (self.script.open(&self.options, self.dir.path(), window)).await;
+        self.sink = self
+            .script
+            .open(&self.options, self.dir.path(), window)
+            .await;
     }
 
     /// The next restart is on a clock that stands at `seconds`.
@@ -208,7 +213,8 @@ impl Rig {
         let found = calls.iter().zip(&values).map(|(call, values)| {
             let window = &call.window;
             assert_eq!(window.len(), call.values.len() as u64);
-            let (start, end) = (window.start().timestamp(), window.end().timestamp());
+            let start = window.start().timestamp();
+            let end = window.end().timestamp();
             (start, end, window.cause(), values.as_str())
         });
         assert_eq!(found.collect::<Vec<_>>(), expected);

@@ -146,7 +146,8 @@ async fn a_flush_or_a_new_rule_closes_what_is_open() {
 async fn senseless_settings_are_refused_before_anything_is_made() {
     let dir = tempfile::tempdir().unwrap();
     let state = dir.path().join("state");
-    let (usual, minute) = (Windowed::options, || Window::time(secs(60)));
+    let usual = Windowed::options;
+    let minute = || Window::time(secs(60));
     for (options, window, word) in [
         (usual(), Window::time(Duration::from_micros(999)), "length"),
         (usual(), Window::after_first(Duration::MAX), "length"),

@@ -26,7 +26,8 @@ async fn assert_whole(version: u8, dir: TempDir) {
     let options = Windowed::options().identity(|datum| datum.header("order").map(str::to_owned));
     let rig = Rig::with(Window::time(secs(100)), options, dir).await;
     let calls = rig.calls().await;
-    let found: Vec<_> = (calls.iter())
+    let found: Vec<_> = calls
+        .iter()
         .map(|call| {
             format!(
                 "{} {}",
@@ -67,7 +68,8 @@ async fn each_released_store_opens_whole() {
 
 #[tokio::test]
 async fn an_open_window_takes_new_records_after_its_old_ones() {
-    let (dir, clock) = (released(1), FakeClock::new(at(950)));
+    let dir = released(1);
+    let clock = FakeClock::new(at(950));
     let options = Windowed::options().clock(clock);
     let sink = options.open(&dir, Window::time(secs(100)), convert::utf8, |_| {
         std::future::pending()

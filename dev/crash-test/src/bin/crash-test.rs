@@ -26,7 +26,8 @@ fn main() -> Result<ExitCode> {
     );
     let mut code = ExitCode::SUCCESS;
     for sink in sinks {
-        let (dir, start) = (tempfile::tempdir()?.keep(), Instant::now());
+        let dir = tempfile::tempdir()?.keep();
+        let start = Instant::now();
         let report = plan.run(&udsink, &subject, sink, &dir);
         let report = report.with_context(|| format!("{sink}, whose files are kept in {dir:?}"))?;
         println!(

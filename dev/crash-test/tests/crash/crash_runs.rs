@@ -9,7 +9,9 @@ fn run(sink: Sink, messages: usize, faults: usize, only: &[Fault]) -> Report {
         seed: 7,
     };
     let udsink = udsink_testkit::binary("udsink");
-    let report = (plan.run(&udsink, crate::SUBJECT.as_ref(), sink, dir.path())).unwrap();
+    let report = plan
+        .run(&udsink, crate::SUBJECT.as_ref(), sink, dir.path())
+        .unwrap();
     println!("{sink}\n{report}");
     assert_eq!(report.acknowledged, messages as u64);
     report

@@ -205,10 +205,8 @@ async fn a_write_that_the_disk_refuses_is_a_failure_and_leaves_nothing() {
 #[ignore = "needs strace"]
 async fn a_batch_has_one_sync_and_a_restart_syncs_what_it_finds() {
     let dir = tempfile::tempdir().unwrap();
-    let (command, log) = (
-        command(Sink::Windowed, dir.path(), 1000),
-        dir.path().join("log"),
-    );
+    let command = command(Sink::Windowed, dir.path(), 1000);
+    let log = dir.path().join("log");
     let strace = [
         "strace",
         "-f",

@@ -94,7 +94,8 @@ fn a_killed_sink_gets_its_batch_again_once_it_is_back() {
 fn a_reason_outlives_the_fallback_sink() {
     isolated(|| {
         let pod = Pod::new();
-        let (_primary, fallback) = (pod.scripted(Primary), pod.scripted(Fallback));
+        let _primary = pod.scripted(Primary);
+        let fallback = pod.scripted(Fallback);
         let _engine = pod.engine(&[Fallback], 1, strategy("retry"));
         let reply = pod.post("a", b"poison bad|hold");
         wait_for_batches(&pod, 2);

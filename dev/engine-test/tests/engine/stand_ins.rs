@@ -20,7 +20,9 @@ async fn the_test_engine_follows_the_table() {
         let dir = tempfile::tempdir().unwrap();
         let sink = |role| scripted(role, dir.path().into());
         let requests = row.scripts.iter().zip(NAMES).map(|(&script, name)| {
-            (request(script).keys(["eu", name]).header("name", name))
+            request(script)
+                .keys(["eu", name])
+                .header("name", name)
                 .watermark(UNIX_EPOCH)
                 .user_metadata("audit", "user", "ann")
                 .system_metadata("tracing", "traceparent", TRACE_PARENT)

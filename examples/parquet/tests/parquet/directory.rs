@@ -12,8 +12,10 @@ fn destination(directory: &Path) -> Env {
 
 #[test]
 fn the_sample_reads_back_with_its_types_in_a_folder_by_date() {
-    let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
-    let (env, today) = (destination(out.path()), || chrono::Utc::now().date_naive());
+    let state = tempdir().unwrap();
+    let out = tempdir().unwrap();
+    let env = destination(out.path());
+    let today = || chrono::Utc::now().date_naive();
     let first_day = today();
     let mut sink = Sink::start(&env, state.path(), "86400");
     sink.send(include_str!("../../clicks.jsonl"));
@@ -45,7 +47,8 @@ fn the_sample_reads_back_with_its_types_in_a_folder_by_date() {
 
 #[test]
 fn an_event_that_does_not_fit_is_poison_and_spoils_no_window() {
-    let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let out = tempdir().unwrap();
     let env = destination(out.path());
     let bad = [
         r#""not a click""#,
@@ -66,7 +69,8 @@ fn an_event_that_does_not_fit_is_poison_and_spoils_no_window() {
 
 #[test]
 fn a_window_that_is_delivered_twice_replaces_its_object() {
-    let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let out = tempdir().unwrap();
     let env = destination(out.path());
     Sink::collect(&env, state.path(), &clicks(0..10));
     // The window gets its id as it closes, and stays because its folder's name is taken.
@@ -89,7 +93,8 @@ fn a_window_that_is_delivered_twice_replaces_its_object() {
 
 #[test]
 fn a_large_window_streams_through_and_a_kill_shows_no_half_of_it() {
-    let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let out = tempdir().unwrap();
     let env = destination(out.path());
     Sink::collect(&env, state.path(), &clicks(0..50_000));
     let sink = Sink::start(&env, state.path(), "1");
@@ -107,7 +112,8 @@ fn a_large_window_streams_through_and_a_kill_shows_no_half_of_it() {
 
 #[test]
 fn in_a_rolling_update_the_new_sink_waits_and_then_takes_over() {
-    let (state, out) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let out = tempdir().unwrap();
     let env = destination(out.path());
     let mut old = Sink::start(&env, state.path(), NEVER);
     old.send(&clicks(0..3));

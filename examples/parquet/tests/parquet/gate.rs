@@ -23,8 +23,8 @@ impl Gate {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else {
                     continue;
                 };
-                let (mut replies, mut back) =
-                    (server.try_clone().unwrap(), client.try_clone().unwrap());
+                let mut replies = server.try_clone().unwrap();
+                let mut back = client.try_clone().unwrap();
                 thread::spawn(move || {
                     let _ = io::copy(&mut replies, &mut back);
                     back.shutdown(Shutdown::Both)

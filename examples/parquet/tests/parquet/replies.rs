@@ -10,7 +10,10 @@ use crate::sink::{Sink, clicks};
 const UPLOAD_BEGUN: &str = "<Result><UploadId>1</UploadId></Result>";
 
 fn begins_an_upload(request: &Received) -> bool {
-    (request.uri.query()).is_some_and(|query| query.starts_with("uploads"))
+    request
+        .uri
+        .query()
+        .is_some_and(|query| query.starts_with("uploads"))
 }
 
 #[test]
@@ -22,7 +25,8 @@ fn every_object_and_every_part_has_the_checksum_that_object_lock_wants() {
             ([("etag", "1")], "<Result><ETag>1</ETag></Result>")
         }
     });
-    let (env, state) = (destination(s3.address.port()), tempdir().unwrap());
+    let env = destination(s3.address.port());
+    let state = tempdir().unwrap();
     for numbers in [0..10, 10..3000] {
         Sink::collect(&env, state.path(), &clicks(numbers));
         Sink::deliver(&env, state.path());
@@ -30,7 +34,10 @@ fn every_object_and_every_part_has_the_checksum_that_object_lock_wants() {
     let mut puts = s3.received();
     puts.retain(|request| request.method == "PUT");
     assert!(puts.len() >= 3, "one object, and another in parts");
-    assert!((puts.iter()).all(|put| put.header("x-amz-checksum-sha256").is_some()));
+    assert!(
+        puts.iter()
+            .all(|put| put.header("x-amz-checksum-sha256").is_some())
+    );
 }
 
 #[test]

@@ -9,7 +9,8 @@ use crate::sink::{BINARY, Sink, clicks, isolate};
 #[ignore = "needs SeaweedFS"]
 fn every_row_is_there_once_after_the_server_and_the_sink_die_in_an_upload() {
     const MID_UPLOAD: i64 = 20 << 20;
-    let (mut server, state) = (Server::new(), tempdir().unwrap());
+    let mut server = Server::new();
+    let state = tempdir().unwrap();
     let gate = Gate::before(server.port());
     let env = destination(gate.port);
     Sink::collect(&env, state.path(), &clicks(0..10_000));
@@ -42,7 +43,8 @@ fn every_row_is_there_once_after_the_server_and_the_sink_die_in_an_upload() {
 #[test]
 #[ignore = "needs SeaweedFS"]
 fn a_bucket_with_object_lock_takes_small_and_large_windows() {
-    let (server, state) = (Server::new(), tempdir().unwrap());
+    let server = Server::new();
+    let state = tempdir().unwrap();
     server.lock_objects();
     let env = destination(server.port());
     for numbers in [0..10, 10..5000] {
@@ -55,7 +57,8 @@ fn a_bucket_with_object_lock_takes_small_and_large_windows() {
 #[test]
 #[ignore = "needs SeaweedFS"]
 fn a_window_outlasts_a_wrong_key() {
-    let (server, state) = (Server::new(), tempdir().unwrap());
+    let server = Server::new();
+    let state = tempdir().unwrap();
     let env = destination(server.port());
     Sink::collect(&env, state.path(), &clicks(0..10));
     let wrong = [&env[..], &[("AWS_SECRET_ACCESS_KEY", "hunter2".into())]].concat();
@@ -69,7 +72,8 @@ fn a_window_outlasts_a_wrong_key() {
 #[test]
 #[ignore = "needs SeaweedFS"]
 fn it_passes_verify_with_every_row_once() {
-    let (server, dir) = (Server::new(), tempdir().unwrap());
+    let server = Server::new();
+    let dir = tempdir().unwrap();
     let click = r#"{"user":"{{mark}}","url":"/","clicked_at":"2025-03-01T09:30:00Z"}"#;
     std::fs::write(dir.path().join("click"), click).unwrap();
     let users = r#"duckdb -csv -c "SELECT user FROM 'date=*/*.parquet'""#;

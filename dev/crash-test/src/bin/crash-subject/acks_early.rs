@@ -28,7 +28,8 @@ impl AcksEarly {
 #[udsink::async_trait]
 impl Sinker for AcksEarly {
     async fn sink(&self, mut input: Receiver<SinkRequest>) -> Vec<Response> {
-        let (mut lines, mut responses) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut responses = Vec::new();
         while let Some(request) = input.recv().await {
             lines.extend(request.value);
             lines.push(b'\n');

@@ -69,11 +69,11 @@ async fn windowed(arguments: &Arguments) -> Result<Windowed, BoxError> {
         // `udsink verify` also tries to read while the sink still has the store.
         options = options.wait_for_lock(Duration::from_millis(500));
     }
-    let (state, convert) = (
-        arguments.dir.join("state"),
-        arguments.injector().converter(Site::Converter),
-    );
-    Ok((options.open(state, window, convert, |window| handler.deliver(window))).await?)
+    let state = arguments.dir.join("state");
+    let convert = arguments.injector().converter(Site::Converter);
+    Ok(options
+        .open(state, window, convert, |window| handler.deliver(window))
+        .await?)
 }
 
 async fn serve(
