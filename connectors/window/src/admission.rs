@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use udsink_core::connector::{self, describe, warn_throttled};
 use udsink_core::convert::Boxed;
-use udsink_core::{Batch, BoxError, BoxSinker, Context, Datum, Outcome, Outcomes, Poison};
+use udsink_core::{Batch, BoxError, BoxSinker, Context, Datum, Datums, Outcome, Outcomes, Poison};
 
 use super::rule::{Kind, Late};
-use super::store::{Admission, Admitted, Arrival, Key, Store};
+use super::store::{Admission, Arrival, Key, Store};
 use super::{clock::Millis, clock::date, error::Error};
 
 const AT_CAP: &str = "the store of windows is at its disk cap";
@@ -31,9 +31,36 @@ pub(super) fn sinker<T: 'static>(store: &Arc<Store>, convert: Arc<Boxed<T>>) -> 
         .on_poison(store.options.on_poison)
         // At the disk cap, a batch waits for as long as a delivery takes.
         .no_timeout()
-        // A retry might split the batch, and its first half's watermark would make the rest late.
+        // `admit` itself waits for room, and a store that is stopped or damaged never recovers.
         .no_retry();
     Box::new(sinker)
+}
+
+/// Takes a batch in through `intake`, and then applies its watermarks.
+///
+/// They wait until all of the batch is settled, because `intake` may store a retried batch in parts.
+/// One part's watermark would make the others late.
+pub(super) async fn take_in(store: &Arc<Store>, intake: &BoxSinker, datums: Datums) -> Outcomes {
+    let mut watermarks = Vec::new();
+    if matches!(store.window.kind, Kind::EventTime(_)) {
+        let times = datums.iter().filter_map(Datum::watermark);
+        watermarks.extend(times.map(|time| time.timestamp_millis()));
+    }
+    let outcomes = intake.sink_datums(datums).await;
+    if watermarks.is_empty() || outcomes.iter().any(Outcome::is_failure) {
+        return outcomes;
+    }
+    match store.add(move |tx| tx.follow_watermarks(&watermarks)).await {
+        Ok(None) => {}
+        Ok(Some(ignored)) => warn_throttled!(
+            watermark = %date(ignored),
+            "a watermark is ignored, as it is further ahead of the clock than `max_watermark_lead`"
+        ),
+        // The messages are stored, and a later watermark or the idle time-out closes their windows.
+        Err(error) => warn_throttled!(error = describe(&error), "a watermark cannot be stored"),
+    }
+    store.work.notify_one();
+    outcomes
 }
 
 fn time_and_key(store: &Store, datum: &Datum) -> Result<(Millis, Key), BoxError> {
@@ -61,7 +88,7 @@ async fn answer(store: &Arc<Store>, batch: Batch<(Millis, Key)>) -> Result<Outco
     let arrivals: Arc<[Arrival]> = arrivals.collect();
     let admitted = admit(store, &arrivals, batch.context()).await?;
     report(&admitted);
-    let outcomes = admitted.admissions.iter().map(|admission| match admission {
+    let outcomes = admitted.iter().map(|admission| match admission {
         Admission::Late(Late::Fallback) => Outcome::fallback_because(LATE).with_kind("late"),
         _ => Outcome::success(),
     });
@@ -73,7 +100,7 @@ async fn admit(
     store: &Arc<Store>,
     batch: &Arc<[Arrival]>,
     context: &Context,
-) -> Result<Admitted, BoxError> {
+) -> Result<Vec<Admission>, BoxError> {
     let failure = |error: Error| {
         let error = describe(&error);
         warn_throttled!(error, "a batch cannot be stored");
@@ -111,7 +138,7 @@ async fn admit(
     }
 }
 
-fn report(admitted: &Admitted) {
+fn report(admitted: &[Admission]) {
     for (kind, result) in [
         (Admission::Stored, "stored"),
         (Admission::Duplicate, "duplicate"),
@@ -119,8 +146,7 @@ fn report(admitted: &Admitted) {
         (Admission::Late(Late::Fallback), "late_fallback"),
         (Admission::Late(Late::Drop), "late_dropped"),
     ] {
-        let admissions = admitted.admissions.iter();
-        let messages = admissions.filter(|&&other| other == kind).count();
+        let messages = admitted.iter().filter(|&&other| other == kind).count();
         let labels = [("result", result)];
         connector::count("udsink_window_messages_total", &labels, messages);
         if messages > 0 && matches!(kind, Admission::Late(Late::Fallback | Late::Drop)) {
@@ -130,11 +156,5 @@ fn report(admitted: &Admitted) {
                 "messages came after their window had closed"
             );
         }
-    }
-    if let Some(watermark) = admitted.ignored_watermark.map(date) {
-        warn_throttled!(
-            %watermark,
-            "a watermark is ignored, as it is further ahead of the clock than `max_watermark_lead`"
-        );
     }
 }

@@ -223,11 +223,11 @@ impl Drop for StopReport<'_> {
 #[async_trait]
 impl Sinker for Windowed {
     async fn sink(&self, input: mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-        self.intake.sink(input).await
+        udsink_core::via_datums(self, input).await
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        self.intake.sink_datums(datums).await
+        admission::take_in(&self.store, &self.intake, datums).await
     }
 
     /// Delivers what is stored, as [`Options::flush_on_stop`] describes, and then moves SQLite's log

@@ -88,10 +88,10 @@ fn not_a_table(json: &[u8], error: serde_json::Error) -> Poison {
     } else if let [0, a, b, c, d, ..] = *json {
         let id = u32::from_be_bytes([a, b, c, d]);
         let text = format!(
-            "{problem}: it starts with a zero byte and the schema id {id}, so it looks like a \
-             schema registry's format. Put `udsink::stages::Avro` in front of the sink"
+            "{problem}: it looks like a schema registry's format, with the schema id {id}. Decode \
+             it first, with the stage `udsink::stages::Avro`"
         );
-        Poison::new(text).kind("schema_registry_format")
+        Poison::new(text).kind("schema_registry")
     } else if error.is_syntax() && str::from_utf8(json).is_err() {
         Poison::new(format!("{problem}: it is not UTF-8 ({error})")).kind("invalid_utf8")
     } else {

@@ -50,7 +50,7 @@ fn a_value_in_a_schema_registrys_format_is_named() {
     ] {
         let said = reason(convert::csv(&datum(value)));
         assert!(
-            said.contains("schema id 263, so it looks like a schema registry's"),
+            said.contains("a schema registry's format, with the schema id 263"),
             "{said}"
         );
     }

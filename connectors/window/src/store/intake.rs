@@ -24,12 +24,6 @@ pub(crate) enum Admission {
     Late(Late),
 }
 
-pub(crate) struct Admitted {
-    pub(crate) admissions: Vec<Admission>,
-    /// The highest watermark that was too far ahead of the clock to count.
-    pub(crate) ignored_watermark: Option<Millis>,
-}
-
 /// A window that this batch adds to. It is written once, not for each message.
 struct Open<'a> {
     row: i64,
@@ -40,15 +34,12 @@ struct Open<'a> {
 
 impl Tx<'_> {
     /// Stores the whole batch, or nothing of it if the store is at its cap.
-    pub(crate) fn admit(&self, batch: &[Arrival]) -> Result<Option<Admitted>> {
+    pub(crate) fn admit(&self, batch: &[Arrival]) -> Result<Option<Vec<Admission>>> {
         self.close_due()?;
         if self.disk_bytes()? >= self.options.disk_cap {
             return Ok(None);
         }
-        Ok(Some(Admitted {
-            admissions: self.fill_windows(batch)?,
-            ignored_watermark: self.follow_watermarks(batch)?,
-        }))
+        self.fill_windows(batch).map(Some)
     }
 
     fn fill_windows(&self, batch: &[Arrival]) -> Result<Vec<Admission>> {
@@ -108,22 +99,13 @@ impl Tx<'_> {
     }
 
     /// Closes what the highest believable watermark closes, and returns the highest other one.
-    fn follow_watermarks(&self, batch: &[Arrival]) -> Result<Option<Millis>> {
-        if !matches!(self.window.kind, Kind::EventTime(_)) {
-            return Ok(None);
+    pub(crate) fn follow_watermarks(&self, watermarks: &[Millis]) -> Result<Option<Millis>> {
+        let horizon = self.window.horizon(self.now);
+        let all = watermarks.iter().copied();
+        if let Some(believed) = all.clone().filter(|&time| time <= horizon).max() {
+            self.pass(believed)?;
         }
-        let mut believed = None;
-        let mut ignored = None;
-        for watermark in batch.iter().filter_map(|arrival| arrival.datum.watermark()) {
-            let time = watermark.timestamp_millis();
-            if time <= self.window.horizon(self.now) {
-                believed = believed.max(Some(time))
-            } else {
-                ignored = ignored.max(Some(time))
-            }
-        }
-        believed.map_or(Ok(()), |time| self.pass(time))?;
-        Ok(ignored)
+        Ok(all.filter(|&time| time > horizon).max())
     }
 
     /// The open window that takes messages at `start`, which is made if there is none.

@@ -19,7 +19,7 @@ mod tx;
 mod watched;
 
 pub(super) use handle::Store;
-pub(super) use intake::{Admission, Admitted, Arrival};
+pub(super) use intake::{Admission, Arrival};
 pub(super) use key::Key;
 pub(super) use queue::{Due, Step, Verdict};
 pub(super) use sort_out::Fate;

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use udsink::ResponseType::{FallBack, Success};
+use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::connector::guarded;
 use udsink::testing::{self, Request, request};
 use udsink::window::Cause::{Count, Idle, Late as LateCause, Time};
-use udsink::window::{Late, Window};
-use udsink::{Datum, convert::Bytes};
+use udsink::window::{Late, Window, Windowed};
+use udsink::{Context, Datum, convert::Bytes};
 
-use crate::window_rig::{Rig, at, secs};
+use crate::window_rig::{Mood, Rig, at, secs};
 
 fn event(value: &str, time: i64, watermark: i64) -> Request {
     request(value).event_time(at(time)).watermark(at(watermark))
@@ -26,6 +27,31 @@ async fn the_watermark_closes_periods_in_their_order() {
     rig.send([event("f", 31, 30)]).await;
     rig.expect(&[(10, 20, Time, "b"), (20, 30, Time, "c d")])
         .await;
+}
+
+#[tokio::test]
+async fn a_batch_that_is_sent_again_is_not_late_by_its_own_watermark() {
+    let options = Windowed::options().disk_cap(1 << 20);
+    let window = Window::event_time(secs(10), Late::Drop);
+    let rig = Rig::with(window, options, tempfile::tempdir().unwrap()).await;
+    rig.set(Mood::Fail);
+    rig.send([event(&"x".repeat(1 << 20), 1, 10)]).await;
+    rig.call().await;
+
+    // At the cap, a batch fails at once if the sink is stopping.
+    let batch = [event("a", 35, 30), event("b", 15, 10)];
+    let (stopping, stop) = Context::stoppable();
+    stop.stop();
+    for _ in 0..3 {
+        let datums = batch.iter().cloned().map(Datum::from).collect();
+        let outcomes = guarded(&rig.sink, &stopping, datums).await;
+        assert_eq!(outcomes.types(), [Failure; 2]);
+    }
+    rig.set(Mood::Succeed);
+    rig.clock.advance(secs(1));
+    rig.calls().await;
+    rig.send(batch).await;
+    assert_eq!(rig.flushed().await, ["b", "a"]);
 }
 
 #[tokio::test]
