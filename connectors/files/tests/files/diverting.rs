@@ -2,8 +2,9 @@
 
 use tempfile::tempdir;
 use udsink::ResponseType::{Failure, FallBack, Success};
+use udsink::connector::guarded;
 use udsink::sinks::{Csv, Files, Format, Stdout};
-use udsink::{BoxError, BoxSinker, Datum, OnPoison, Skip, convert, testing};
+use udsink::{BoxError, BoxSinker, Context, Datum, OnPoison, Retry, Skip, convert, testing};
 
 use crate::scratch::{in_child, keyed, pass_in_child, store, texts};
 
@@ -31,6 +32,9 @@ async fn the_budget_runs_out_and_only_a_stored_message_fills_it() {
         return pass_in_child("unset UDSINK_DIVERT_LIMIT", tempdir().unwrap().path());
     };
     let _stopped = stop_time();
+    // Only a sink that is stopping does not wait for its budget.
+    let (stopping, stop) = Context::stoppable();
+    stop.stop();
     for (policy, diverted) in [(OnPoison::Fallback, FallBack), (OnPoison::Drop, Success)] {
         let files = || {
             Files::by_key(&dir, Format::Lines)
@@ -48,10 +52,11 @@ async fn the_budget_runs_out_and_only_a_stored_message_fills_it() {
                 assert_eq!(types, [diverted; 1000]);
                 // A skipped message needs no budget, and does not show that the sink works.
                 store(&sink, [""]).await;
-                let outcomes = testing::send(&sink, ["s3cret", "7"]).await;
-                assert_eq!(outcomes.types(), [Failure, Success]);
+                let bad = vec![testing::request("s3cret").into()];
+                let outcomes = guarded(&sink, &stopping, bad).await;
                 let error = outcomes[0].error().unwrap();
                 assert!(error.contains("invalid_number") && error.contains("UDSINK_DIVERT_LIMIT"));
+                store(&sink, ["7"]).await;
             }
         }
     }
@@ -62,10 +67,10 @@ async fn rows_that_fit_no_header_use_the_budget_that_the_operator_sets() {
     let Some(dir) = in_child() else {
         return pass_in_child("export UDSINK_DIVERT_LIMIT=2", tempdir().unwrap().path());
     };
-    // The rows are refused on a blocking thread, which shares the runtime's clock.
     let _stopped = stop_time();
     let csv = Csv::new().columns(["id"]);
     let sink = Files::by_key(&dir, csv).unwrap().on_poison(OnPoison::Drop);
+    let sink = sink.retry(Retry::default().hold_limit(std::time::Duration::ZERO));
     let wrong = r#"{"s3cret":1}"#;
     store(&sink, [wrong; 2]).await;
     let outcomes = testing::send(&sink, [wrong]).await;

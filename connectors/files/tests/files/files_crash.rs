@@ -90,7 +90,7 @@ async fn a_write_that_runs_out_of_room_fails_and_leaves_nothing_behind() {
         let dir = tempdir().unwrap();
         // The kernel writes up to the limit and then refuses, as on a full disk.
         pass_in_child("trap '' XFSZ; ulimit -f 1", dir.path());
-        return assert_eq!(texts(&dir), ["one\nthree\n", "other\n", "old\n"]);
+        return assert_eq!(texts(&dir), ["one\ntwo\nthree\n", "other\n", "old\n"]);
     };
     let sink = Files::by_key(&root, Format::Lines).unwrap();
     let long = "x".repeat(5000);
@@ -101,10 +101,11 @@ async fn a_write_that_runs_out_of_room_fails_and_leaves_nothing_behind() {
         keyed(&["b"], "other"),
     ];
     let outcomes = testing::send(&sink, batch).await;
-    assert_eq!(outcomes.types(), [Failure, Failure, Success]);
+    // The first write was undone, and a smaller one then had room for `two`.
+    assert_eq!(outcomes.types(), [Success, Failure, Success]);
     let error = format!("cannot write to {:?}: File too large", root.join("a.txt"));
-    assert!(outcomes[0].error().unwrap().starts_with(&error));
-    assert_eq!(texts(&root), ["one\n", "other\n"]);
+    assert!(outcomes[1].error().unwrap().starts_with(&error));
+    assert_eq!(texts(&root), ["one\ntwo\n", "other\n"]);
     store(&sink, [keyed(&["a"], "three")]).await;
 
     let latest = Files::single(root.join("c"), Format::Lines)

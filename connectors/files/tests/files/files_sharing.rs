@@ -80,6 +80,7 @@ fn a_batch_dropped_while_it_waits_for_a_replica_is_never_written() {
     let replica = File::create(&draft).unwrap();
     flock(&replica, FlockOperation::LockExclusive).unwrap();
     let runtime = Builder::new_current_thread()
+        .enable_time()
         .max_blocking_threads(1)
         .build()
         .unwrap();
@@ -99,7 +100,7 @@ fn a_batch_dropped_while_it_is_written_leaves_whole_records() {
     let path = dir.path().join("out");
     let sink = Files::single(&path, Format::Lines).unwrap();
     let line = |n: u8| n.to_string().repeat(400_000);
-    let runtime = Builder::new_current_thread().build().unwrap();
+    let runtime = Builder::new_current_thread().enable_time().build().unwrap();
     runtime.block_on(async {
         for n in 0..8 {
             let len = || fs::metadata(&path).map_or(0, |file| file.len());

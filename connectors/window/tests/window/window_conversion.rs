@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use udsink::ResponseType::{Failure, FallBack, Success};
 use udsink::window::Cause::Count;
 use udsink::window::{Closed, Window, Windowed};
@@ -128,7 +129,7 @@ async fn a_message_that_stops_converting_during_a_try_is_not_deleted_with_its_wi
 
 #[tokio::test]
 async fn when_every_second_message_of_5000_is_bad_all_are_diverted_at_once_with_no_alarm() {
-    let recorder = metrics_util::debugging::DebuggingRecorder::new();
+    let recorder = DebuggingRecorder::new();
     let _installed = metrics::set_default_local_recorder(&recorder);
     let rig = Rig::new(Window::count(NEVER)).await;
     let batch = [&b"\xff"[..], b"good"].repeat(2500);
@@ -139,8 +140,11 @@ async fn when_every_second_message_of_5000_is_bad_all_are_diverted_at_once_with_
     assert!(types == [FallBack, Success].repeat(2500));
     assert_eq!(rig.counts().await, [1, 0, 0, 2500]);
 
-    // This gauge appears only once the budget has run out.
     let metrics = recorder.snapshotter().snapshot().into_vec();
-    let mut names = metrics.iter().map(|(key, ..)| key.key().name());
-    assert!(!names.any(|name| name == "udsink_divert_budget_spent"));
+    let is_alarm = |key: &metrics::Key| key.name() == "udsink_divert_budget_spent";
+    let (.., alarm) = metrics
+        .iter()
+        .find(|(key, ..)| is_alarm(key.key()))
+        .unwrap();
+    assert_eq!(*alarm, DebugValue::Gauge(0.0.into()));
 }
