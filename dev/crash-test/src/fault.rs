@@ -31,7 +31,7 @@ pub enum Fault {
     FlushPanic,
     /// It hangs there, while batches go on. Then the process gets SIGKILL.
     FlushKill,
-    /// It hangs there. Then the process gets SIGTERM.
+    /// It hangs there. Then the process gets SIGTERM, and exits with 1 as it cannot deliver.
     FlushTerminate,
 }
 

@@ -67,8 +67,11 @@ impl Report {
     fn bad_exits(&self) -> Vec<i32> {
         let faults = self.faults();
         let count = |fault: Fault| faults.get(&*fault.to_string()).copied().unwrap_or(0);
+        let stops = count(Fault::Terminate) + count(Fault::FlushTerminate) + 1;
         let allowed = |status| match status {
-            0 => count(Fault::Terminate) + count(Fault::FlushTerminate) + 1,
+            0 => stops,
+            // With this fault the handler hangs, and each stop has only a moment to deliver.
+            1 if count(Fault::FlushTerminate) > 0 => count(Fault::Crash) + stops,
             1 => count(Fault::Crash),
             137 => count(Fault::FlushKill),
             // A stored window may be delivered before the server has taken SIGTERM over.

@@ -62,14 +62,14 @@ async fn the_budget_runs_out_and_only_a_stored_message_fills_it() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn rows_that_fit_no_header_use_the_budget_that_the_operator_sets() {
     let Some(dir) = in_child() else {
         return pass_in_child("export UDSINK_DIVERT_LIMIT=2", tempdir().unwrap().path());
     };
-    let _stopped = stop_time();
     let csv = Csv::new().columns(["id"]);
     let sink = Files::by_key(&dir, csv).unwrap().on_poison(OnPoison::Drop);
+    // With no wait, no time passes in which the budget could grow.
     let sink = sink.retry(Retry::default().hold_limit(std::time::Duration::ZERO));
     let wrong = r#"{"s3cret":1}"#;
     store(&sink, [wrong; 2]).await;

@@ -50,7 +50,10 @@ fn a_fault_in_the_users_code_fails_a_message_or_ends_the_process() {
     for sink in [Sink::Files, Sink::Windowed] {
         for fault in [Fault::Fail, Fault::Panic] {
             let report = run(sink, 100, 1, &[fault]);
-            assert!(report.is_sound() && report.redelivered > 0);
+            assert!(report.is_sound() && report.faults()[&*fault.to_string()] == 1);
+            // `Files` itself converts a message again after a panic.
+            let is_retried_inside = sink == Sink::Files && fault == Fault::Panic;
+            assert_eq!(report.redelivered == 0, is_retried_inside);
         }
     }
     let report = run(Sink::FanOut, 3000, 2, &[Fault::Crash]);
