@@ -114,7 +114,7 @@ impl Change {
         let key = match convert::parse_json::<Wrapper>(json) {
             Ok(wrapper) => Key {
                 row: wrapper.payload,
-                row_schema: RowSchema::cached(wrapper.schema.get()).ok()?,
+                row_schema: RowSchema::cached(wrapper.schema.get()).ok(),
             },
             Err(_) => Key {
                 row: convert::parse_json(json).ok()?,

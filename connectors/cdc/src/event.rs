@@ -1,6 +1,7 @@
 //! Reads a message as one of Debezium's events.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -37,7 +38,7 @@ struct Source<'a> {
     ts_ms: Option<i64>,
 }
 
-/// A [converter](udsink_core::convert) for the events of Debezium's PostgreSQL connector.
+/// A [converter](udsink_core::convert::Convert) for the events of Debezium's PostgreSQL connector.
 ///
 /// It [skips](Skip) what changes no row: tombstones, heartbeats, the starts and ends of
 /// transactions, and logical decoding messages. Anything else that is not a change is poison:
@@ -49,15 +50,17 @@ struct Source<'a> {
 /// | `operation` | `op` is unknown, or its row is missing |
 /// | `position` | The event does not say where it stands in the source's log |
 pub fn change(datum: &Datum) -> Result<Change, Poison> {
-    let Ok(mut event) = parse_json::<Event>(datum.value()) else {
-        return Err(explain(datum.value()));
+    let message = datum.value();
+    let (known, mut event) = match with_known_schema(message) {
+        Some((schema, event)) => (Some(schema), event),
+        None => (None, parse_json(message).map_err(|_| explain(message))?),
     };
     let schema = event.schema;
     if let Some(payload) = event.payload {
         event = *payload;
     }
     let (Some(Text(op)), Some(source)) = (event.op, event.source) else {
-        return Err(explain(datum.value()));
+        return Err(explain(message));
     };
     check_connector(source.connector.as_ref())?;
     let (operation, row) = match (&*op, event.before, event.after) {
@@ -73,9 +76,10 @@ pub fn change(datum: &Datum) -> Result<Change, Poison> {
     let Some(table) = source.table else {
         return Err(Poison::new("the event has no `source.table`").kind("not_a_change"));
     };
-    let row_schema = match schema {
-        Some(schema) => RowSchema::cached(schema.get())?,
-        None => None,
+    let row_schema = match (known, schema) {
+        (Some(known), _) => Some(known),
+        (None, Some(schema)) => Some(RowSchema::cached(schema.get())?),
+        (None, None) => None,
     };
     Ok(Change {
         operation,
@@ -86,6 +90,13 @@ pub fn change(datum: &Datum) -> Result<Change, Poison> {
         row_schema,
         datum: datum.clone(),
     })
+}
+
+/// A schema is most of its event, and comparing it with a known one is far quicker than parsing it.
+fn with_known_schema(message: &[u8]) -> Option<(Arc<RowSchema>, Event<'_>)> {
+    let (schema, rest) = RowSchema::at_start_of(message.strip_prefix(br#"{"schema":"#)?)?;
+    let payload = rest.strip_prefix(br#","payload":"#)?.strip_suffix(b"}")?;
+    Some((schema, serde_json::from_slice(payload).ok()?))
 }
 
 impl Source<'_> {

@@ -1,10 +1,8 @@
 //! Kafka Connect's schemas, which say how each column is encoded.
 
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use lru::LruCache;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use udsink_core::Poison;
@@ -12,8 +10,11 @@ use udsink_core::Poison;
 use crate::time::Unit;
 
 /// The cache keeps the text of this many schemas, each of at most `MAX_CACHED_LEN` bytes.
-const CACHED_SCHEMAS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const CACHED_SCHEMAS: usize = 256;
 const MAX_CACHED_LEN: usize = 128 << 10;
+
+/// The latest schemas that were used, from the newest. Every event repeats its table's.
+static CACHE: Mutex<VecDeque<(Box<str>, Arc<RowSchema>)>> = Mutex::new(VecDeque::new());
 
 /// How an event holds a value.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,27 +63,30 @@ struct Parameters {
 }
 
 impl RowSchema {
-    /// Reads the schema of an event or a key. Every event repeats its table's, so it is read once.
-    pub(crate) fn cached(json: &str) -> Result<Option<Arc<Self>>, Poison> {
-        type Cache = LruCache<Box<str>, Arc<RowSchema>, RandomState>;
-        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| {
-            Mutex::new(LruCache::with_hasher(
-                CACHED_SCHEMAS,
-                RandomState::default(),
-            ))
-        });
-
-        if json == "null" {
-            return Ok(None);
-        }
-        if let Some(schema) = CACHE.lock().get(json) {
-            return Ok(Some(schema.clone()));
+    /// Reads the schema of an event or a key.
+    pub(crate) fn cached(json: &str) -> Result<Arc<Self>, Poison> {
+        if let Some((schema, _)) = Self::at_start_of(json.as_bytes()) {
+            return Ok(schema);
         }
         let schema = Arc::new(Self::parse(json)?);
         if json.len() <= MAX_CACHED_LEN {
-            CACHE.lock().put(json.into(), schema.clone());
+            let mut cache = CACHE.lock();
+            cache.push_front((json.into(), schema.clone()));
+            cache.truncate(CACHED_SCHEMAS);
         }
-        Ok(Some(schema))
+        Ok(schema)
+    }
+
+    /// The cached schema that `json` starts with, and what follows it.
+    pub(crate) fn at_start_of(json: &[u8]) -> Option<(Arc<Self>, &[u8])> {
+        let mut cache = CACHE.lock();
+        let place = cache
+            .iter()
+            .position(|(text, _)| json.starts_with(text.as_bytes()))?;
+        let (text, schema) = cache.remove(place)?;
+        let rest = &json[text.len()..];
+        cache.push_front((text, schema.clone()));
+        Some((schema, rest))
     }
 
     fn parse(json: &str) -> Result<Self, Poison> {

@@ -41,6 +41,19 @@ fn recorded_events_are_decoded_by_their_schemas() {
 }
 
 #[test]
+fn an_event_in_the_converters_own_layout_is_the_same_once_its_schema_is_known() {
+    let line = include_str!("../data/schema.jsonl").lines().nth(4).unwrap();
+    let (_, event) = line.split_once(r#""value":"#).unwrap();
+    let event = event.strip_suffix('}').unwrap();
+    assert!(event.starts_with(r#"{"schema":{"#));
+    for _ in 0..2 {
+        assert_eq!(json_of(&decode(event).unwrap(), "total"), "12.50");
+        let cut_short = decode(&event[..event.len() - 1]).unwrap_err();
+        assert_eq!(kind(&cut_short), "invalid_json");
+    }
+}
+
+#[test]
 fn a_change_has_its_table_key_and_position_with_or_without_schemas() {
     for lines in [
         include_str!("../data/schema.jsonl"),

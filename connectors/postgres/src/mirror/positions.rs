@@ -112,6 +112,7 @@ pub(super) async fn read(
         if place == records.rows.len() {
             let mut record = Record::new(key.into());
             if let Some(format) = row.try_get(1)? {
+                record.is_stored = true;
                 record.history = parse(format, row.try_get(2)?)?;
                 if let Some(kept) = row.try_get(3)? {
                     record.kept = parse(format, kept)?;
@@ -158,13 +159,16 @@ pub(super) fn write(table: &MirrorTable, records: &[&Record]) -> Result<Statemen
     }
     let keys = TextArray::from_iter(records.iter().map(|record| Some(&*record.key)));
     let column = |at: usize| TextArray::from_iter(texts.iter().map(|row| row[at].as_deref()));
-    let sql = format!(
+    let mut sql = format!(
         "INSERT INTO udsink_positions (relation, format, key, position, history, kept)
-        SELECT {}::oid, {FORMAT}, unnest($1), unnest($2)::bigint, unnest($3), unnest($4)
-        ON CONFLICT (relation, key) DO UPDATE SET position = excluded.position,
-            history = excluded.history, kept = excluded.kept, written = excluded.written",
+        SELECT {}::oid, {FORMAT}, unnest($1), unnest($2)::bigint, unnest($3), unnest($4)",
         table.oid
     );
+    // A plain insert is quicker, and the table's lock keeps any other replica from being first.
+    if records.iter().any(|record| record.is_stored) {
+        sql += " ON CONFLICT (relation, key) DO UPDATE SET position = excluded.position,
+            history = excluded.history, kept = excluded.kept, written = excluded.written";
+    }
     let arrays = vec![keys, column(0), column(1), column(2)];
     Ok(Statement { sql, arrays })
 }

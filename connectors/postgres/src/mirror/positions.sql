@@ -13,4 +13,5 @@ CREATE TABLE IF NOT EXISTS udsink_positions (
     -- A JSON object with a history for each large value that is older than the rest of the row.
     kept text,
     PRIMARY KEY (relation, key)
-)
+    -- With room on its page, a row's next version needs no new entry in the index.
+) WITH (fillfactor = 80)

@@ -17,6 +17,8 @@ pub(super) struct Record {
     pub(super) kept: BTreeMap<String, History>,
     /// It is only looked up for a row that needs it, and is otherwise false until the row is written.
     pub(super) is_row_there: bool,
+    /// Whether `udsink_positions` has the record.
+    pub(super) is_stored: bool,
     /// Whether the record has to be saved.
     pub(super) is_changed: bool,
 }
@@ -28,6 +30,7 @@ impl Record {
             history: History::default(),
             kept: BTreeMap::new(),
             is_row_there: false,
+            is_stored: false,
             is_changed: false,
         }
     }

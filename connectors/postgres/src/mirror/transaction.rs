@@ -151,6 +151,7 @@ impl<'a> Transaction<'a> {
         if !super::record::is_news(&record.history, position) {
             return Ok(false);
         }
+        record.is_stored = record.history.current().is_some();
         record.history.record(position);
         let truncate = positions::truncate(self.client, step.table, position).await?;
         self.statements = vec![truncate, positions::write(step.table, &[&record])?];
