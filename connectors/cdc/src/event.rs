@@ -73,7 +73,7 @@ pub fn change(datum: &Datum) -> Result<Change, Poison> {
         _ => return Err(Poison::new("`op` is unknown, or its row is missing").kind("operation")),
     };
     let position = source.position(operation)?;
-    let Some(table) = source.table else {
+    let Some(table) = source.table.filter(|table| !table.is_empty()) else {
         return Err(Poison::new("the event has no `source.table`").kind("not_a_change"));
     };
     let row_schema = match (known, schema) {

@@ -59,6 +59,7 @@ pub struct IndexedChange {
 /// |---|---|
 /// | `truncate` | The table was emptied |
 /// | `unavailable_value` | An update lacks a large value that it did not change |
+/// | `index_name` | The table's name has a character that an index's cannot have, such as a space |
 /// | `id` | The row's key is not known |
 pub fn indexes(
     search: OpenSearch,
@@ -93,13 +94,25 @@ fn convert(datum: &Datum) -> Result<IndexedChange, Poison> {
         "public" => change.table().to_lowercase(),
         schema => format!("{schema}.{}", change.table()).to_lowercase(),
     };
-    // In the path of a request, these would name other indexes too.
-    if name.contains(['*', ',', ':']) {
-        let text = "the table's name has a `*`, `,` or `:`, which an index's cannot have";
-        return Err(Poison::new(text).kind("index_name"));
-    }
+    check_name(&name)?;
     let id = id::of(&change)?;
     Ok(IndexedChange { change, name, id })
+}
+
+/// The name goes into the paths of requests, where a bad one would fail for ever, or name other
+/// indexes too.
+fn check_name(name: &str) -> Result<(), Poison> {
+    const FORBIDDEN: &str = r#"\/*?"<>| ,#:"#;
+
+    let is_forbidden = |character: char| character.is_control() || FORBIDDEN.contains(character);
+    if name.len() > 255 || name.trim_matches('.').is_empty() || name.contains(is_forbidden) {
+        let text = format!(
+            "no index can be named after this table: its name is too long, is only dots, or has \
+             one of `{FORBIDDEN}`"
+        );
+        return Err(Poison::new(text).kind("index_name"));
+    }
+    Ok(())
 }
 
 struct Writer {

@@ -107,11 +107,13 @@ fn what_changes_no_row_is_skipped_and_what_cannot_be_applied_is_diverted() {
             r#"{"id":1,"file":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="}"#,
         ),
         event_from("c", source("a,b", None, 1), r#"{"id":1}"#),
+        event_from("c", source("..", None, 1), r#"{"id":1}"#),
+        event_from("c", source("", None, 1), r#"{"id":1}"#),
     ];
     let server = server();
     let run = run(&server.url(""), &events);
     assert_eq!(run.statuses()[..3], ["success"; 3]);
-    assert_eq!(run.statuses()[3..], ["fallback"; 7]);
+    assert_eq!(run.statuses()[3..], ["fallback"; 9]);
     assert_eq!(sent(&server), [""; 0]);
 }
 
