@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 use tower::util::BoxCloneService;
 use udsink_core::adapter::BatchSink;
 use udsink_core::connector::{SetupError, describe};
@@ -245,10 +246,7 @@ impl PostgresTable {
         let check = runtime.map(|runtime| runtime.spawn(check(writer.clone())).map(drop).shared());
         let write = {
             let writer = writer.clone();
-            tower::service_fn(move |batch: Batch<RowAction>| {
-                let writer = writer.clone();
-                async move { writer.write(&batch).await }
-            })
+            tower::service_fn(move |batch| write(writer.clone(), batch))
         };
         let sink = udsink_core::batch_service(action, BoxCloneService::new(write))
             .order_by(move |item| writer.order_key(item))
@@ -262,6 +260,12 @@ impl PostgresTable {
             }
         }))
     }
+}
+
+/// A task for each call lets the calls of one batch encode their rows on different threads.
+async fn write(writer: Arc<Writer>, batch: Batch<RowAction>) -> Result<Results, BoxError> {
+    let task = tokio::spawn(async move { writer.write(&batch).await });
+    AbortOnDropHandle::new(task).await?
 }
 
 fn check_rules(table: &str, rules: &Rules) -> Result<(), &'static str> {

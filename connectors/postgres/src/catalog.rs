@@ -1,13 +1,16 @@
 //! Reads a table's definition from the catalogue.
 
+use std::borrow::Cow;
+
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error, Row};
-use udsink_core::BoxError;
+use udsink_core::connector::truncate;
+use udsink_core::{BoxError, Poison};
 
 use crate::database::BEGIN;
 use crate::errors::failure;
 use crate::statement::Statement;
-use crate::value::ValueType;
+use crate::value::{Refusal, ValueType};
 
 const NAME: &str = "
     SELECT c.oid, format('%I.%I', nspname, relname) AS name,
@@ -177,15 +180,15 @@ impl Table {
     }
 }
 
-/// An expression whose value changes with any column, and with the set of indexes and of triggers.
-/// A foreign key comes with triggers. `xmin` is the transaction that wrote a catalogue's row.
+/// An expression whose value changes with any column, and with the set of things that depend on the
+/// table: its indexes, constraints, triggers and partitions. `xmin` is the transaction that last
+/// wrote a row of the catalogue.
 fn stamp(literal: &str) -> String {
     let table = format!("{literal}::regclass");
     format!(
-        "concat({table}::oid, \
-        ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = {table} ORDER BY attnum), \
-        (SELECT sum(indexrelid::int8) FROM pg_index WHERE indrelid = {table}), '/', \
-        (SELECT sum(oid::int8) FROM pg_trigger WHERE tgrelid = {table}))"
+        "concat({table}::oid, ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = {table}), \
+        (SELECT sum(objid::int8) FROM pg_depend \
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = {table}))"
     )
 }
 
@@ -206,6 +209,30 @@ impl Column {
             is_not_null: row.try_get("is_not_null")?,
             is_checked: row.try_get("is_checked")?,
         })
+    }
+
+    /// The text for a value that is given as valid JSON, or `None` for `null`.
+    pub(crate) fn encode<'a>(&self, json: &'a str) -> Result<Option<Cow<'a, str>>, Poison> {
+        if json == "null" {
+            return Ok(None);
+        }
+        let text = self.value_type.encode(json);
+        text.map(Some).map_err(|refusal| self.refuse(json, refusal))
+    }
+
+    pub(crate) fn refuse(&self, value: &str, refusal: Refusal) -> Poison {
+        let poison = |why| {
+            let name = &self.quoted;
+            let declared = &self.value_type.declared;
+            let value = truncate(value, 100);
+            Poison::new(format!(
+                "the column {name} ({declared}) cannot take {value}: {why}"
+            ))
+        };
+        match refusal {
+            Refusal::Value(why) => poison(why).kind("invalid_value"),
+            Refusal::Table { why, kind } => poison(why).kind(kind).suspected(),
+        }
     }
 }
 

@@ -145,7 +145,9 @@ impl Target {
             let version = cells[at]
                 .text()
                 .ok_or_else(|| self.missing(at, "version"))?;
-            self.column(at).check_version(version)?;
+            let column = self.column(at);
+            let checked = column.value_type.check_version(version);
+            checked.map_err(|refusal| column.refuse(version, refusal))?;
         }
         Ok(Row { operation, cells })
     }

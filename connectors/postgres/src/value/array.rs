@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
+use super::kind::Kind;
+use super::refusal::Refusal;
 use super::text::{push_quoted, unquote};
-use super::{Kind, Refusal};
 
 /// PostgreSQL's own limit.
 const MAX_DIMENSIONS: usize = 6;

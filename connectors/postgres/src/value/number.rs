@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::LowerExp;
 use std::str::FromStr;
 
-use super::Refusal;
+use super::refusal::Refusal;
 
 const NOT_A_NUMBER: &str = "it is not a decimal number";
 

@@ -7,13 +7,24 @@ use std::borrow::Cow;
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc};
 
-use super::{Refusal, Zone};
+use super::refusal::Refusal;
 
 /// PostgreSQL keeps microseconds.
 pub(super) const MAX_DIGITS: u32 = 6;
 
 const NOT_A_TIMESTAMP: &str = "it is not a valid time in ISO 8601, such as 2025-01-31T09:30:00Z";
 const NO_ZONE: &str = "it has no time zone, so add one, such as Z or +02:00";
+
+/// What a timestamp's column says of its zone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Zone {
+    /// `timestamptz`.
+    Stored,
+    /// `timestamp`, where the session's zone is UTC.
+    Utc,
+    /// `timestamp`, where it is not.
+    Unknown,
+}
 
 /// A date and a time as they were written, with the offset from UTC if there was one.
 struct Written {

@@ -1,4 +1,4 @@
-//! A column of an existing table either holds its value exactly, or is refused with the cause.
+//! A column of an existing table either holds its value exactly, or the order is not stored.
 
 use udsink_testkit::postgres::Cluster;
 
@@ -66,23 +66,23 @@ fn a_value_that_its_column_cannot_hold_is_poison() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_type_that_would_change_a_value_is_refused_at_the_start() {
+fn a_type_that_cannot_order_versions_is_refused_at_the_start() {
     let cluster = Cluster::new();
-    for (column, to) in [
-        ("event_time", "date"),
-        ("event_time", "timestamp(0) with time zone"),
-        ("event_time", "text"),
-        ("event_time", "bigint"),
-        ("cents", "real"),
-        ("cents", "money"),
-        ("id", "numeric"),
-        ("customer", "name"),
-    ] {
-        change(&cluster, column, to);
-        let log = Sink::start(&cluster.url(), NO_RETRY).finish("").stdout;
-        let cause = format!("orders.{column} has the type {to}, ");
-        assert!(log.contains(&cause), "{log}");
-    }
+    change(&cluster, "event_time", "text");
+    let sink = Sink::start(&cluster.url(), NO_RETRY);
+    sink.wait_for_log("orders.event_time has the type text, ");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn orders_wait_while_the_column_would_round_their_times() {
+    let cluster = Cluster::new();
+    change(&cluster, "event_time", "timestamptz(0)");
+    let mut sink = Sink::start(&cluster.url(), RETRY);
+    sink.send(&version("A", "00:50:00.4", 1));
+    sink.wait_for_log("rounded_version");
+    cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamptz");
+    assert_eq!(sink.finish("").statuses(), ["on_success"]);
 }
 
 /// In Rome, 00:50 UTC on that day is 02:50, and 01:10 UTC is 02:10.
@@ -96,7 +96,7 @@ fn orders_wait_while_the_column_would_hold_local_times() {
     cluster.wait_for("SELECT cents FROM orders", "1");
     cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamp");
     sink.send(&version("A", "01:10:00", 2));
-    sink.wait_for_log("time zone is not UTC");
+    sink.wait_for_log("time_zone");
     cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamptz USING '2025-10-26 00:50Z'");
     assert_eq!(sink.finish("").statuses(), ["on_success"; 2]);
     assert_eq!(cluster.query("SELECT cents FROM orders"), "2");

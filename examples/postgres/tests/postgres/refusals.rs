@@ -108,14 +108,6 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
     let audit = trigger("AFTER INSERT", "INSERT INTO audit (id) VALUES (NEW.id)");
     let cases = [
         (
-            format!("{TABLE} ALTER TABLE orders ADD region text NOT NULL"),
-            "region",
-        ),
-        (
-            add("region text NOT NULL DEFAULT ''; ALTER TABLE orders ALTER region DROP DEFAULT"),
-            "region",
-        ),
-        (
             add("n smallint GENERATED ALWAYS AS IDENTITY; SELECT setval('orders_n_seq', 32767)"),
             "reached maximum",
         ),
@@ -130,10 +122,9 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
             with_order(&format!(
                 "CREATE TABLE audit (id text, who text NOT NULL); {audit}"
             )),
-            "who",
+            "trigger",
         ),
         (add("number serial"), "permission denied for sequence"),
-        (with_order("ALTER TABLE orders DROP cents"), "cents"),
         (
             with_order("ALTER TABLE orders DROP CONSTRAINT orders_pkey"),
             "no unique",
@@ -142,7 +133,7 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
             TABLE.replace(';', " PARTITION BY RANGE (id);")
                 + "CREATE TABLE old PARTITION OF orders FOR VALUES FROM ('A-5') TO (MAXVALUE);"
                 + ONE_ORDER,
-            "no partition",
+            "no_partition",
         ),
     ];
     // Side by side, because the sink tries each for ten seconds.
@@ -164,20 +155,18 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn orders_wait_until_a_migration_is_corrected() {
+fn an_order_that_lacks_a_required_column_is_poison_until_that_has_a_default() {
     let cluster = Cluster::new();
-    let mut sink = Sink::start(&cluster.url(), RETRY);
-    sink.send(&orders(0..500));
-    cluster.wait_for("SELECT count(*) FROM orders", "500");
-    cluster.query(
-        "ALTER TABLE orders ADD region text NOT NULL DEFAULT '';
-        ALTER TABLE orders ALTER region DROP DEFAULT",
-    );
-    sink.send(&orders(500..1000));
-    sink.wait_for_log("violates not-null constraint");
+    cluster.query(&format!(
+        "{TABLE} ALTER TABLE orders ADD region text NOT NULL"
+    ));
+    let mut sink = Sink::start(&cluster.url(), NO_RETRY);
+    sink.send(&orders(0..1));
+    sink.wait_for_log("missing_value");
     cluster.query("ALTER TABLE orders ALTER region SET DEFAULT ''");
-    assert_eq!(sink.finish("").statuses(), ["on_success"; 1000]);
-    assert_eq!(cluster.query("SELECT count(*) FROM orders"), "1000");
+    let run = sink.finish(&orders(1..2));
+    assert_eq!(run.statuses(), ["fallback", "on_success"]);
+    assert_eq!(cluster.query("SELECT id FROM orders"), "A-1");
 }
 
 #[test]
