@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error, Row};
-use udsink_core::connector::truncate;
+use udsink_core::connector::{truncate, warn_throttled};
 use udsink_core::{BoxError, Poison};
 
 use crate::database::BEGIN;
@@ -221,8 +221,8 @@ impl Column {
     }
 
     pub(crate) fn refuse(&self, value: &str, refusal: Refusal) -> Poison {
+        let name = &self.quoted;
         let poison = |why| {
-            let name = &self.quoted;
             let declared = &self.value_type.declared;
             let value = truncate(value, 100);
             Poison::new(format!(
@@ -231,7 +231,10 @@ impl Column {
         };
         match refusal {
             Refusal::Value(why) => poison(why).kind("invalid_value"),
-            Refusal::Table { why, kind } => poison(why).kind(kind).suspected(),
+            Refusal::Table { why, kind } => {
+                warn_throttled!("the column {name} refuses a message: {why}");
+                poison(why).kind(kind).suspected()
+            }
         }
     }
 }

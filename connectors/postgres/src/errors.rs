@@ -1,7 +1,7 @@
 //! Tells the driver what an error from PostgreSQL means.
 
 use tokio_postgres::error::{DbError, SqlState};
-use udsink_core::connector::Split;
+use udsink_core::connector::{Split, warn_throttled};
 use udsink_core::{BoxError, Poison, Throttled, TimedOut};
 
 /// The routine in PostgreSQL that reports a trigger's `RAISE`, which may have any code and text.
@@ -34,7 +34,14 @@ pub(crate) fn classify(error: tokio_postgres::Error) -> BoxError {
     let poison = |kind| Poison::new(refusal.clone()).kind(kind);
     match fault(refusal) {
         Fault::Row(kind) => poison(kind).into(),
-        Fault::RowOrTable(kind) => poison(kind).suspected().into(),
+        Fault::RowOrTable(kind) => {
+            // The operator has a little time to mend the table before messages are diverted.
+            let table = refusal.table().unwrap_or("the table");
+            warn_throttled!(
+                "{table} refuses a message ({kind}), which waits before it is diverted"
+            );
+            poison(kind).suspected().into()
+        }
         Fault::NotTheRow => failure(error),
     }
 }

@@ -1,8 +1,6 @@
-use std::time::Duration;
-
 use serde_json::Value;
 use udsink::sinks::{Postgres, PostgresTable, RowAction};
-use udsink::{BoxError, Datum, Outcomes, ResponseType, Retry, Sinker, convert, testing};
+use udsink::{BoxError, Datum, Outcomes, ResponseType, Sinker, convert, testing};
 use udsink_testkit::postgres::Cluster;
 
 pub(crate) fn cluster(sql: &str) -> Cluster {
@@ -23,8 +21,7 @@ pub(crate) fn sink(table: PostgresTable) -> impl Sinker + Send + Sync {
 
 /// Like `sink`, for a batch that is expected to fail.
 pub(crate) fn impatient_sink(table: PostgresTable) -> impl Sinker + Send + Sync {
-    let retry = Retry::default().hold_limit(Duration::from_secs(2));
-    table.actions(action).unwrap().retry(retry)
+    table.actions(action).unwrap().no_retry()
 }
 
 fn action(datum: &Datum) -> Result<RowAction, BoxError> {

@@ -3,7 +3,7 @@
 use udsink::sinks::Postgres;
 use udsink_testkit::postgres;
 
-use crate::helpers::{cluster, fates, send, sink, store, table};
+use crate::helpers::{cluster, fates, impatient_sink, send, sink, store, table};
 
 /// A migration, the next message, and that message's row or kind of poison.
 const STEPS: [(&str, &str, &str); 11] = [
@@ -110,12 +110,7 @@ async fn the_catalogue_is_not_read_again_for_a_call_or_for_a_bad_message() {
 #[ignore = "needs PostgreSQL"]
 async fn messages_wait_for_a_table_that_fits_the_rules() {
     let cluster = cluster("SELECT");
-    let sink = table(&cluster)
-        .key(["id"])
-        .version("v")
-        .json()
-        .unwrap()
-        .no_retry();
+    let sink = impatient_sink(table(&cluster).key(["id"]).version("v"));
     let row = [r#"{"id":1,"v":1}"#];
     for (migration, cause) in [
         ("SELECT", "there is no table t"),

@@ -57,7 +57,7 @@ async fn a_value_that_is_too_large_or_too_deep_is_poison() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_row_with_no_partition_is_diverted_only_while_others_are_stored() {
+async fn a_row_with_no_partition_is_diverted_soon_only_if_others_are_stored() {
     let cluster = cluster(
         "CREATE TABLE t (n int) PARTITION BY RANGE (n);
         CREATE TABLE small PARTITION OF t FOR VALUES FROM (0) TO (10)",

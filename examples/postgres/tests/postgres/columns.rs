@@ -80,7 +80,7 @@ fn orders_wait_while_the_column_would_round_their_times() {
     change(&cluster, "event_time", "timestamptz(0)");
     let mut sink = Sink::start(&cluster.url(), RETRY);
     sink.send(&version("A", "00:50:00.4", 1));
-    sink.wait_for_log("rounded_version");
+    sink.wait_for_log("a version that is rounded");
     cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamptz");
     assert_eq!(sink.finish("").statuses(), ["on_success"]);
 }
@@ -96,7 +96,7 @@ fn orders_wait_while_the_column_would_hold_local_times() {
     cluster.wait_for("SELECT cents FROM orders", "1");
     cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamp");
     sink.send(&version("A", "01:10:00", 2));
-    sink.wait_for_log("time_zone");
+    sink.wait_for_log("is not UTC");
     cluster.query("ALTER TABLE orders ALTER event_time TYPE timestamptz USING '2025-10-26 00:50Z'");
     assert_eq!(sink.finish("").statuses(), ["on_success"; 2]);
     assert_eq!(cluster.query("SELECT cents FROM orders"), "2");

@@ -71,13 +71,13 @@ fn a_row_that_alone_is_refused_is_poison() {
             &format!("case{index}"),
             &format!("{TABLE} {rule}"),
         );
-        let run = Sink::start(&url, NO_RETRY).finish(&(bad.clone() + &orders(0..2)));
+        let run = Sink::start(&url, NO_RETRY).finish(&(orders(0..1) + &bad + &orders(1..2)));
         assert_eq!(
             run.statuses(),
-            ["fallback", "on_success", "on_success"],
+            ["on_success", "fallback", "on_success"],
             "{rule}"
         );
-        let result = run.results[0].to_string();
+        let result = run.results[1].to_string();
         assert!(result.contains(reason), "{result}");
         let is_quoted = |text| run.stdout.contains(text);
         assert!(
@@ -105,7 +105,6 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
     let cluster = Cluster::new();
     let with_order = |change: &str| format!("{TABLE} {ONE_ORDER} {change}");
     let add = |column| with_order(&format!("ALTER TABLE orders ADD {column}"));
-    let audit = trigger("AFTER INSERT", "INSERT INTO audit (id) VALUES (NEW.id)");
     let cases = [
         (
             add("n smallint GENERATED ALWAYS AS IDENTITY; SELECT setval('orders_n_seq', 32767)"),
@@ -118,22 +117,10 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
             )),
             "a trigger asked for a retry",
         ),
-        (
-            with_order(&format!(
-                "CREATE TABLE audit (id text, who text NOT NULL); {audit}"
-            )),
-            "trigger",
-        ),
         (add("number serial"), "permission denied for sequence"),
         (
             with_order("ALTER TABLE orders DROP CONSTRAINT orders_pkey"),
             "no unique",
-        ),
-        (
-            TABLE.replace(';', " PARTITION BY RANGE (id);")
-                + "CREATE TABLE old PARTITION OF orders FOR VALUES FROM ('A-5') TO (MAXVALUE);"
-                + ONE_ORDER,
-            "no_partition",
         ),
     ];
     // Side by side, because the sink tries each for ten seconds.
@@ -150,6 +137,35 @@ fn an_error_about_the_table_diverts_nothing_and_quotes_no_row() {
         assert!(error.contains(reason), "{error}");
         let told = error + &run.stdout;
         assert!(!told.contains("A-"), "{told}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn orders_wait_for_a_late_partition_and_for_a_trigger_to_be_mended() {
+    let cluster = Cluster::new();
+    let audit = trigger("AFTER INSERT", "INSERT INTO audit (id) VALUES (NEW.id)");
+    let cases = [
+        (
+            TABLE.replace(';', " PARTITION BY RANGE (id)"),
+            "(no_partition)",
+            "CREATE TABLE rest PARTITION OF orders DEFAULT",
+        ),
+        (
+            format!("{TABLE} CREATE TABLE audit (id text, who text NOT NULL); {audit}"),
+            "audit refuses",
+            "ALTER TABLE audit ALTER who SET DEFAULT ''",
+        ),
+    ];
+    for (index, (schema, cause, remedy)) in cases.iter().enumerate() {
+        let name = format!("case{index}");
+        let mut sink = Sink::start(&database(&cluster, &name, schema), NO_RETRY);
+        sink.send(&orders(0..4));
+        sink.wait_for_log(cause);
+        cluster.query_in(&name, remedy);
+        let run = sink.finish("");
+        assert_eq!(run.statuses(), ["on_success"; 4], "{schema}");
+        assert!(!run.stdout.contains("A-"), "{}", run.stdout);
     }
 }
 

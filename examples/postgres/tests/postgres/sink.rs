@@ -75,6 +75,7 @@ impl Sink {
         Run {
             results: results.lines().map(|line| line.parse().unwrap()).collect(),
             stdout: self.log(),
+            stderr: self.read("log"),
         }
     }
 }
