@@ -30,6 +30,8 @@ pub struct RowAction {
     /// Where each field's name and value are in `json`.
     fields: Vec<[Range<usize>; 2]>,
     pub(crate) is_delete: bool,
+    /// Whether it came while the table was known to need no order between rows.
+    pub(crate) may_overtake: bool,
     confirmation: Option<Box<Message>>,
 }
 
@@ -80,6 +82,7 @@ impl RowAction {
             json,
             fields,
             is_delete: false,
+            may_overtake: false,
             confirmation: None,
         }
     }

@@ -192,7 +192,7 @@ impl PostgresTable {
 
     /// Makes a sink that writes what `row` gives, which is anything that serializes as an object.
     ///
-    /// `row` is a [converter](udsink_core::convert): its error makes the message poison, and
+    /// `row` is a [converter](udsink_core::convert::Convert): its error makes the message poison, and
     /// [`Skip`](udsink_core::Skip) acknowledges a message that needs no write.
     ///
     /// ```
@@ -248,7 +248,11 @@ impl PostgresTable {
             let writer = writer.clone();
             tower::service_fn(move |batch| write(writer.clone(), batch))
         };
-        let sink = udsink_core::batch_service(action, BoxCloneService::new(write))
+        let convert = {
+            let writer = writer.clone();
+            move |datum: &Datum| action(datum).map(|action| writer.admit(action))
+        };
+        let sink = udsink_core::batch_service(convert, BoxCloneService::new(write))
             .order_by(move |item| writer.order_key(item))
             .chunks(CHUNK_LEN, CHUNK_BYTES)
             .adaptive_concurrency(MAX_CALLS)

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
-use tokio_postgres::Client;
-use udsink_core::{Batch, BoxError, ErrorClass, Item, Outcome};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Error};
+use udsink_core::{Batch, BoxError, ErrorClass, Item, Outcome, Poison};
 
 use crate::action::RowAction;
 use crate::catalog::Table;
@@ -59,11 +60,17 @@ impl Writer {
         Ok(())
     }
 
-    /// Messages with different keys may be written at the same time. Until the table is known, it
-    /// has to be taken for one in which no row may overtake another.
+    /// Until the table is known, it has to be taken for one in which no row may overtake another.
+    pub(crate) fn admit(&self, mut action: RowAction) -> RowAction {
+        let known = self.known.read();
+        action.may_overtake = known.as_ref().is_some_and(|known| !known.target.is_ordered);
+        action
+    }
+
+    /// Messages with different keys may be written at the same time.
     pub(crate) fn order_key(&self, item: &Item<RowAction>) -> Option<u64> {
         let known = self.known.read();
-        let Some(known) = known.as_ref().filter(|known| !known.target.is_ordered) else {
+        let Some(known) = known.as_ref().filter(|_| item.value.may_overtake) else {
             return Some(ONE_KEY);
         };
         known.target.key_of_action(&item.value).or_else(|| {
@@ -95,6 +102,9 @@ impl Writer {
             match pipeline(client, &statements).await {
                 Ok(()) => return results,
                 Err(error) if target.table.has_changed(client, &error).await => {}
+                Err(error) if may_have_overtaken(&target, batch, &error) => {
+                    return Err(Poison::new(error).kind("constraint").suspected().into());
+                }
                 Err(error) => return Err(classify(error)),
             }
         }
@@ -120,6 +130,16 @@ impl Writer {
         });
         Ok(target)
     }
+}
+
+/// A batch that came before a new unique key was noticed is already being written in any order. So
+/// a value that is taken may only be waiting for an earlier message to free it.
+fn may_have_overtaken(target: &Target, batch: &Batch<RowAction>, error: &Error) -> bool {
+    let is_taken = matches!(
+        error.code(),
+        Some(&SqlState::UNIQUE_VIOLATION | &SqlState::EXCLUSION_VIOLATION)
+    );
+    is_taken && target.is_ordered && batch.first().value.may_overtake
 }
 
 /// The statements for a call, and what to answer once they have succeeded.

@@ -3,12 +3,13 @@
 //! `DATABASE_URL` names the database. README.md has the other variables.
 
 use udsink::sinks::{Postgres, PostgresTable};
+use udsink::stages::Avro;
 use udsink::{BoxError, Server};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let _telemetry = udsink::telemetry::init()?;
-    let sink = table()?.json()?;
+    let sink = Avro::if_set("SCHEMA_REGISTRY_URL", table()?.json()?)?;
     Server::new(sink).start().await
 }
 

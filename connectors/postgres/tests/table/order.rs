@@ -21,6 +21,26 @@ async fn rows_can_swap_a_unique_value() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn rows_can_swap_a_value_that_a_migration_has_just_made_unique() {
+    let cluster = cluster(
+        "CREATE TABLE t (id int PRIMARY KEY, n int);
+        INSERT INTO t SELECT n, n FROM generate_series(0, 599) n",
+    );
+    let sink = sink(table(&cluster));
+    store(&sink, &[r#"{"id":0}"#]).await;
+    cluster.query("ALTER TABLE t ADD UNIQUE (n)");
+    let row = |id: u32, n: u32| format!(r#"{{"id":{id},"n":{n}}}"#);
+    let free = (0..300).map(|id| row(id, id + 1000));
+    let take = (0..300).rev().map(|n| row(n + 300, n));
+    store(&sink, &Vec::from_iter(free.chain(take))).await;
+    assert_eq!(
+        cluster.query("SELECT count(*) FROM t WHERE n = id - 300"),
+        "300"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn no_child_overtakes_its_parent() {
     let cluster = cluster("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)");
     let sink = sink(table(&cluster));

@@ -1,11 +1,14 @@
 //! The clients that the sink is compared with. Each has its parameters ready before its clock starts.
 
 use std::error::Error;
+use std::io::Write;
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use futures_util::future::join_all;
+use tempfile::NamedTempFile;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, NoTls, Row};
 
@@ -28,6 +31,8 @@ pub(crate) struct Clients {
     json: Vec<Parameters>,
     arrays: Vec<Parameters>,
     rows: Vec<Vec<Parameters>>,
+    /// For each connection, its share of the batches as SQL.
+    scripts: [NamedTempFile; CONNECTIONS],
 }
 
 impl Clients {
@@ -42,12 +47,20 @@ impl Clients {
             json: Vec::new(),
             arrays: Vec::new(),
             rows: Vec::new(),
+            scripts: std::array::from_fn(|_| NamedTempFile::new().expect("a temporary file")),
         };
         let arrays = clients.list(|_, name, _| format!("array_agg({name})"));
         let arrays = format!("SELECT {arrays} FROM {RECORDS}");
         let rows = format!("SELECT * FROM {RECORDS}");
         let values = |row: &Row| Vec::from_iter((0..row.len()).map(|index| row.get(index)));
-        for batch in batches {
+        let literals = clients.list(|_, name, _| format!("quote_nullable({name})"));
+        let literals = format!(
+            "SELECT string_agg('(' || concat_ws(',', {literals}) || ')', ',') FROM {RECORDS}"
+        );
+        for (index, batch) in batches.into_iter().enumerate() {
+            let found = client.query_one(&literals, &[&batch]).await.expect("SQL");
+            let upsert = clients.upsert(&format!("VALUES {}", found.get::<_, &str>(0)));
+            writeln!(clients.scripts[index % CONNECTIONS], "{upsert};").expect("a script");
             let found = client.query_one(&arrays, &[&batch]).await.expect("arrays");
             clients.arrays.push(values(&found));
             let found = client.query(&rows, &[&batch]).await.expect("rows");
@@ -62,6 +75,20 @@ impl Clients {
         let arrays = self.list(|number, _, ty| format!("unnest(${number}::{ty}[])"));
         self.in_parallel(&format!("SELECT {arrays}"), &self.arrays)
             .await
+    }
+
+    /// Four psql processes send statements that have their values in the text.
+    pub(crate) fn psql(&self) -> Duration {
+        let start = Instant::now();
+        let processes = self.scripts.each_ref().map(|script| {
+            let mut psql = Command::new("psql");
+            psql.args(["-Xq", &self.url, "-f"]).arg(script.path());
+            psql.spawn().expect("psql")
+        });
+        for mut psql in processes {
+            assert!(psql.wait().expect("psql").success());
+        }
+        start.elapsed()
     }
 
     /// Much as Vector does: a JSON array for each batch, on a pool of connections.

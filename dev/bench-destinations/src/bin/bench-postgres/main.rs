@@ -9,7 +9,7 @@ mod loads;
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use bench_destinations::{Writer, compare, time_sink};
+use bench_destinations::{Writer, compare, time_sink_in_batches};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -72,10 +72,12 @@ fn measure(runtime: &Runtime, url: &str, load: &Load, rounds: usize) {
         time
     };
     let env = [("DATABASE_URL", url), ("TABLE", "t")];
-    let sink = || time_sink("example-table", &env, "lines", input.path());
-    let writers: [Writer<'_>; 4] = [
+    let sink = |len| time_sink_in_batches("example-table", &env, "lines", input.path(), len);
+    let writers: [Writer<'_>; 6] = [
         ("bare client", &|| runtime.block_on(clients.bare())),
-        ("sink", &sink),
+        ("psql", &|| clients.psql()),
+        ("sink", &|| sink(500)),
+        ("sink, batches of 5,000", &|| sink(5000)),
         ("row by row", &|| runtime.block_on(clients.row_by_row())),
         ("recordset", &|| runtime.block_on(clients.recordset())),
     ];
