@@ -5,4 +5,4 @@ source .ci/lib.sh
 apt_install postgresql pgbouncer openssl
 PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH:/usr/sbin
 # They mostly wait, for a time-out or for the sink to give up.
-cargo test --workspace --all-features --test table --test postgres --test example_table --test mirror --test mirrored -- --ignored --test-threads 8
+cargo test --workspace --all-features --test table --test postgres --test example_table --test mirror --test mirrored --test from_avro -- --ignored --test-threads 8
