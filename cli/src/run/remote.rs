@@ -184,9 +184,10 @@ impl Sinker for Remote {
     }
 
     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-        let Ok(datums) = datums.collect().await else {
+        if datums.context().is_lost() {
             return Outcomes::default();
-        };
+        }
+        let datums = datums.into_vec();
         match self.exchange(datums).await {
             Ok(outcomes) => outcomes,
             Err(fault) => {

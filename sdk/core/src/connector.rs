@@ -53,7 +53,7 @@ pub use crate::error::{Diverter, Split, describe};
 pub use crate::pod::check_durable;
 pub use crate::server::fail_stop;
 pub use crate::setup_error::SetupError;
-pub use crate::sinker::{FnSink, KeyOrder, Lost, StopHandle, guarded};
+pub use crate::sinker::{FnSink, KeyOrder, StopHandle, guarded};
 pub use crate::telemetry::fault::report_fault;
 pub use crate::telemetry::metrics::{count, gauge};
 pub use crate::telemetry::propagation::trace_headers;

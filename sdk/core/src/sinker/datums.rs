@@ -30,15 +30,7 @@ pub struct Datums {
     context: Context,
     /// The server keeps the batch too, to make its results from.
     all: Arc<Vec<Datum>>,
-    /// How many [`Datums::next`] has taken.
-    taken: usize,
 }
-
-/// The engine has gone away. It will send the whole batch again, and nobody will read the outcomes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("the engine went away")]
-#[non_exhaustive]
-pub struct Lost;
 
 impl Context {
     /// Makes a batch that has this context, for a combinator to hand to an inner sinker.
@@ -50,27 +42,7 @@ impl Context {
 impl Datums {
     /// The messages, as a vector of your own.
     pub fn into_vec(self) -> Vec<Datum> {
-        let mut all = Arc::unwrap_or_clone(self.all);
-        all.drain(..self.taken);
-        all
-    }
-
-    /// Like [`into_vec`](Self::into_vec), but returns [`Lost`] if the engine has gone away. It
-    /// never waits, because the whole batch has already arrived.
-    pub async fn collect(self) -> Result<Vec<Datum>, Lost> {
-        match self.context.is_lost() {
-            true => Err(Lost),
-            false => Ok(self.into_vec()),
-        }
-    }
-
-    /// Takes the first message off the batch, or returns [`Lost`] if the engine has gone away. It
-    /// never waits, because the whole batch has already arrived.
-    pub async fn next(&mut self) -> Result<Option<Datum>, Lost> {
-        if self.context.is_lost() {
-            return Err(Lost);
-        }
-        Ok(self.first().cloned().inspect(|_| self.taken += 1))
+        Arc::unwrap_or_clone(self.all)
     }
 
     /// The batch's context, which says whether the server is stopping or the engine has gone away.
@@ -79,20 +51,11 @@ impl Datums {
     }
 
     pub(super) fn new(context: Context, all: Arc<Vec<Datum>>) -> Self {
-        Self {
-            context,
-            all,
-            taken: 0,
-        }
+        Self { context, all }
     }
 
     pub(super) fn share(&self) -> Self {
-        let (context, all) = (self.context.clone(), self.all.clone());
-        Self {
-            context,
-            all,
-            ..*self
-        }
+        Self::new(self.context.clone(), self.all.clone())
     }
 }
 
@@ -100,7 +63,7 @@ impl Deref for Datums {
     type Target = [Datum];
 
     fn deref(&self) -> &[Datum] {
-        &self.all[self.taken..]
+        &self.all
     }
 }
 

@@ -15,7 +15,7 @@ mod via_requests;
 
 pub(crate) use call::call;
 pub use context::{Context, StopHandle};
-pub use datums::{Datums, Lost};
+pub use datums::Datums;
 pub use from_fn::{FnSink, from_fn};
 pub use guarded::guarded;
 pub use key_order::KeyOrder;

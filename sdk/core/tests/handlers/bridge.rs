@@ -100,12 +100,7 @@ async fn a_sinker_whose_methods_call_each_other_fails_and_says_so() {
 async fn a_new_message_without_keys_keeps_the_originals_from_any_sinker() {
     let sinker = || {
         udsink::from_fn(async |datums: Datums| {
-            Ok(datums
-                .collect()
-                .await?
-                .iter()
-                .map(|_| Message::default())
-                .collect())
+            Ok(datums.iter().map(|_| Message::default()).collect())
         })
     };
     let expected = [
