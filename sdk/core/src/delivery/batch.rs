@@ -1,7 +1,7 @@
 //! What has become of a batch's messages, from its arrival to its outcomes.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use tokio::time::Instant;
@@ -26,7 +26,8 @@ pub(super) struct Batch<'a> {
     pub(super) running: HashMap<u64, (Call, usize, Subset)>,
     /// A message's final outcome, or else its latest failure.
     pub(super) outcomes: Vec<Option<Outcome>>,
-    pub(super) origin: Origin,
+    pub(super) origin: Arc<Origin>,
+    pub(super) is_retry: bool,
     /// Whether the sinker has stored anything since the batch first came.
     pub(super) is_any_stored: bool,
     /// How many of the sinker's calls had ended when the batch last looked.
@@ -88,14 +89,14 @@ impl<'a> Batch<'a> {
             agenda: Agenda::default(),
             running: HashMap::default(),
             outcomes: std::iter::repeat_with(|| None).take(len).collect(),
-            origin: Origin {
+            origin: Arc::new(Origin {
                 came: now,
                 stores_before: state.overall.stores,
-                has_stored: false,
-                was_handed_back: false,
-                partitions: count.try_into().unwrap_or(u32::MAX),
-                keys: 0,
-            },
+                partitions: count,
+                keys: OnceLock::new(),
+                has_stored: false.into(),
+            }),
+            is_retry: false,
             is_any_stored: false,
             calls_ended: state.overall.calls_ended,
             answered_at: now,
@@ -124,7 +125,8 @@ impl<'a> Batch<'a> {
                 share.track(self.messages, self.options.order);
                 share.queue[index].tries = remembered.tries;
                 share.has_stored |= remembered.has_stored;
-                self.origin.clone_from(&remembered.origin);
+                self.origin = remembered.origin;
+                self.is_retry = true;
             }
         }
         share.queue.put_all_back();
@@ -229,7 +231,7 @@ impl<'a> Batch<'a> {
     /// Whether a share's destination has stored a message of the batch. A pool's shares have one
     /// destination between them.
     pub(super) fn has_stored(&self, number: usize) -> bool {
-        self.shares[number].has_stored || (self.origin.has_stored && !self.options.is_partitioned)
+        self.shares[number].has_stored || (self.origin.has_stored() && !self.options.is_partitioned)
     }
 
     /// The outcome of a share's poison, within the budgets that apply to it.
@@ -244,7 +246,7 @@ impl<'a> Batch<'a> {
             .budget
             .as_mut();
         let own = own.filter(|_| !self.has_stored(number));
-        let overall = (!self.origin.has_stored).then_some(&mut state.budget);
+        let overall = (!self.origin.has_stored()).then_some(&mut state.budget);
         let datum = self.messages.datum(index);
         self.options
             .on_poison
@@ -325,8 +327,6 @@ impl<'a> Batch<'a> {
             }
             state.end_call(&call);
         }
-        self.origin.was_handed_back = true;
-        let origin = std::cell::LazyCell::new(|| Arc::new(self.origin.clone()));
         for share in self.shares.drain(..) {
             state.partitions.release(share.destination);
             if share.queue.is_empty() {
@@ -347,7 +347,7 @@ impl<'a> Batch<'a> {
                 {
                     let remembered = Remembered {
                         tries,
-                        origin: Arc::clone(&origin),
+                        origin: self.origin.clone(),
                         has_stored: share.has_stored,
                     };
                     state

@@ -37,7 +37,7 @@ pub(super) fn refusal(
 pub(super) fn failure(
     tries: &mut Tries,
     most: u32,
-    origin: &Origin,
+    minutes: usize,
     (last_stored, started): (u64, u64),
     now: Instant,
 ) -> Option<String> {
@@ -54,9 +54,8 @@ pub(super) fn failure(
             "it failed {amid_successes} times while others succeeded"
         ));
     }
-    let minutes = if origin.has_stored { 1 } else { origin.keys };
     let seconds = (now - *first).as_secs();
-    let is_blamed = *count >= most && now - *first >= MINUTE * minutes;
+    let is_blamed = *count >= most && seconds / 60 >= minutes as u64;
     is_blamed.then(|| format!("it failed {count} times in {seconds} s"))
 }
 
@@ -65,6 +64,6 @@ pub(super) fn partition(origin: &Origin, is_any_stored: bool, time: Duration) ->
     if is_any_stored || origin.partitions == 1 {
         origin.came
     } else {
-        origin.came + time.max(MINUTE) * origin.partitions
+        origin.came + time.max(MINUTE) * origin.partitions as u32
     }
 }

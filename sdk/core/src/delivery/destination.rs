@@ -69,13 +69,16 @@ impl Destination {
 
     /// Whether it has failed for as long as `divert_after` allows. A pause that it asked for counts.
     pub(super) fn is_down(&mut self, options: &Options, overall: &Overall, now: Instant) -> bool {
+        // The clock starts again when an outage of all partitions has ended.
+        self.outage
+            .take_if(|outage| overall.recovered_at > Some(outage.as_of));
         let (Some(outage), Some(time)) = (&mut self.outage, options.divert_after) else {
             return false;
         };
         if now < self.paused_until {
             outage.count_until(now, true, overall);
         }
-        outage.lasted(overall) >= time
+        outage.lasted >= time
     }
 
     /// Whether forgetting it would lose nothing but its limit and its call size.
@@ -122,7 +125,7 @@ impl Destination {
             self.limit.timed_out(call.started, now);
         } else if !call.is_probe && report.throttled > 0 {
             let is_in_run = self.breaker.failures >= 2;
-            self.limit.refused(report.throttled_share(), is_in_run);
+            self.limit.refused(report.throttled_share(), is_in_run, now);
         }
         if let Some(wait) = report.retry_after {
             let until = now + wait.min(options.retry.max_retry_after);

@@ -184,7 +184,7 @@ impl<S> Driver<S> {
         };
         Delivered {
             outcomes: outcomes.into_iter().enumerate().map(finish).collect(),
-            has_stored: batch.origin.has_stored,
+            has_stored: batch.origin.has_stored(),
         }
     }
 

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::retry::scramble;
+
 const STEP: f64 = 0.15;
 const SUCCESSES_PER_STEP: f64 = 50.0;
 /// With this much credit, refusals are so rare that the destination can probably take far more.
@@ -149,7 +151,7 @@ impl Limit {
     }
 
     /// Counts a call of which this `share` was refused, perhaps as one of a run of such calls.
-    pub(super) fn refused(&mut self, share: f64, is_in_run: bool) {
+    pub(super) fn refused(&mut self, share: f64, is_in_run: bool, now: Instant) {
         self.end_search();
         // Calls cannot be spaced out before one has been timed, so this may only have been a burst.
         self.doubling = self.latency.is_none().then_some(SLOW_DOUBLING);
@@ -158,12 +160,16 @@ impl Limit {
             self.start_fall();
         }
         self.fall.refused += share;
+        // Replicas that keep the same pace would otherwise meet at the destination every time.
+        let chance =
+            scramble(self.credit.to_bits() ^ self.useful.0.to_bits()) as f64 / u64::MAX as f64;
+        self.next_start += (self.next_start - now).mul_f64(chance / 2.0);
         self.value = (self.value - share * self.step()).max(self.floor().min(self.value));
 
         if self.value <= (self.fall.from / 3.0).max(self.least()) {
             // A load three times too high would have had most calls refused. If few were, they are
             // refused at any load, and slowing down only stores less.
-            if self.fall.succeeded > 3.0 * self.fall.refused {
+            if self.fall.succeeded > 2.0 * self.fall.refused {
                 self.value = (self.value * 4.0).min(self.max);
             }
             self.start_fall();
@@ -199,9 +205,9 @@ impl Limit {
         self.credit = self.credit.min(0.0);
         self.value = (self.value / 2.0).max(self.value.min(1.0));
         // Half as many calls would also time out, behind those that were given up.
-        if let Some((_, per_call)) = self.queue.filter(|_| self.is_queueing(now)) {
-            self.value = self.value.min(1.0);
-            self.doubling = Some(per_call * 8);
+        if self.is_queueing(now) {
+            self.value = 1.0;
+            self.restart(now);
         }
     }
 
@@ -220,7 +226,11 @@ impl Limit {
     /// Looks for the limit afresh, after an outage.
     pub(super) fn restart(&mut self, now: Instant) {
         self.value = self.value.max(1.0);
-        self.doubling = Some(Duration::ZERO);
+        // A queue is slow to show too, so a destination that has had one gets more calls slowly.
+        self.doubling = Some(
+            self.queue
+                .map_or(Duration::ZERO, |(_, per_call)| per_call * 8),
+        );
         self.credit = 0.0;
         self.halved_at = Some(now);
     }

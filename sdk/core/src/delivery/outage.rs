@@ -11,8 +11,8 @@ use crate::Outcome;
 /// A destination's failures since it last answered.
 pub(super) struct Outage {
     /// How long it had failed at `as_of`.
-    lasted: Duration,
-    as_of: Instant,
+    pub(super) lasted: Duration,
+    pub(super) as_of: Instant,
     waited: Waited,
     /// Whether its messages have been diverted, and whether the next one is to be sent all the same.
     pub(super) has_diverted: bool,
@@ -51,22 +51,12 @@ impl Outage {
 
     /// Counts the time until `end` as failing, except for what was the sinker's own doing.
     pub(super) fn count_until(&mut self, end: Instant, is_throttled: bool, overall: &Overall) {
-        self.lasted = self.lasted(overall);
-        let start = self.as_of.max(overall.recovered_at.unwrap_or(self.as_of));
         let mut excused = overall.waited.for_service - self.waited.for_service;
         if is_throttled {
             excused += overall.waited.for_limit - self.waited.for_limit;
         }
-        self.lasted += (end - start).saturating_sub(excused);
+        self.lasted += (end - self.as_of).saturating_sub(excused);
         self.as_of = self.as_of.max(end);
         self.waited = overall.waited;
-    }
-
-    /// The clock starts again when an outage of all partitions ends.
-    pub(super) fn lasted(&self, overall: &Overall) -> Duration {
-        match overall.recovered_at {
-            Some(at) if at >= self.as_of => Duration::ZERO,
-            _ => self.lasted,
-        }
     }
 }

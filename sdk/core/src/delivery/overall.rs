@@ -159,7 +159,7 @@ impl Overall {
             self.limit.timed_out(call.started, now);
         } else {
             let is_in_run = self.failures > 2;
-            self.limit.refused(report.throttled_share(), is_in_run);
+            self.limit.refused(report.throttled_share(), is_in_run, now);
             if self.failures >= FAILURES && self.limit.in_flight == 0 {
                 self.limit.exhausted(now);
             }

@@ -1,6 +1,7 @@
 //! Applies a call's answer to its messages.
 
 use std::error::Error;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
 use tokio::time::Instant;
@@ -80,10 +81,10 @@ impl Recording<'_, '_> {
     fn results(&mut self, part: &Subset, results: &mut [Result<Outcome, BoxError>]) {
         self.report.stored = results.iter().filter(|result| is_stored(result)).count();
         if self.report.stored > 0 {
-            let was_stuck = self.batch.origin.was_handed_back && !self.batch.origin.has_stored;
+            let was_stuck = self.batch.is_retry && !self.batch.origin.has_stored();
             self.state.stored(self.call, was_stuck, self.now);
             self.report.is_answered = true;
-            self.batch.origin.has_stored = true;
+            self.batch.origin.has_stored.store(true, Relaxed);
             self.batch.shares[self.share].has_stored = true;
         }
         let results = results
@@ -235,16 +236,23 @@ impl Recording<'_, '_> {
     /// Counts a failure toward `poison_after`. If the message is now poison, this says why.
     fn keeps_failing(&mut self, index: usize) -> Option<String> {
         let most = self.batch.options.retry.poison_after?;
-        if self.batch.origin.keys == 0 {
-            self.batch.origin.keys = count_keys(self.batch);
-        }
+        let keys = *self
+            .batch
+            .origin
+            .keys
+            .get_or_init(|| count_keys(self.batch));
         if self.report.len > 1 {
             return None;
         }
         let last_stored = self.state.partitions[self.call.destination].last_stored;
         let calls = (last_stored, self.state.overall.calls_started);
         let tries = &mut self.batch.shares[self.share].queue[index].tries;
-        blame::failure(tries, most, &self.batch.origin, calls, self.now)
+        let minutes = if self.batch.origin.has_stored() {
+            1
+        } else {
+            keys
+        };
+        blame::failure(tries, most, minutes, calls, self.now)
     }
 
     fn fail(&mut self, index: usize, failure: Outcome, is_throttled: bool) {
@@ -305,13 +313,13 @@ fn describe_fully(error: &(dyn Error + 'static)) -> String {
 }
 
 /// How many of a batch's messages are behind no other.
-fn count_keys(batch: &Batch<'_>) -> u32 {
+fn count_keys(batch: &Batch<'_>) -> usize {
     let mut seen = HashSet::default();
     let mut count = 0;
     for (number, share) in batch.shares.iter().enumerate() {
         for index in share.range.clone() {
             let key = batch.options.order.key(batch.messages, index);
-            count += u32::from(key.is_none_or(|key| seen.insert((number, key))));
+            count += usize::from(key.is_none_or(|key| seen.insert((number, key))));
         }
     }
     count

@@ -149,7 +149,7 @@ impl Batch<'_> {
         let divert_at = self.divert_at(state, now);
         let destination = &mut state.partitions[self.shares[number].destination];
         // A probe costs nothing while the stream cannot go on without it.
-        let is_stuck = divert_at > now && (self.origin.was_handed_back || state.budget.is_spent());
+        let is_stuck = divert_at > now && (self.is_retry || state.budget.is_spent());
         let cost = match &destination.outage {
             Some(outage) if !is_stuck => outage.took,
             _ => Duration::ZERO,

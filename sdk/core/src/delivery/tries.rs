@@ -1,6 +1,7 @@
 //! What a message has been through, which outlives the engine's retry.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use lru::LruCache;
 use tokio::time::Instant;
@@ -37,17 +38,22 @@ impl Tries {
     }
 }
 
-/// What became of the batch in which a message first came.
-#[derive(Clone)]
+/// What became of the batch in which a message first came. A wrapper may send that batch's messages
+/// again in several parts, so they all share this.
 pub(super) struct Origin {
     pub(super) came: Instant,
     /// How many of the sinker's calls had stored something by then.
     pub(super) stores_before: u64,
-    pub(super) has_stored: bool,
-    pub(super) was_handed_back: bool,
-    pub(super) partitions: u32,
+    pub(super) partitions: usize,
     /// How many of its messages are behind no other. Only `poison_after` has them counted.
-    pub(super) keys: u32,
+    pub(super) keys: OnceLock<usize>,
+    pub(super) has_stored: AtomicBool,
+}
+
+impl Origin {
+    pub(super) fn has_stored(&self) -> bool {
+        self.has_stored.load(Relaxed)
+    }
 }
 
 pub(super) struct Remembered {

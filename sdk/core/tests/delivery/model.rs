@@ -87,6 +87,8 @@ pub(crate) struct Seen {
     pub(crate) refused: usize,
     /// The calls that hung, or were given up in the queue.
     pub(crate) hangs: u32,
+    /// Those, and the calls that were only too large.
+    pub(crate) given_up: u32,
     pub(crate) strays: u32,
     /// Each write's time and message.
     pub(crate) writes: Vec<(Duration, i64)>,
@@ -125,6 +127,7 @@ impl Drop for InFlight<'_> {
             return;
         }
         model.log().hangs += u32::from(self.done_at.is_none() || model.traits.workers > 0);
+        model.log().given_up += 1;
         let ran = now - self.started;
         let by_chance = now + ran.mul_f64(0.9 * roll((self.messages, ran)));
         let lands_at = self.done_at.unwrap_or(by_chance);

@@ -72,13 +72,15 @@ impl World {
             // One at a time, a stray error would cost a call and the first backoff.
             allowed += 3 * log.strays * (50 * MILLI + model.traits.per_call) + log.hangs * hang;
             if model.traits.repeats == Repeats::Refuses && model.traits.lands_late {
-                allowed += log.hangs * MINUTE / 2;
+                allowed += log.given_up * MINUTE / 2;
             }
             for (span, outage) in &model.traits.outages {
                 allowed += (span.end - span.start) + engine_wait + probe_gap;
-                if let Outage::AsksToWait(wait) = *outage {
-                    allowed += wait;
-                }
+                allowed += match *outage {
+                    Outage::Hangs => self.timeout,
+                    Outage::AsksToWait(wait) => wait,
+                    _ => Duration::ZERO,
+                };
             }
         }
         allowed
