@@ -2,9 +2,10 @@
 
 use std::fmt::{Display, Write};
 use std::hash::{BuildHasher, Hash};
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tower::Service;
 
 use super::input::Item;
@@ -17,6 +18,9 @@ use crate::telemetry::warn_throttled;
 use crate::{
     BoxError, Context, Datum, ErrorClass, OnPoison, Outcome, Outcomes, Poison, Skip, Throttled,
 };
+
+/// About as long as the budget for diverting takes to allow one more message.
+const BUDGET_WAIT: Duration = Duration::from_secs(1);
 
 /// Writes into a buffer, so that a name which has come before needs no allocation.
 type WriteName<T> = Box<dyn Fn(&Item<T>, &mut String) + Send + Sync>;
@@ -111,13 +115,16 @@ impl<T> Intake<T> {
                     .deliver(&plan, &calls(items, &plan.indices), context)
                     .await;
                 if plan.indices.len() == datums.len() && plan.partitions.len() == 1 {
-                    return delivered.outcomes.into();
+                    return plan
+                        .outcomes(delivered)
+                        .map(|(_, outcome)| outcome)
+                        .collect();
                 }
                 stuck = None;
                 has_stored |= delivered.has_stored;
-                is_handed_back = delivered.outcomes.iter().any(Outcome::is_failure);
                 outcomes.resize(datums.len(), None);
-                for (&index, outcome) in plan.indices.iter().zip(delivered.outcomes) {
+                for (index, outcome) in plan.outcomes(delivered) {
+                    is_handed_back |= outcome.is_failure();
                     outcomes[index] = Some(outcome);
                 }
             }
@@ -149,12 +156,23 @@ impl<T> Intake<T> {
         }
         let mut is_over_budget = false;
         for (index, error) in rest.poison {
-            let outcome = driver.refuse(&datums[index], &error, has_stored, is_handed_back);
+            let mut budget = driver.budget();
+            // The engine's retry may still store a message, so this is no cause for alarm.
+            if !has_stored && is_handed_back && !budget.has_room() && !Skip::is_in(&*error) {
+                continue;
+            }
+            let budget = (!has_stored).then_some(&mut *budget);
+            let outcome = options.on_poison.apply(&datums[index], &*error, budget);
             is_over_budget |= outcome.is_failure() && options.on_poison != OnPoison::Retry;
             outcomes[index] = Some(outcome);
         }
         if is_over_budget && options.retries && !is_handed_back {
-            driver.wait_for_budget(context).await;
+            // Otherwise the engine would use up its retries before the budget allows another.
+            let _ = timeout(
+                BUDGET_WAIT.min(options.retry.hold_limit),
+                context.stopping(),
+            )
+            .await;
         }
         let held_back = held_back();
         let or_held_back = |outcome: Option<_>| outcome.unwrap_or_else(|| held_back.clone());

@@ -1,12 +1,14 @@
 //! The messages of a batch that the driver is to send, and their order.
 
+use std::cell::LazyCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use crate::Datum;
-use crate::delivery::{Messages, Partition};
+use crate::delivery::{Delivered, Messages, Partition};
+use crate::sinker::held_back;
+use crate::{Datum, Outcome};
 
 /// A key has the same hash in every batch. Two keys with one hash are only kept in order without
 /// need.
@@ -37,6 +39,21 @@ impl<'a> Plan<'a> {
             self.partitions.push(Partition { name, range });
             self.indices.append(&mut indices);
         }
+    }
+
+    /// Each message's index in the batch, and its outcome.
+    pub(super) fn outcomes(&self, delivered: Delivered) -> impl Iterator<Item = (usize, Outcome)> {
+        let held_back = LazyCell::new(held_back);
+        delivered
+            .outcomes
+            .into_iter()
+            .zip(&self.indices)
+            .map(move |(outcome, &index)| {
+                let mut outcome = outcome.unwrap_or_else(|| held_back.clone());
+                // Here and not only at the server, because a wrapper may have changed the keys.
+                outcome.keep_keys(|| self.datums[index].keys());
+                (index, outcome)
+            })
     }
 }
 

@@ -139,7 +139,7 @@ impl<W: Worker> Sinker for Pool<W> {
         };
         let delivered = self.driver.deliver(&plan, &jobs, context).await;
         let mut outcomes = vec![Outcome::success(); datums.len()];
-        for (&index, outcome) in plan.indices.iter().zip(delivered.outcomes) {
+        for (index, outcome) in plan.outcomes(delivered) {
             outcomes[index] = outcome;
         }
         outcomes.into()

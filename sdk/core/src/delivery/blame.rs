@@ -29,8 +29,8 @@ pub(super) fn refusal(
     (*count >= REFUSALS && (has_stored || has_waited)) || refused_for >= REFUSED_FOR
 }
 
-/// Counts a failure of a message that was alone in its call. If it is now to blame under
-/// `poison_after(most)`, this gives the start of the reason.
+/// Counts a failure of a message that was alone in its call. It says whether the message is now to
+/// blame under `poison_after(most)`, which may take some `minutes`.
 ///
 /// `last_stored` is the number of the destination's last call that stored something, and `started`
 /// is how many calls the sinker has started.
@@ -40,7 +40,7 @@ pub(super) fn failure(
     minutes: usize,
     (last_stored, started): (u64, u64),
     now: Instant,
-) -> Option<String> {
+) -> bool {
     let (count, first) = tries.failed_alone.get_or_insert((0, now));
     *count = count.saturating_add(1);
     let (amid_successes, started_before) = &mut tries.failed_amid_successes;
@@ -49,21 +49,13 @@ pub(super) fn failure(
         *started_before = started;
     }
     // One failure has no success on each side, and so shows nothing.
-    if *amid_successes >= most.max(2) {
-        return Some(format!(
-            "it failed {amid_successes} times while others succeeded"
-        ));
-    }
-    let seconds = (now - *first).as_secs();
-    let is_blamed = *count >= most && seconds / 60 >= minutes as u64;
-    is_blamed.then(|| format!("it failed {count} times in {seconds} s"))
+    let waited = (now - *first).as_secs() / MINUTE.as_secs();
+    *amid_successes >= most.max(2) || (*count >= most && waited >= minutes as u64)
 }
 
-/// When a partition that has failed for the `time` of `divert_after` is to blame.
-pub(super) fn partition(origin: &Origin, is_any_stored: bool, time: Duration) -> Instant {
-    if is_any_stored || origin.partitions == 1 {
-        origin.came
-    } else {
-        origin.came + time.max(MINUTE) * origin.partitions as u32
-    }
+/// Whether a partition that has failed for the `time` of `divert_after` is to blame, although the
+/// sinker has stored nothing since the batch first came.
+pub(super) fn partition(origin: &Origin, time: Duration, now: Instant) -> bool {
+    let waits = (now - origin.came).div_duration_f64(time.max(MINUTE));
+    origin.partitions == 1 || waits >= origin.partitions as f64
 }

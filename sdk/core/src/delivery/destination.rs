@@ -14,6 +14,7 @@ use super::options::Options;
 use super::outage::Outage;
 use super::overall::Overall;
 use super::report::{Call, Report};
+use crate::Outcome;
 use crate::error::budget::Budget;
 
 /// Two refusals further apart than the engine's longest backoff and ours are not one long refusal.
@@ -70,8 +71,8 @@ impl Destination {
     /// Whether it has failed for as long as `divert_after` allows. A pause that it asked for counts.
     pub(super) fn is_down(&mut self, options: &Options, overall: &Overall, now: Instant) -> bool {
         // The clock starts again when an outage of all partitions has ended.
-        self.outage
-            .take_if(|outage| overall.recovered_at > Some(outage.as_of));
+        let is_older = |outage: &mut Outage| overall.recovered_at > Some(outage.as_of);
+        self.outage.take_if(is_older);
         let (Some(outage), Some(time)) = (&mut self.outage, options.divert_after) else {
             return false;
         };
@@ -87,8 +88,22 @@ impl Destination {
     }
 
     /// Why its latest call failed.
-    pub(super) fn cause(&self) -> Option<&str> {
-        self.outage.as_ref()?.failure.as_ref()?.error()
+    pub(super) fn cause(&self) -> &str {
+        let failure = self.outage.as_ref().and_then(|it| it.failure.as_ref());
+        failure.and_then(Outcome::error).unwrap_or("its calls fail")
+    }
+
+    /// Notes that its messages are diverted. The fault may have been that of one of them, so the
+    /// first time, the next message gets a call if that costs little.
+    pub(super) fn diverted(&mut self, overall: &mut Overall, now: Instant) {
+        if let (Some(outage), Some(open)) = (&mut self.outage, &mut self.breaker.open)
+            && !std::mem::replace(&mut outage.has_diverted, true)
+            && self.limit.is_quick(outage.took)
+        {
+            outage.took = Duration::ZERO;
+            open.next_probe = now;
+            overall.next_quick_probe = now;
+        }
     }
 
     /// Notes that it refused a suspected message, and says for how long it has done only that.
@@ -125,7 +140,7 @@ impl Destination {
             self.limit.timed_out(call.started, now);
         } else if !call.is_probe && report.throttled > 0 {
             let is_in_run = self.breaker.failures >= 2;
-            self.limit.refused(report.throttled_share(), is_in_run, now);
+            self.limit.refused(report.throttled_share(), is_in_run);
         }
         if let Some(wait) = report.retry_after {
             let until = now + wait.min(options.retry.max_retry_after);
@@ -177,7 +192,7 @@ impl Destination {
         }
         if !open.is_outage && now - open.since >= OUTAGE_AFTER {
             open.is_outage = true;
-            metrics.outage_began(self.name.as_deref(), self.cause().unwrap_or_default());
+            metrics.outage_began(self.name.as_deref(), self.cause());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex};
 use tokio::sync::{MutexGuard, Notify};
 use tokio::time::{Instant, timeout_at};
 use tower::{Layer, Service};
@@ -14,13 +14,11 @@ use tower::{Layer, Service};
 use super::batch::Batch;
 use super::calls::{Calls, Messages};
 use super::options::{Options, within};
-use super::record::record;
 use super::state::State;
-use super::step::{BUDGET_WAIT, Step};
+use super::step::Step;
 use super::subset::Subset;
-use crate::error::panic;
-use crate::sinker::held_back;
-use crate::{BoxError, Context, Datum, Outcome};
+use crate::error::{budget::Budget, panic};
+use crate::{BoxError, Context, Outcome};
 
 /// A handler, and all that its batches and streams share.
 pub(crate) struct Driver<S> {
@@ -35,7 +33,8 @@ pub(crate) struct Driver<S> {
 
 /// What became of a batch's messages, in the order of its partitions.
 pub(crate) struct Delivered {
-    pub(crate) outcomes: Vec<Outcome>,
+    /// A message with none is behind one that failed.
+    pub(crate) outcomes: Vec<Option<Outcome>>,
     pub(crate) has_stored: bool,
 }
 
@@ -71,30 +70,9 @@ impl<S> Driver<S> {
         self.state.get_or_init(new).lock()
     }
 
-    /// The outcome of a message that did not convert. Unless its batch `has_stored` anything, it
-    /// needs the budget. `may_store` is whether the engine's retry may still store a message of that
-    /// batch, so that a budget which runs out is no cause for alarm.
-    pub(crate) fn refuse(
-        &self,
-        datum: &Datum,
-        error: &BoxError,
-        has_stored: bool,
-        may_store: bool,
-    ) -> Outcome {
-        let mut state = self.state();
-        if !has_stored && may_store && !state.budget.has_room() {
-            return Outcome::failure(
-                "poison, which is diverted once its batch has stored a message",
-            );
-        }
-        let budget = (!has_stored).then_some(&mut state.budget);
-        self.options.on_poison.apply(datum, &**error, budget)
-    }
-
-    /// Waits for the budget, so that the engine does not use up its retries in the meantime.
-    pub(crate) async fn wait_for_budget(&self, context: &Context) {
-        let wait = BUDGET_WAIT.min(self.options.retry.hold_limit);
-        let _ = tokio::time::timeout(wait, context.stopping()).await;
+    /// The sinker's budget for diverting, which is also the converter's.
+    pub(crate) fn budget(&self) -> MappedMutexGuard<'_, Budget> {
+        parking_lot::MutexGuard::map(self.state(), |state| &mut state.budget)
     }
 
     pub(crate) async fn deliver<M, R>(
@@ -107,13 +85,10 @@ impl<S> Driver<S> {
         S: Service<R, Error: Into<BoxError>>,
         M: Calls<S::Response, Request = R>,
     {
-        let mut now = Instant::now();
-        let batch = Batch::new(messages, &self.options, &mut self.state(), now);
-        let mut run = Run {
-            batch,
-            driver: self,
-        };
-        let batch = &mut run.batch;
+        let batch = Batch::new(messages, &self.options, &mut self.state());
+        let mut closing = Closing(batch, self);
+        let batch = &mut closing.0;
+        let mut now = batch.answered_at;
         let mut calls = FuturesUnordered::new();
         // Kept from one pass to the next, because it holds this batch's place in the line.
         let mut line = pin!(self.turn());
@@ -134,9 +109,7 @@ impl<S> Driver<S> {
                 }
                 (&Step::Call(share), Some(service)) => {
                     let started = batch.start(share, &mut self.state(), now);
-                    calls.extend(
-                        started.map(|(number, part)| self.call(service, adapter, number, part)),
-                    );
+                    calls.extend(started.map(|call| self.call(service, adapter, call)));
                     continue;
                 }
                 (Step::Call(_), None) => Some(batch.deadline(&self.state(), now)),
@@ -160,7 +133,7 @@ impl<S> Driver<S> {
                     let mut results = None;
                     let answer = answer.map(|all| results.insert(all).as_mut());
                     now = Instant::now();
-                    record(batch, number, answer, &mut self.state(), now);
+                    batch.record(number, answer, &mut self.state(), now);
                     self.call_ended.notify_waiters();
                     is_stopping |= context.is_stopping();
                     continue;
@@ -174,16 +147,8 @@ impl<S> Driver<S> {
             }
             now = Instant::now();
         }
-        let outcomes = batch.finish(&mut self.state());
-        let held_back = std::cell::LazyCell::new(held_back);
-        let finish = |(index, outcome): (usize, Option<Outcome>)| {
-            let mut outcome = outcome.unwrap_or_else(|| held_back.clone());
-            // Here and not only at the server, because a wrapper may have changed the keys.
-            outcome.keep_keys(|| messages.datum(index).keys());
-            outcome
-        };
         Delivered {
-            outcomes: outcomes.into_iter().enumerate().map(finish).collect(),
+            outcomes: batch.finish(&mut self.state()),
             has_stored: batch.origin.has_stored(),
         }
     }
@@ -226,12 +191,9 @@ impl<S> Driver<S> {
             }
             service.poll_ready(cx).map_err(Into::into)
         });
-        match within(self.options.timeout, panic::catch(ready)).await {
-            Ok(ready) => ready?,
-            Err(_) => {
-                Err("the service was not ready within the time that `.timeout(..)` sets".into())
-            }
-        }
+        let ready = within(self.options.timeout, panic::catch(ready)).await;
+        ready
+            .map_err(|_| "the service was not ready within the time that `.timeout(..)` sets")??
     }
 
     /// Calls the service at once, and gives a future of the call's number and its answer.
@@ -239,8 +201,7 @@ impl<S> Driver<S> {
         &self,
         service: Result<MutexGuard<'_, S>, BoxError>,
         adapter: &'a M,
-        number: u64,
-        part: Subset,
+        (number, part): (u64, Subset),
     ) -> impl Future<Output = (u64, Result<M::Results, BoxError>)> + use<'a, S, M, R>
     where
         S: Service<R, Error: Into<BoxError>>,
@@ -262,16 +223,14 @@ impl<S> Driver<S> {
 }
 
 /// Closes a batch when it ends, also by being cancelled.
-struct Run<'a, S> {
-    batch: Batch<'a>,
-    driver: &'a Driver<S>,
-}
+struct Closing<'a, S>(Batch<'a>, &'a Driver<S>);
 
-impl<S> Drop for Run<'_, S> {
+impl<S> Drop for Closing<'_, S> {
     fn drop(&mut self) {
-        let mut state = self.driver.state();
-        self.batch.close(&mut state);
+        let Self(batch, driver) = self;
+        let mut state = driver.state();
+        batch.close(&mut state);
         state.publish();
-        self.driver.call_ended.notify_waiters();
+        driver.call_ended.notify_waiters();
     }
 }

@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::retry::scramble;
-
 const STEP: f64 = 0.15;
 const SUCCESSES_PER_STEP: f64 = 50.0;
 /// With this much credit, refusals are so rare that the destination can probably take far more.
@@ -49,6 +47,9 @@ pub(super) struct Limit {
     next_start: Instant,
     /// How many calls that succeeded were lately under way, on average, and as of when.
     useful: (f64, Instant),
+    /// The highest that has been, and the successes since the last refusal.
+    best: f64,
+    streak: f64,
     fall: Fall,
     exhausted_at: Option<Instant>,
     halved_at: Option<Instant>,
@@ -82,6 +83,8 @@ impl Limit {
             credit: 0.0,
             next_start: now,
             useful: (0.0, now),
+            best: 0.0,
+            streak: 0.0,
             fall: Fall::default(),
             exhausted_at: None,
             halved_at: None,
@@ -129,6 +132,15 @@ impl Limit {
         self.fall.succeeded += share;
         self.credit = (self.credit + share).min(CREDIT_TO_DOUBLE);
         self.fastest = self.fastest.min(took);
+        self.best = self.best.max(self.useful.0);
+        self.streak += share;
+        // Another replica's calls can drive the limit far below a load that has worked.
+        if self.streak >= 10.0 && self.value < 0.4 * self.best && self.queue.is_none() {
+            self.doubling = Some(SLOW_DOUBLING);
+            self.credit = 0.0;
+            self.best /= 2.0;
+            self.streak = 0.0;
+        }
         if took >= self.cut_off {
             self.cut_off = Duration::MAX;
         }
@@ -142,16 +154,14 @@ impl Limit {
             self.value = (self.value + share * self.growth(latency)).min(self.max);
         }
         // The average would keep the sink idle long after a queue at the destination has gone.
-        if let Some(gap) = self
-            .gap(took)
-            .filter(|_| self.value <= 1.0 && took < latency)
-        {
+        let is_faster = self.value <= 1.0 && took < latency;
+        if is_faster && let Some(gap) = self.gap(took) {
             self.next_start = self.next_start.min(started + gap);
         }
     }
 
     /// Counts a call of which this `share` was refused, perhaps as one of a run of such calls.
-    pub(super) fn refused(&mut self, share: f64, is_in_run: bool, now: Instant) {
+    pub(super) fn refused(&mut self, share: f64, is_in_run: bool) {
         self.end_search();
         // Calls cannot be spaced out before one has been timed, so this may only have been a burst.
         self.doubling = self.latency.is_none().then_some(SLOW_DOUBLING);
@@ -160,10 +170,7 @@ impl Limit {
             self.start_fall();
         }
         self.fall.refused += share;
-        // Replicas that keep the same pace would otherwise meet at the destination every time.
-        let chance =
-            scramble(self.credit.to_bits() ^ self.useful.0.to_bits()) as f64 / u64::MAX as f64;
-        self.next_start += (self.next_start - now).mul_f64(chance / 2.0);
+        self.streak = 0.0;
         self.value = (self.value - share * self.step()).max(self.floor().min(self.value));
 
         if self.value <= (self.fall.from / 3.0).max(self.least()) {
@@ -227,10 +234,8 @@ impl Limit {
     pub(super) fn restart(&mut self, now: Instant) {
         self.value = self.value.max(1.0);
         // A queue is slow to show too, so a destination that has had one gets more calls slowly.
-        self.doubling = Some(
-            self.queue
-                .map_or(Duration::ZERO, |(_, per_call)| per_call * 8),
-        );
+        let per_call = self.queue.map_or(Duration::ZERO, |(_, per_call)| per_call);
+        self.doubling = Some(per_call * 8);
         self.credit = 0.0;
         self.halved_at = Some(now);
     }

@@ -56,7 +56,8 @@ impl Metrics {
     pub(super) fn outage_began(&mut self, partition: Option<&str>, cause: &str) {
         const TEXT: &str = "the breaker opened: every call fails, so only probes go out";
         self.outages += 1;
-        let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
+        let sink = &self.sink;
+        let cause = truncate(cause, CAUSE_LEN);
         let message = if partition.is_some() {
             // Thousands of partitions may fail together.
             warn_throttled!(sink, partition, cause, "{TEXT}");
@@ -70,34 +71,22 @@ impl Metrics {
 
     pub(super) fn outage_ended(&mut self, partition: Option<&str>, lasted: Duration) {
         self.outages -= 1;
-        let (sink, seconds) = (&self.sink, lasted.as_secs());
-        tracing::info!(
-            sink,
-            partition,
-            seconds,
-            "the breaker closed: the destination answers again"
-        );
+        let sink = &self.sink;
+        let seconds = lasted.as_secs();
+        let text = "the breaker closed: the destination answers again";
+        tracing::info!(sink, partition, seconds, "{text}");
     }
 
-    pub(super) fn diverted(&self, partition: Option<&str>, messages: usize, cause: &str) {
-        let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
-        warn_throttled!(
-            sink,
-            partition,
-            messages,
-            cause,
-            "a partition has been down for longer than `divert_after`, so its messages are diverted"
-        );
+    pub(super) fn diverted(&self, partition: &str, messages: usize, cause: &str) {
+        let text =
+            "a partition is down for longer than `divert_after`, so its messages are diverted";
+        let cause = truncate(cause, CAUSE_LEN);
+        warn_throttled!(sink = self.sink, partition, messages, cause, "{text}");
     }
 
     pub(super) fn handed_back(&self, partition: Option<&str>, messages: usize, cause: &str) {
-        let (sink, cause) = (&self.sink, truncate(cause, CAUSE_LEN));
-        warn_throttled!(
-            sink,
-            partition,
-            messages,
-            cause,
-            "the hold limit ran out, so the engine gets failures"
-        );
+        let text = "the hold limit ran out, so the engine gets failures";
+        let cause = truncate(cause, CAUSE_LEN);
+        warn_throttled!(sink = self.sink, partition, messages, cause, "{text}");
     }
 }

@@ -14,9 +14,7 @@ pub(super) struct Outage {
     pub(super) lasted: Duration,
     pub(super) as_of: Instant,
     waited: Waited,
-    /// Whether its messages have been diverted, and whether the next one is to be sent all the same.
     pub(super) has_diverted: bool,
-    pub(super) is_owed_a_call: bool,
     /// How long the latest call took, and why it failed.
     pub(super) took: Duration,
     pub(super) failure: Option<Outcome>,
@@ -29,7 +27,6 @@ impl Outage {
             as_of: since,
             waited: overall.waited,
             has_diverted: false,
-            is_owed_a_call: false,
             took: Duration::ZERO,
             failure: None,
         }
@@ -45,7 +42,6 @@ impl Outage {
         }
         self.count_until(now, report.throttled == report.len, overall);
         self.took = now - call.started;
-        self.is_owed_a_call = false;
         self.failure.clone_from(&report.failure);
     }
 

@@ -43,18 +43,13 @@ pub(super) struct Overall {
     /// Calls in a row with no answer, each to another partition than the one before.
     failures: u32,
     /// When a probe may start that the stream will not wait long for, and when any may.
-    next_quick_probe: Instant,
+    pub(super) next_quick_probe: Instant,
     next_slow_probe: Instant,
 }
 
 impl Overall {
     pub(super) fn new(options: &Options, now: Instant) -> Self {
-        // Without partitions, only the destination's own limit counts.
-        let start = if options.is_partitioned {
-            options.first_limit().max(PARTITIONED_MAX)
-        } else {
-            usize::MAX
-        };
+        let start = options.first_limit().max(PARTITIONED_MAX);
         Self {
             limit: Limit::new(start, options.max_calls(), options.timeout, now),
             calls_started: 0,
@@ -97,8 +92,8 @@ impl Overall {
     }
 
     /// When a partition that is down may be probed, if the stream may have to wait for `cost`.
-    pub(super) fn next_probe(&self, cost: Duration) -> Instant {
-        if cost * REST_AFTER_PROBE > MAX_PROBE_GAP {
+    pub(super) fn next_probe(&self, cost: Option<Duration>) -> Instant {
+        if cost.is_some_and(|cost| cost * REST_AFTER_PROBE > MAX_PROBE_GAP) {
             self.next_slow_probe
         } else {
             self.next_quick_probe
@@ -127,15 +122,12 @@ impl Overall {
 
     pub(super) fn record(&mut self, call: &Call, report: &Report, is_down: bool, now: Instant) {
         if report.is_answered {
-            if self
-                .unanswered_since
-                .take()
-                .is_some_and(|since| now - since >= OUTAGE_AFTER)
-            {
+            if now - self.unanswered_since.take().unwrap_or(now) >= OUTAGE_AFTER {
                 self.limit.restart(now);
             }
             self.failures = 0;
-            let (share, took) = (1.0 - report.throttled_share(), now - call.started);
+            let share = 1.0 - report.throttled_share();
+            let took = now - call.started;
             self.limit.succeeded(share, took, call.fills_overall, now);
         } else {
             self.unanswered_since.get_or_insert(now);
@@ -159,7 +151,7 @@ impl Overall {
             self.limit.timed_out(call.started, now);
         } else {
             let is_in_run = self.failures > 2;
-            self.limit.refused(report.throttled_share(), is_in_run, now);
+            self.limit.refused(report.throttled_share(), is_in_run);
             if self.failures >= FAILURES && self.limit.in_flight == 0 {
                 self.limit.exhausted(now);
             }

@@ -1,6 +1,5 @@
 //! Applies a call's answer to its messages.
 
-use std::error::Error;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
@@ -10,59 +9,43 @@ use super::agenda::Wait;
 use super::batch::Batch;
 use super::blame;
 use super::options::Order;
-use super::queue::Entry;
-use super::report::{Call, Fault, Report};
+use super::queue::Queue;
+use super::report::{Call, Report};
 use super::state::State;
-use super::subset::Subset;
-use crate::error::{budget::Budget, describe, suspicion};
+use crate::error::{budget::Budget, suspicion};
 use crate::{BoxError, ErrorClass, OnPoison, Outcome, Poison, ResponseType};
 
 /// A result for each message, or an error that concerns the whole call.
 pub(super) type Answer<'r> = Result<&'r mut [Result<Outcome, BoxError>], BoxError>;
 
-pub(super) fn record(
-    batch: &mut Batch<'_>,
-    call: u64,
-    answer: Answer<'_>,
-    state: &mut State,
-    now: Instant,
-) {
-    let (call, share, part) = batch.running.remove(&call).expect("the call is under way");
-    state.end_call(&call);
-    batch.shares[share].running -= 1;
-    batch.agenda.set(share, Some(Wait::Time(now)));
-    let report = Report {
-        len: part.len(),
-        ..Report::default()
-    };
-    let mut recording = Recording {
-        batch,
-        state,
-        call: &call,
-        share,
-        report,
-        now,
-        retry_at: None,
-    };
-    match answer {
-        Ok(results) => recording.results(&part, results),
-        Err(error) => recording.error(&part, error),
-    }
-
-    let report = recording.report;
-    state.record(
-        &call,
-        &report,
-        now - call.started.max(batch.answered_at),
-        now,
-    );
-    if report.is_answered {
-        batch.answered_at = now;
-        batch.failing_since = None;
-    } else if report.throttled < report.len
-        || state.partitions[call.destination].breaker.is_outage()
-    {
-        batch.failing_since.get_or_insert(call.started);
+impl Batch<'_> {
+    pub(super) fn record(&mut self, call: u64, answer: Answer, state: &mut State, now: Instant) {
+        let call = &self.running.remove(&call).expect("the call is under way");
+        state.end_call(call);
+        let mut recording = Recording {
+            batch: self,
+            state,
+            call,
+            report: Report::default(),
+            now,
+            retry_at: None,
+        };
+        recording.report.len = call.part.len();
+        match answer {
+            Ok(results) => recording.results(results),
+            Err(error) => recording.error(error),
+        }
+        let report = recording.report;
+        let waited = now - call.started.max(self.answered_at);
+        state.record(call, &report, waited, now);
+        self.shares[call.share].running -= 1;
+        self.agenda.set(call.share, Wait::Time, now);
+        if report.is_answered {
+            self.answered_at = now;
+            self.failing_since = None;
+        } else if report.throttled < report.len {
+            self.failing_since.get_or_insert(call.started);
+        }
     }
 }
 
@@ -70,7 +53,6 @@ struct Recording<'r, 'a> {
     batch: &'r mut Batch<'a>,
     state: &'r mut State,
     call: &'r Call,
-    share: usize,
     report: Report,
     now: Instant,
     /// When the messages that failed are sent again: all at once, so that they can share a call.
@@ -78,36 +60,29 @@ struct Recording<'r, 'a> {
 }
 
 impl Recording<'_, '_> {
-    fn results(&mut self, part: &Subset, results: &mut [Result<Outcome, BoxError>]) {
+    fn results(&mut self, results: &mut [Result<Outcome, BoxError>]) {
+        let share = &mut self.batch.shares[self.call.share];
         self.report.stored = results.iter().filter(|result| is_stored(result)).count();
         if self.report.stored > 0 {
-            let was_stuck = self.batch.is_retry && !self.batch.origin.has_stored();
+            let had_stored = self.batch.origin.has_stored.swap(true, Relaxed);
+            let was_stuck = self.batch.is_retry && !had_stored;
             self.state.stored(self.call, was_stuck, self.now);
             self.report.is_answered = true;
-            self.batch.origin.has_stored.store(true, Relaxed);
-            self.batch.shares[self.share].has_stored = true;
+            share.has_stored = true;
         }
-        let results = results
-            .iter_mut()
-            .map(|result| std::mem::replace(result, Ok(Outcome::success())));
-        let share = &mut self.batch.shares[self.share];
-        if self.report.stored == part.len() && share.queue.is_empty() {
+        let take = |result| std::mem::replace(result, Ok(Outcome::success()));
+        let results = self.call.part.iter().zip(results.iter_mut().map(take));
+        if self.report.stored == self.report.len && share.queue.is_empty() {
             share.open = 0;
-            let outcomes = &mut self.batch.outcomes[share.range.clone()];
-            outcomes
-                .iter_mut()
-                .zip(results)
-                .for_each(|(outcome, result)| *outcome = result.ok());
-            return;
+            return results.for_each(|(index, result)| self.batch.outcomes[index] = result.ok());
         }
         share.track(self.batch.messages, self.batch.options.order);
-        for (index, result) in part.iter().zip(results) {
+        for (index, result) in results {
             match result {
-                Ok(failure) if failure.is_failure() => {
-                    let class = ErrorClass::Failed;
-                    self.failed(index, &Fault { class, failure }, None);
+                Ok(outcome) if outcome.is_failure() => {
+                    self.failed(index, ErrorClass::Failed, outcome, None)
                 }
-                Ok(_) if self.is_ahead_of_its_turn(index) => self.send_again_in_turn(index),
+                Ok(_) if self.is_ahead(index) => self.send_again_in_turn(index),
                 Ok(outcome) => self.settle(index, outcome),
                 Err(error) => self.own_error(index, error),
             }
@@ -115,63 +90,61 @@ impl Recording<'_, '_> {
     }
 
     /// An error for the whole call.
-    fn error(&mut self, part: &Subset, error: BoxError) {
-        let share = &mut self.batch.shares[self.share];
+    fn error(&mut self, error: BoxError) {
+        let share = &mut self.batch.shares[self.call.share];
         share.track(self.batch.messages, self.batch.options.order);
         let class = ErrorClass::of(&*error);
-        if part.len() == 1 {
-            self.own_error(part.first(), error);
+        let indices = self.call.part.iter();
+        if self.report.len == 1 {
+            self.own_error(self.call.part.first(), error);
         } else if class.is_refusal() || class == ErrorClass::Split {
-            part.iter().for_each(|index| self.split(index));
+            indices.for_each(|index| self.split(index));
         } else {
-            let fault = self.report.fault(class, &*error);
-            part.iter()
-                .for_each(|index| self.failed(index, &fault, None));
+            let failure = self.report.add(class, &error);
+            indices.for_each(|index| self.failed(index, class, failure.clone(), None));
         }
     }
 
     /// An error that is about one message.
     fn own_error(&mut self, index: usize, error: BoxError) {
         match ErrorClass::of(&*error) {
-            class if class.is_refusal() && self.is_ahead_of_its_turn(index) => {
-                self.send_again_in_turn(index)
-            }
+            class if class.is_refusal() && self.is_ahead(index) => self.send_again_in_turn(index),
             ErrorClass::Skip => self.divert_now(index, &error),
             ErrorClass::Poison => self.divert(index, error),
             ErrorClass::Suspected => self.suspected(index, error),
             ErrorClass::Split if self.report.len > 1 => self.split(index),
             class => {
-                let fault = self.report.fault(class, &*error);
-                self.failed(index, &fault, Some(&*error));
+                let failure = self.report.add(class, &error);
+                self.failed(index, class, failure, Some(&error));
             }
         }
     }
 
-    fn entry(&mut self, index: usize) -> &mut Entry {
-        &mut self.batch.shares[self.share].queue[index]
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.batch.shares[self.call.share].queue
     }
 
     /// Whether an earlier message of its key has failed. An inner sinker keeps its own order.
-    fn is_ahead_of_its_turn(&mut self, index: usize) -> bool {
-        self.entry(index).is_behind && self.batch.options.order == Order::ByKey
+    fn is_ahead(&mut self, index: usize) -> bool {
+        self.queue()[index].is_behind && self.batch.options.order == Order::ByKey
     }
 
     /// The key's last write must be its last message, whatever became of this one.
     fn send_again_in_turn(&mut self, index: usize) {
         self.count_failure(index, true);
-        self.batch.shares[self.share].queue.put_back(index, None);
+        self.queue().put_back(index, None);
     }
 
     fn split(&mut self, index: usize) {
         self.report.is_answered = true;
         let len = self.report.len;
-        self.entry(index).tries.halve(len);
-        self.batch.shares[self.share].queue.put_back(index, None);
+        self.queue()[index].tries.halve(len);
+        self.queue().put_back(index, None);
     }
 
     fn settle(&mut self, index: usize, outcome: Outcome) {
         self.report.is_answered = true;
-        let share = &mut self.batch.shares[self.share];
+        let share = &mut self.batch.shares[self.call.share];
         share.open -= 1;
         if !outcome.is_failure() {
             share.queue.settle(index);
@@ -181,8 +154,11 @@ impl Recording<'_, '_> {
 
     fn suspected(&mut self, index: usize, error: BoxError) {
         let refused_for = self.state.partitions[self.call.destination].refused(self.now);
-        let (has_stored, now) = (self.batch.has_stored(self.share), self.now);
-        if blame::refusal(&mut self.entry(index).tries, has_stored, refused_for, now) {
+        // A pool's shares have one destination between them.
+        let has_stored = self.batch.shares[self.call.share].has_stored
+            || (self.batch.origin.has_stored() && !self.batch.options.is_partitioned);
+        let now = self.now;
+        if blame::refusal(&mut self.queue()[index].tries, has_stored, refused_for, now) {
             return self.divert(index, error);
         }
         self.report.is_answered = true;
@@ -201,11 +177,13 @@ impl Recording<'_, '_> {
         }
         // `Batch::finish` replaces this outcome.
         self.settle(index, Outcome::fallback());
-        self.batch.shares[self.share].poison.push((index, error));
+        self.batch.shares[self.call.share]
+            .poison
+            .push((index, error));
     }
 
     fn divert_now(&mut self, index: usize, error: &BoxError) {
-        let outcome = self.batch.divert(self.share, index, error, self.state);
+        let outcome = self.batch.divert(self.call.share, index, error, self.state);
         if outcome.is_failure() && self.batch.options.on_poison != OnPoison::Retry {
             self.fail(index, outcome, false);
         } else {
@@ -213,46 +191,44 @@ impl Recording<'_, '_> {
         }
     }
 
-    fn failed(&mut self, index: usize, fault: &Fault, error: Option<&(dyn Error + 'static)>) {
-        if fault.class == ErrorClass::TimedOut {
-            self.batch
-                .fence(self.share, index, self.call, self.state, self.now);
+    fn failed(
+        &mut self,
+        index: usize,
+        class: ErrorClass,
+        failure: Outcome,
+        own: Option<&BoxError>,
+    ) {
+        if class == ErrorClass::TimedOut {
+            self.batch.fence(index, self.call, self.state, self.now);
         }
-        let is_throttled = fault.class == ErrorClass::Throttled;
+        let is_throttled = class == ErrorClass::Throttled;
         self.report.throttled += usize::from(is_throttled);
-        if !is_throttled && let Some(reason) = self.keeps_failing(index) {
-            let text = fault.failure.error().unwrap_or_default();
-            let cause = error.map_or_else(|| text.to_owned(), describe_fully);
-            let poison = Poison::new(format!("{reason}: {cause}")).kind("keeps_failing");
-            self.report.failure = Some(fault.failure.clone());
-            self.divert(index, poison.into());
-            // The destination has still not answered, so the breaker stays as it is.
-            self.report.is_answered = false;
-            return;
+        if is_throttled || !self.keeps_failing(index) {
+            return self.fail(index, failure, is_throttled);
         }
-        self.fail(index, fault.failure.clone(), is_throttled);
+        // An error's alternate form may quote the message, and so is only for its dead letter.
+        let text = failure.error().unwrap_or_default();
+        let detail = own.map(|error| format!("{error:#}"));
+        let cause = detail.as_deref().filter(|&detail| !text.contains(detail));
+        let reason = format!("it kept failing: {}", cause.unwrap_or(text));
+        self.divert(index, Poison::new(reason).kind("keeps_failing").into());
+        // The destination has still not answered, so the breaker stays as it is.
+        self.report.is_answered = false;
+        self.report.failure = Some(failure);
     }
 
-    /// Counts a failure toward `poison_after`. If the message is now poison, this says why.
-    fn keeps_failing(&mut self, index: usize) -> Option<String> {
-        let most = self.batch.options.retry.poison_after?;
-        let keys = *self
-            .batch
-            .origin
-            .keys
-            .get_or_init(|| count_keys(self.batch));
-        if self.report.len > 1 {
-            return None;
-        }
+    /// Counts a failure toward `poison_after`, and says whether the message is now poison.
+    fn keeps_failing(&mut self, index: usize) -> bool {
+        let Some(most) = self.batch.options.retry.poison_after else {
+            return false;
+        };
+        let origin = &self.batch.origin;
+        let keys = *origin.keys.get_or_init(|| count_keys(self.batch));
+        let minutes = if origin.has_stored() { 1 } else { keys };
         let last_stored = self.state.partitions[self.call.destination].last_stored;
         let calls = (last_stored, self.state.overall.calls_started);
-        let tries = &mut self.batch.shares[self.share].queue[index].tries;
-        let minutes = if self.batch.origin.has_stored() {
-            1
-        } else {
-            keys
-        };
-        blame::failure(tries, most, minutes, calls, self.now)
+        let tries = &mut self.batch.shares[self.call.share].queue[index].tries;
+        self.report.len == 1 && blame::failure(tries, most, minutes, calls, self.now)
     }
 
     fn fail(&mut self, index: usize, failure: Outcome, is_throttled: bool) {
@@ -264,7 +240,7 @@ impl Recording<'_, '_> {
 
     fn count_failure(&mut self, index: usize, may_halve: bool) {
         let len = self.report.len;
-        let tries = &mut self.entry(index).tries;
+        let tries = &mut self.queue()[index].tries;
         tries.failures = tries.failures.saturating_add(1);
         if may_halve && tries.failures > 1 {
             tries.halve(len);
@@ -278,16 +254,13 @@ impl Recording<'_, '_> {
         if !options.retries {
             return;
         }
-        let queue = &mut self.batch.shares[self.share].queue;
+        let queue = &mut self.batch.shares[self.call.share].queue;
         let tries = &mut queue[index].tries;
         tries.backoffs = tries.backoffs.saturating_add(u32::from(is_own));
+        let datum = self.batch.messages.datum(index);
+        let delay = |failures| options.retry.delay(failures, datum.id());
         let time = self.retry_at.get_or_insert_with(|| {
             let destination = &self.state.partitions[self.call.destination];
-            let delay = |failures| {
-                options
-                    .retry
-                    .delay(failures, self.batch.messages.datum(index).id())
-            };
             let wait = match destination.limit.latency {
                 // The limit slows the sink down. A long wait would only hold up the batch's end.
                 Some(latency) if is_throttled && tries.backoffs == 1 => delay(1).min(latency / 4),
@@ -304,12 +277,6 @@ fn is_stored(result: &Result<Outcome, BoxError>) -> bool {
     use ResponseType::{OnSuccess, Serve, Success};
     let response_type = result.as_ref().map(Outcome::response_type);
     matches!(response_type, Ok(Success | OnSuccess | Serve))
-}
-
-/// An error's alternate form may quote the message, and so is only for its own dead letter.
-fn describe_fully(error: &(dyn Error + 'static)) -> String {
-    let (text, detail) = (describe(error), format!("{error:#}"));
-    if text.contains(&detail) { text } else { detail }
 }
 
 /// How many of a batch's messages are behind no other.

@@ -1,18 +1,20 @@
 //! A call, and what it showed of its destination.
 
-use std::error::Error;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::subset::Subset;
 use crate::error::describe;
-use crate::{ErrorClass, Outcome, Throttled};
+use crate::{BoxError, ErrorClass, Outcome, Throttled};
 
 /// How things stood when a call started.
 pub(super) struct Call {
     /// A sinker's calls are numbered from 1 as they start, which tells what happened before what.
     pub(super) number: u64,
     pub(super) destination: u64,
+    pub(super) share: usize,
+    pub(super) part: Subset,
     pub(super) started: Instant,
     pub(super) is_probe: bool,
     /// Whether it goes to a partition whose last call failed.
@@ -20,13 +22,6 @@ pub(super) struct Call {
     /// Whether it used all that its destination's limit allows, and all that the sinker's does.
     pub(super) fills_limit: bool,
     pub(super) fills_overall: bool,
-}
-
-/// Why a message failed, when another try may work.
-pub(super) struct Fault {
-    pub(super) class: ErrorClass,
-    /// What the engine gets, if the batch is handed back. Its text may be logged.
-    pub(super) failure: Outcome,
 }
 
 #[derive(Default)]
@@ -44,15 +39,12 @@ pub(super) struct Report {
 }
 
 impl Report {
-    /// Notes what an error asks of the destination's later calls.
-    pub(super) fn fault(&mut self, class: ErrorClass, error: &(dyn Error + 'static)) -> Fault {
+    /// Notes what an error asks of the destination's later calls, and gives its failure.
+    pub(super) fn add(&mut self, class: ErrorClass, error: &BoxError) -> Outcome {
         self.has_timed_out |= class == ErrorClass::TimedOut;
-        if class == ErrorClass::Throttled {
-            self.retry_after = self.retry_after.max(Throttled::retry_after_in(error));
-            self.is_too_large |= Throttled::smaller_calls_in(error);
-        }
-        let failure = Outcome::failure(describe(error));
-        Fault { class, failure }
+        self.retry_after = self.retry_after.max(Throttled::retry_after_in(&**error));
+        self.is_too_large |= Throttled::smaller_calls_in(&**error);
+        Outcome::failure(describe(&**error))
     }
 
     pub(super) fn throttled_share(&self) -> f64 {

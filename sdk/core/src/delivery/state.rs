@@ -10,6 +10,7 @@ use super::options::{Concurrency, Options};
 use super::overall::Overall;
 use super::partitions::{Partitions, UNNAMED};
 use super::report::{Call, Report};
+use super::subset::Subset;
 use super::tries::HandedBack;
 use crate::error::budget::Budget;
 use crate::text::truncate;
@@ -59,11 +60,13 @@ impl State {
         }
     }
 
-    pub(super) fn start_call(&mut self, id: u64, now: Instant) -> Call {
+    pub(super) fn start_call(&mut self, id: u64, share: usize, part: Subset, now: Instant) -> Call {
         let destination = &mut self.partitions[id];
         let call = Call {
             number: self.overall.calls_started + 1,
             destination: id,
+            share,
+            part,
             started: now,
             is_probe: destination.breaker.open.is_some(),
             is_to_failing: destination.outage.is_some(),

@@ -9,17 +9,17 @@ use tokio::time::Instant;
 use super::retry::scramble;
 use crate::Datum;
 
-/// Enough for several streams with very large batches. It takes about 25 MiB when it is full.
+/// Enough for several streams with very large batches. It takes about 30 MiB when it is full.
 const REMEMBERED: usize = 150_000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Tries {
     /// How often it was sent in vain.
     pub(super) failures: u32,
     /// How many of those were its own, and so make its backoff longer.
     pub(super) backoffs: u32,
     /// The largest call that it may join.
-    pub(super) largest_call: Option<u32>,
+    pub(super) largest_call: Option<usize>,
     /// The number of its latest call that may still land.
     pub(super) late_call: u64,
     /// How often it failed alone, and when it first did.
@@ -29,12 +29,14 @@ pub(super) struct Tries {
     pub(super) failed_amid_successes: (u32, u64),
     /// How often it was suspected, and when it first was.
     pub(super) suspected: Option<(u32, Instant)>,
+    /// Whether its destination had stored another message of its batch when it was handed back.
+    pub(super) has_share_stored: bool,
 }
 
 impl Tries {
     /// Keeps the message to calls of half the size of the one that it was in.
     pub(super) fn halve(&mut self, call_len: usize) {
-        self.largest_call = u32::try_from(call_len.div_ceil(2)).ok();
+        self.largest_call = Some(call_len.div_ceil(2));
     }
 }
 
@@ -51,20 +53,23 @@ pub(super) struct Origin {
 }
 
 impl Origin {
+    pub(super) fn new(came: Instant, stores_before: u64, partitions: usize) -> Arc<Self> {
+        Arc::new(Self {
+            came,
+            stores_before,
+            partitions,
+            keys: OnceLock::new(),
+            has_stored: false.into(),
+        })
+    }
+
     pub(super) fn has_stored(&self) -> bool {
         self.has_stored.load(Relaxed)
     }
 }
 
-pub(super) struct Remembered {
-    pub(super) tries: Tries,
-    pub(super) origin: Arc<Origin>,
-    /// Whether its destination stored another message of its batch.
-    pub(super) has_stored: bool,
-}
-
 /// The messages that were handed back to the engine.
-pub(super) struct HandedBack(LruCache<u64, Remembered>);
+pub(super) struct HandedBack(LruCache<u64, (Tries, Arc<Origin>)>);
 
 impl HandedBack {
     pub(super) fn new() -> Self {
@@ -75,14 +80,14 @@ impl HandedBack {
         self.0.is_empty()
     }
 
-    pub(super) fn remember(&mut self, datum: &Datum, remembered: Remembered) {
-        self.0.put(key(datum), remembered);
+    pub(super) fn remember(&mut self, datum: &Datum, tries: Tries, origin: &Arc<Origin>) {
+        self.0.put(key(datum), (tries, origin.clone()));
         if self.0.len() > REMEMBERED {
             self.0.pop_lru();
         }
     }
 
-    pub(super) fn recall(&mut self, datum: &Datum) -> Option<Remembered> {
+    pub(super) fn recall(&mut self, datum: &Datum) -> Option<(Tries, Arc<Origin>)> {
         self.0.pop(&key(datum))
     }
 }

@@ -141,11 +141,7 @@ async fn one_message_that_spoils_its_calls_ends_up_alone() {
     let sink = choking(Retry::default().poison_after(3));
     let fates = Engine::USUAL.run(&sink, numbers(500)).await;
     assert_eq!(tally(&fates), (499, 1));
-    let reason = fates[3].outcome.reason().unwrap();
-    assert!(
-        reason.starts_with("it failed ") && reason.ends_with(" s: 500"),
-        "{reason}"
-    );
+    assert_eq!(fates[3].outcome.reason(), Some("it kept failing: 500"));
 }
 
 #[tokio::test(start_paused = true)]

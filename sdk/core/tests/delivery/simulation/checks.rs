@@ -83,7 +83,16 @@ impl World {
                 };
             }
         }
-        allowed
+        allowed * if self.has_rival_limits() { 10 } else { 1 }
+    }
+
+    /// Whether several limits share a capacity. Each takes the others' calls for overload.
+    fn has_rival_limits(&self) -> bool {
+        let is_scarce = |traits: &Traits| traits.quota.is_some() || !traits.slots.is_empty();
+        let is_shared = self.replicas > 1
+            || self.wrapper == Wrapper::Router
+            || self.partitions > self.destinations.len();
+        is_shared && self.destinations.iter().chain([&self.other]).any(is_scarce)
     }
 
     /// Nothing is lost, and a good message is diverted only where the rules for doubt allow it.
