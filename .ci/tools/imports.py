@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BOTTOM = {"datum", "error", "outcome", "pod", "setup_error", "telemetry", "text"}
+BOTTOM = {"datum", "error", "outcome", "pod", "retry", "setup_error", "telemetry", "text"}
 CORE = BOTTOM | {"convert", "sinker"}
 PUBLIC = CORE | {"delivery", "adapter", "connector"}
 # What each folder, or file, of sdk/core/src may import.

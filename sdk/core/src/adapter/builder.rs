@@ -9,7 +9,8 @@ use tower::{Layer, Service};
 
 use super::input::{Batch, Item};
 use super::intake::Intake;
-use crate::delivery::{Concurrency, Driver, Options, Order, YEAR};
+use crate::delivery::{Concurrency, Driver, Options, Order};
+use crate::retry::YEAR;
 use crate::sinker::OnClose;
 use crate::{BoxError, Datum, OnPoison, Retry, convert};
 

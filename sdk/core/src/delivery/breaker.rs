@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::retry::Retry;
+use crate::retry::Retry;
 
 /// Calls in a row with no answer, after which only probes go out.
 pub(super) const FAILURES: u32 = 5;

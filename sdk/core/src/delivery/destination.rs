@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::breaker::{Breaker, FAILURES, OUTAGE_AFTER};
+use super::breaker::{Breaker, OUTAGE_AFTER};
 use super::call_size::CallSize;
 use super::fences::Fences;
 use super::limit::Limit;
-use super::metrics::Metrics;
 use super::options::Options;
 use super::outage::Outage;
 use super::overall::Overall;
 use super::report::{Call, Report};
 use crate::Outcome;
 use crate::error::budget::Budget;
+use crate::telemetry::delivery::Metrics;
 
 /// Two refusals further apart than the engine's longest backoff and ours are not one long refusal.
 const MAX_REFUSAL_GAP: Duration = Duration::from_secs(15);
@@ -41,11 +41,10 @@ pub(super) struct Destination {
 impl Destination {
     pub(super) fn new(name: Option<Arc<str>>, options: &Options, budget: &Budget) -> Self {
         let now = Instant::now();
-        let (first, max) = (options.first_limit(), options.max_calls());
         Self {
             budget: name.clone().map(|name| budget.for_partition(name)),
             name,
-            limit: Limit::new(first, max, options.timeout, now),
+            limit: Limit::new(options.first_limit(), options, now),
             call_size: CallSize::UNBOUNDED,
             breaker: Breaker::default(),
             fences: Fences::default(),
@@ -161,24 +160,12 @@ impl Destination {
         }
     }
 
-    /// Counts a call that had no answer, and says whether the destination is now down.
-    pub(super) fn failed(
-        &mut self,
-        (call, report): (&Call, &Report),
-        options: &Options,
-        overall: &Overall,
-        now: Instant,
-    ) -> bool {
+    /// Counts a call that had no answer.
+    pub(super) fn failed(&mut self, call: &Call, report: &Report, overall: &Overall, now: Instant) {
         let since = call.started.max(self.answered_at);
         let outage = self.outage.get_or_insert(Outage::new(since, overall));
         outage.failed(call, report, overall, now);
-        let is_down = self.is_down(options, overall, now);
         self.breaker.failures = self.breaker.failures.saturating_add(1);
-        let stays_open = call.is_probe && self.breaker.open.is_some();
-        if is_down || stays_open || (options.retries && self.breaker.failures == FAILURES) {
-            self.breaker.open(now, &options.retry, call.number);
-        }
-        is_down
     }
 
     /// Acts on a breaker that is open with no call under way. While one is, the destination may

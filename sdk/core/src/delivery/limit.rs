@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::options::Options;
+
 const STEP: f64 = 0.15;
 const SUCCESSES_PER_STEP: f64 = 50.0;
 /// With this much credit, refusals are so rare that the destination can probably take far more.
@@ -70,14 +72,14 @@ struct Fall {
 }
 
 impl Limit {
-    pub(super) fn new(start: usize, max: usize, timeout: Option<Duration>, now: Instant) -> Self {
+    pub(super) fn new(start: usize, options: &Options, now: Instant) -> Self {
         Self {
-            value: start.min(max) as f64,
+            value: start.min(options.max_calls()) as f64,
             in_flight: 0,
             latency: None,
             queue: None,
             is_holding_back: false,
-            max: max as f64,
+            max: options.max_calls() as f64,
             peak: Some(0),
             doubling: Some(Duration::ZERO),
             credit: 0.0,
@@ -90,7 +92,7 @@ impl Limit {
             halved_at: None,
             fastest: Duration::MAX,
             cut_off: Duration::MAX,
-            timeout: timeout.unwrap_or(Duration::MAX),
+            timeout: options.timeout.unwrap_or(Duration::MAX),
         }
     }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::calls::Messages;
-use super::retry::Retry;
+use crate::retry::Retry;
 use crate::{BoxError, OnPoison, TimedOut};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

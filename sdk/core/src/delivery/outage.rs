@@ -45,14 +45,14 @@ impl Outage {
         self.failure.clone_from(&report.failure);
     }
 
-    /// Counts the time until `end` as failing, except for what was the sinker's own doing.
-    pub(super) fn count_until(&mut self, end: Instant, is_throttled: bool, overall: &Overall) {
+    /// Counts the time until `now` as failing, except for what was the sinker's own doing.
+    pub(super) fn count_until(&mut self, now: Instant, is_throttled: bool, overall: &Overall) {
         let mut excused = overall.waited.for_service - self.waited.for_service;
         if is_throttled {
             excused += overall.waited.for_limit - self.waited.for_limit;
         }
-        self.lasted += (end - self.as_of).saturating_sub(excused);
-        self.as_of = self.as_of.max(end);
+        self.lasted += (now - self.as_of).saturating_sub(excused);
+        self.as_of = now;
         self.waited = overall.waited;
     }
 }

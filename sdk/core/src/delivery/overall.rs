@@ -51,7 +51,7 @@ impl Overall {
     pub(super) fn new(options: &Options, now: Instant) -> Self {
         let start = options.first_limit().max(PARTITIONED_MAX);
         Self {
-            limit: Limit::new(start, options.max_calls(), options.timeout, now),
+            limit: Limit::new(start, options, now),
             calls_started: 0,
             calls_ended: 0,
             stores: 0,

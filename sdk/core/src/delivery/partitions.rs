@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::destination::Destination;
-use super::metrics::Metrics;
+use crate::telemetry::delivery::Metrics;
 
 /// A partition that is forgotten starts afresh, as if it had never been seen.
 const REMEMBERED: usize = 10_000;

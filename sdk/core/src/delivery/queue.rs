@@ -101,12 +101,9 @@ impl Queue {
         loop {
             let first = self.first_ready(from);
             let follower = following.peek().map(|&Reverse(index)| index);
-            let index = match (follower, first) {
-                (Some(follower), Some(first)) if followers == Followers::InTurn => {
-                    follower.min(first)
-                }
-                (Some(index), _) | (None, Some(index)) => index,
-                (None, None) => break,
+            let rival = first.filter(|_| followers == Followers::InTurn || follower.is_none());
+            let Some(index) = follower.into_iter().chain(rival).min() else {
+                break;
             };
             let fit = fit(index, &self[index].tries);
             if matches!(fit, Fit::CallIsFull) {

@@ -7,11 +7,11 @@ use tokio::time::Instant;
 use super::calls::Messages;
 use super::options::Order;
 use super::queue::{Fit, Followers, Queue};
-use super::retry::scramble;
 use super::state::State;
 use super::subset::Subset;
 use super::tries::Tries;
 use crate::BoxError;
+use crate::retry::scramble;
 
 #[derive(Default)]
 pub(super) struct Share {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::breaker::FAILURES;
 use super::destination::Destination;
-use super::metrics::Metrics;
 use super::options::{Concurrency, Options};
 use super::overall::Overall;
 use super::partitions::{Partitions, UNNAMED};
@@ -13,6 +13,7 @@ use super::report::{Call, Report};
 use super::subset::Subset;
 use super::tries::HandedBack;
 use crate::error::budget::Budget;
+use crate::telemetry::delivery::Metrics;
 use crate::text::truncate;
 
 const NAME_LEN: usize = 200;
@@ -111,7 +112,13 @@ impl State {
         if report.is_answered {
             return destination.answered(&mut self.metrics, now);
         }
-        let is_down = destination.failed((call, report), &self.options, &self.overall, now);
+        destination.failed(call, report, &self.overall, now);
+        let is_down = destination.is_down(&self.options, &self.overall, now);
+        let breaker = &mut destination.breaker;
+        let stays_open = call.is_probe && breaker.open.is_some();
+        if is_down || stays_open || (self.options.retries && breaker.failures == FAILURES) {
+            breaker.open(now, &self.options.retry, call.number);
+        }
         self.overall.rest(waited, is_down, now);
         if destination.limit.in_flight == 0 {
             let was_throttled = report.throttled > 0 && !call.is_probe;

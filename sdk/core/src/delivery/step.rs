@@ -192,3 +192,44 @@ impl Batch<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::delivery::{Messages, Options, Partition};
+    use crate::{Datum, testing};
+
+    struct One(Datum, [Partition; 1]);
+
+    impl Messages for One {
+        fn partitions(&self) -> &[Partition] {
+            &self.1
+        }
+
+        fn datum(&self, _: usize) -> &Datum {
+            &self.0
+        }
+
+        fn order_key(&self, _: usize) -> Option<u64> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_message_that_fails_waits_and_is_handed_back_at_the_hold_limit() {
+        let range = 0..1;
+        let partitions = [Partition { name: None, range }];
+        let one = One(testing::request("").into(), partitions);
+        let options = Options::new(1);
+        let state = &mut State::new(options.clone());
+        let mut batch = Batch::new(&one, &options, state);
+        let now = batch.answered_at;
+        assert_eq!(batch.next_step(state, false, now), Step::Call(0));
+        let (call, _) = batch.start(0, state, now).unwrap();
+        assert_eq!(batch.next_step(state, false, now), Step::Drain);
+        batch.record(call, Err("down".into()), state, now);
+        assert!(matches!(batch.next_step(state, false, now), Step::Wait(_)));
+        let later = now + options.retry.hold_limit;
+        assert_eq!(batch.next_step(state, false, later), Step::HandBack);
+    }
+}

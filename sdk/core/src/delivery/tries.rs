@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use lru::LruCache;
 use tokio::time::Instant;
 
-use super::retry::scramble;
 use crate::Datum;
+use crate::retry::scramble;
 
 /// Enough for several streams with very large batches. It takes about 30 MiB when it is full.
 const REMEMBERED: usize = 150_000;

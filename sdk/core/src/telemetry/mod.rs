@@ -59,6 +59,7 @@
 //! - A pod's containers share their ports, so a fallback sink needs another `METRICS_LISTEN` than
 //!   the primary.
 
+pub(crate) mod delivery;
 pub(crate) mod fault;
 pub(crate) mod log;
 pub(crate) mod metrics;

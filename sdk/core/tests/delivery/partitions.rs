@@ -204,3 +204,13 @@ async fn a_batch_with_only_the_tenant_that_is_down_is_diverted_too() {
     );
     assert_eq!(tenants[1].log().writes.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_partition_is_handed_back_at_the_hold_limit() {
+    let tenants = tenants(1, FOR_EVER, Outage::AsksToWait(3600 * SECOND));
+    let sink = sink(&tenants, false, None);
+    for (message, expected) in [("0", Failure), ("1", Success), ("10", Failure)] {
+        assert_eq!(send(&sink, [message]).await.types(), [expected]);
+    }
+    assert_eq!(tenants[0].elapsed().as_secs(), 20);
+}

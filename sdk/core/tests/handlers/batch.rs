@@ -21,10 +21,10 @@ macro_rules! table {
 }
 
 fn refuse(batch: &Batch<i64>, bad: i64) -> Result<(), BoxError> {
-    match batch.values().any(|&value| value == bad) {
-        true => Err(Poison::new("bad row").into()),
-        false => Ok(()),
+    if batch.values().any(|&value| value == bad) {
+        return Err(Poison::new("bad row").into());
     }
+    Ok(())
 }
 
 fn down_on(call: usize, bad: usize) -> Result<(), BoxError> {

@@ -36,8 +36,8 @@ pub(crate) const YEAR: Duration = Duration::from_secs(365 * 86_400);
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Retry {
-    pub(super) first_backoff: Duration,
-    pub(super) max_backoff: Duration,
+    pub(crate) first_backoff: Duration,
+    pub(crate) max_backoff: Duration,
     pub(crate) hold_limit: Duration,
     pub(crate) max_retry_after: Duration,
     pub(crate) poison_after: Option<u32>,
@@ -112,7 +112,7 @@ impl Retry {
 }
 
 /// A number that looks random. Messages' ids make it differ among replicas, and a test can repeat it.
-pub(super) fn scramble(seed: impl Hash) -> u64 {
+pub(crate) fn scramble(seed: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(seed)
 }
 

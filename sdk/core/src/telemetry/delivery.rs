@@ -3,23 +3,24 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::telemetry::fault::report_fault;
-use crate::telemetry::{count, gauge, warn_throttled};
+use super::fault::report_fault;
+use super::log::warn_throttled;
+use super::metrics::{count, gauge};
 use crate::text::truncate;
 
 const CAUSE_LEN: usize = 500;
 
 /// One sinker's metrics and log lines.
-pub(super) struct Metrics {
-    pub(super) sink: String,
+pub(crate) struct Metrics {
+    pub(crate) sink: String,
     /// How many destinations are in an outage.
-    pub(super) outages: usize,
+    pub(crate) outages: usize,
     #[cfg(feature = "metrics")]
     durations: metrics::Histogram,
 }
 
 impl Metrics {
-    pub(super) fn new(name: Option<String>) -> Self {
+    pub(crate) fn new(name: Option<String>) -> Self {
         // Two sinkers under one label would overwrite each other's gauges.
         static UNNAMED: AtomicUsize = AtomicUsize::new(1);
         let sink = name.unwrap_or_else(|| format!("sink-{}", UNNAMED.fetch_add(1, Relaxed)));
@@ -31,7 +32,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn publish(&self, limit: Option<f64>, in_flight: usize) {
+    pub(crate) fn publish(&self, limit: Option<f64>, in_flight: usize) {
         let labels = [("sink", &*self.sink)];
         if let Some(limit) = limit {
             gauge("udsink_concurrency_limit", &labels, limit);
@@ -40,20 +41,20 @@ impl Metrics {
         gauge("udsink_breaker_open", &labels, self.outages as f64);
     }
 
-    pub(super) fn retried(&self, messages: usize) {
+    pub(crate) fn retried(&self, messages: usize) {
         let labels = [("sink", &*self.sink)];
         count("udsink_delivery_retries_total", &labels, messages);
     }
 
     #[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
-    pub(super) fn answered(&self, took: Duration, throttled: usize) {
+    pub(crate) fn answered(&self, took: Duration, throttled: usize) {
         #[cfg(feature = "metrics")]
         self.durations.record(took);
         let labels = [("sink", &*self.sink)];
         count("udsink_throttled_total", &labels, throttled.min(1));
     }
 
-    pub(super) fn outage_began(&mut self, partition: Option<&str>, cause: &str) {
+    pub(crate) fn outage_began(&mut self, partition: Option<&str>, cause: &str) {
         const TEXT: &str = "the breaker opened: every call fails, so only probes go out";
         self.outages += 1;
         let sink = &self.sink;
@@ -69,7 +70,7 @@ impl Metrics {
         report_fault("Breaker open", &message, cause);
     }
 
-    pub(super) fn outage_ended(&mut self, partition: Option<&str>, lasted: Duration) {
+    pub(crate) fn outage_ended(&mut self, partition: Option<&str>, lasted: Duration) {
         self.outages -= 1;
         let sink = &self.sink;
         let seconds = lasted.as_secs();
@@ -77,14 +78,14 @@ impl Metrics {
         tracing::info!(sink, partition, seconds, "{text}");
     }
 
-    pub(super) fn diverted(&self, partition: &str, messages: usize, cause: &str) {
+    pub(crate) fn diverted(&self, partition: &str, messages: usize, cause: &str) {
         let text =
             "a partition is down for longer than `divert_after`, so its messages are diverted";
         let cause = truncate(cause, CAUSE_LEN);
         warn_throttled!(sink = self.sink, partition, messages, cause, "{text}");
     }
 
-    pub(super) fn handed_back(&self, partition: Option<&str>, messages: usize, cause: &str) {
+    pub(crate) fn handed_back(&self, partition: Option<&str>, messages: usize, cause: &str) {
         let text = "the hold limit ran out, so the engine gets failures";
         let cause = truncate(cause, CAUSE_LEN);
         warn_throttled!(sink = self.sink, partition, messages, cause, "{text}");
