@@ -224,8 +224,8 @@ impl Http {
     /// Sets how long a request may take, with its reply: 30 s by default, and a day at most.
     /// Connecting may take half of that, and at most 10 s.
     ///
-    /// A stop waits for the requests under way. One that outlasts the pod's grace period is sent
-    /// again after the restart.
+    /// A pod has 30 s to stop. A request that is still under way near their end is cut off, and
+    /// its messages are sent again after the restart.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|settings| settings.timeout = timeout.min(Duration::from_secs(86_400)))
     }

@@ -29,9 +29,10 @@ pub enum Verdict {
     ///
     /// Use it for a server that answers bad data with a 500.
     Suspected,
-    /// The server may have stored some or all of them, so none may be sent again. An
+    /// The server may have stored some or all of them, so none should be sent again. An
     /// [`Http`](crate::sinks::Http) sink sends them all to the fallback sink, as poison of the kind
-    /// `maybe_stored`.
+    /// `maybe_stored`. Like any poison, they are tried again while the
+    /// [budget for diverting](udsink_core::OnPoison) is used up.
     MaybeStored,
     /// The destination is overloaded: 429 and 503. See [`Throttled`].
     Throttled,
