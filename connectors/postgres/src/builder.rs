@@ -268,6 +268,7 @@ impl PostgresTable {
 
 /// A task for each call lets the calls of one batch encode their rows on different threads.
 async fn write(writer: Arc<Writer>, batch: Batch<RowAction>) -> Result<Results, BoxError> {
+    writer.end_admission();
     let task = tokio::spawn(async move { writer.write(&batch).await });
     AbortOnDropHandle::new(task).await?
 }

@@ -1,10 +1,12 @@
 //! Writes a call's rows in one transaction, by the latest that is known of the table.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use tokio::task;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error};
 use udsink_core::{Batch, BoxError, ErrorClass, Item, Outcome, Poison};
@@ -35,6 +37,8 @@ pub(crate) struct Writer {
     table: String,
     rules: Rules,
     known: RwLock<Option<Known>>,
+    /// The tasks that began to convert their batch before the table was known.
+    early_tasks: Mutex<HashSet<Option<task::Id>>>,
 }
 
 struct Known {
@@ -49,6 +53,7 @@ impl Writer {
             table,
             rules,
             known: RwLock::default(),
+            early_tasks: Mutex::default(),
         }
     }
 
@@ -61,10 +66,27 @@ impl Writer {
     }
 
     /// Until the table is known, it has to be taken for one in which no row may overtake another.
+    /// That then holds for the whole batch, or two versions of a row could get different order keys.
     pub(crate) fn admit(&self, mut action: RowAction) -> RowAction {
-        let known = self.known.read();
-        action.may_overtake = known.as_ref().is_some_and(|known| !known.target.is_ordered);
+        let task = task::try_id();
+        let is_ordered = self
+            .known
+            .read()
+            .as_ref()
+            .map(|known| known.target.is_ordered);
+        let mut early_tasks = self.early_tasks.lock();
+        match is_ordered {
+            Some(is_ordered) => action.may_overtake = !is_ordered && !early_tasks.contains(&task),
+            None => {
+                early_tasks.insert(task);
+            }
+        }
         action
+    }
+
+    /// A task converts a whole batch before it starts a call.
+    pub(crate) fn end_admission(&self) {
+        self.early_tasks.lock().remove(&task::try_id());
     }
 
     /// Messages with different keys may be written at the same time.

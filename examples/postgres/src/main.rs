@@ -33,16 +33,17 @@ fn order(datum: &Datum) -> Result<RowAction, BoxError> {
     Ok(RowAction::write(&order)?.confirm(Message::new(order.id.into_bytes())))
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let sink = Postgres::from_env("DATABASE_URL")
-        .setup(CREATE_TABLE)
-        .table("orders")
-        .key(["id"])
-        .version("event_time")
-        .actions(order)?;
-    // An older engine may drop the confirmations.
-    let server = Server::new(sink).with_minimum_numaflow_version("1.8.1");
-    server.start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let sink = Postgres::from_env("DATABASE_URL")
+            .setup(CREATE_TABLE)
+            .table("orders")
+            .key(["id"])
+            .version("event_time")
+            .actions(order)?;
+        // An older engine may drop the confirmations.
+        let server = Server::new(sink).with_minimum_numaflow_version("1.8.1");
+        server.start().await
+    })
 }

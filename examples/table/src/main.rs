@@ -6,11 +6,12 @@ use udsink::sinks::{Postgres, PostgresTable};
 use udsink::stages::Avro;
 use udsink::{BoxError, Server};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let sink = Avro::if_set("SCHEMA_REGISTRY_URL", table()?.json()?)?;
-    Server::new(sink).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let sink = Avro::if_set("SCHEMA_REGISTRY_URL", table()?.json()?)?;
+        Server::new(sink).start().await
+    })
 }
 
 fn table() -> Result<PostgresTable, BoxError> {

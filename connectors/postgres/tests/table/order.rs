@@ -1,6 +1,6 @@
 //! Changes that are valid in the order sent are all stored.
 
-use udsink::sinks::Postgres;
+use udsink::sinks::{Postgres, RowAction};
 
 use crate::helpers::{cluster, fates, sink, store, table};
 
@@ -37,6 +37,51 @@ async fn rows_can_swap_a_value_that_a_migration_has_just_made_unique() {
         cluster.query("SELECT count(*) FROM t WHERE n = id - 300"),
         "300"
     );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_table_that_is_read_in_the_middle_of_a_batch_does_not_reorder_it() {
+    let cluster = cluster("CREATE TABLE t (id int PRIMARY KEY, n int)");
+    cluster.query("ALTER ROLE sink SET log_statement = 'all'");
+    let log = cluster.path("log");
+    let (go, wait) = std::sync::mpsc::channel::<()>();
+    // The check at the start runs on this runtime, which stands still until a message says so.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let sink = {
+        let _inside = runtime.enter();
+        table(&cluster).actions(move |datum| {
+            if datum.value() == br#"{"id":1,"n":2}"# {
+                go.send(())?;
+                let is_read = || {
+                    std::fs::read_to_string(&log)
+                        .unwrap()
+                        .contains("statement: COMMIT")
+                };
+                udsink_testkit::wait_for("the check", || is_read().then_some(()));
+            }
+            Ok(RowAction::json(datum.value())?)
+        })
+    };
+    let sink = std::sync::Arc::new(sink.unwrap());
+    let background = sink.clone();
+    let check = std::thread::spawn(move || {
+        wait.recv().unwrap();
+        runtime.block_on(udsink::Sinker::close_sink(&background));
+    });
+    let mut rows = Vec::from_iter((2..1000).map(|id| format!(r#"{{"id":{id}}}"#)));
+    rows.extend([1, 2, 3].map(|n| format!(r#"{{"id":1,"n":{n}}}"#)));
+    store(&sink, &rows).await;
+    check.join().unwrap();
+    assert_eq!(cluster.query("SELECT n FROM t WHERE id = 1"), "3");
+
+    // The next batch does go over several connections.
+    store(&sink, &rows[..998]).await;
+    let connections = "SELECT count(*) > 2 FROM pg_stat_activity WHERE application_name = 'udsink'";
+    assert_eq!(cluster.query(connections), "t");
 }
 
 #[tokio::test]
