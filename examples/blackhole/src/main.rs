@@ -2,9 +2,10 @@
 
 use udsink::{BoxError, Server, convert};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    Server::new(udsink::batch(convert::bytes, async |_| Ok(())))
-        .start()
-        .await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        Server::new(udsink::batch(convert::bytes, async |_| Ok(())))
+            .start()
+            .await
+    })
 }

@@ -6,10 +6,11 @@
 
 use udsink::{BoxError, Server, cdc, sinks::OpenSearch, stages::Avro};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let sink = cdc::indexes(OpenSearch::from_env("SEARCH_URL"), "cdc-")?;
-    let sink = Avro::if_set("SCHEMA_REGISTRY_URL", sink.name("cdc"))?;
-    Server::new(sink).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let sink = cdc::indexes(OpenSearch::from_env("SEARCH_URL"), "cdc-")?;
+        let sink = Avro::if_set("SCHEMA_REGISTRY_URL", sink.name("cdc"))?;
+        Server::new(sink).start().await
+    })
 }

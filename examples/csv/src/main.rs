@@ -6,9 +6,11 @@
 use udsink::sinks::{Csv, Files};
 use udsink::{BoxError, Server};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let root = std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
-    Server::new(Files::by_key(root, Csv::new())?).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let root =
+            std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
+        Server::new(Files::by_key(root, Csv::new())?).start().await
+    })
 }

@@ -6,10 +6,12 @@
 use udsink::sinks::DeadLetters;
 use udsink::{BoxError, Server};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let root = std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
-    let sink = DeadLetters::new(root)?.rotate_at(100 << 20);
-    Server::new(sink).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let root =
+            std::env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the files")?;
+        let sink = DeadLetters::new(root)?.rotate_at(100 << 20);
+        Server::new(sink).start().await
+    })
 }

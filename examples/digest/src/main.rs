@@ -104,18 +104,19 @@ fn options() -> Result<Options, &'static str> {
     }
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    // A window that fails is retried in the background, and only logs and metrics tell of it.
-    let _telemetry = udsink::telemetry::init()?;
-    let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
-    let seconds: NonZero<u64> = seconds
-        .trim()
-        .parse()
-        .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
-    let length = Duration::from_secs(seconds.get());
-    let sink = digests(options()?, &dir("STATE_DIR")?, dir("OUT_DIR")?, length).await?;
-    Server::new(sink).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        // A window that fails is retried in the background, and only logs and metrics tell of it.
+        let _telemetry = udsink::telemetry::init()?;
+        let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
+        let seconds: NonZero<u64> = seconds
+            .trim()
+            .parse()
+            .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
+        let length = Duration::from_secs(seconds.get());
+        let sink = digests(options()?, &dir("STATE_DIR")?, dir("OUT_DIR")?, length).await?;
+        Server::new(sink).start().await
+    })
 }
 
 #[cfg(test)]

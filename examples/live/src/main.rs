@@ -15,30 +15,31 @@ fn record(datum: &Datum) -> Result<String, Poison> {
     Ok(serde_json::json!({"id": datum.id(), "keys": keys, "value": value}).to_string())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let root = env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the file")?;
-    let address = env::var("LISTEN").unwrap_or("127.0.0.1:8080".into());
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let root = env::var_os("OUT_DIR").ok_or("set OUT_DIR to the directory for the file")?;
+        let address = env::var("LISTEN").unwrap_or("127.0.0.1:8080".into());
 
-    let file = Files::single(Path::new(&root).join("messages.jsonl"), Format::JsonLines)?;
-    let live = Sse::builder(convert::utf8)
-        .on_connect(|client| {
-            let wanted = client
-                .param("key")
-                .filter(|key| !key.is_empty())
-                .map(str::to_owned);
-            Ok(move |datum: &Datum| match &wanted {
-                Some(wanted) => datum.keys().any(|key| key == wanted),
-                None => true,
+        let file = Files::single(Path::new(&root).join("messages.jsonl"), Format::JsonLines)?;
+        let live = Sse::builder(convert::utf8)
+            .on_connect(|client| {
+                let wanted = client
+                    .param("key")
+                    .filter(|key| !key.is_empty())
+                    .map(str::to_owned);
+                Ok(move |datum: &Datum| match &wanted {
+                    Some(wanted) => datum.keys().any(|key| key == wanted),
+                    None => true,
+                })
             })
-        })
-        .page(include_str!("page.html"))
-        .listen(address)
-        .await?;
-    eprintln!("open http://{}/", live.local_addr());
+            .page(include_str!("page.html"))
+            .listen(address)
+            .await?;
+        eprintln!("open http://{}/", live.local_addr());
 
-    // The file decides what is acknowledged. The stream can only try.
-    let sink = FanOut::new(file.encoder(record)).best_effort(live);
-    Server::new(sink).start().await
+        // The file decides what is acknowledged. The stream can only try.
+        let sink = FanOut::new(file.encoder(record)).best_effort(live);
+        Server::new(sink).start().await
+    })
 }

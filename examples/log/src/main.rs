@@ -34,8 +34,9 @@ fn printable(value: &[u8]) -> String {
     }
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    Server::new(Log(Role::from_env())).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        Server::new(Log(Role::from_env())).start().await
+    })
 }

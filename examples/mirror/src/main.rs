@@ -5,10 +5,11 @@
 
 use udsink::{BoxError, Server, sinks::Postgres, stages::Avro};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let sink = Postgres::from_env("DATABASE_URL").mirror()?;
-    let sink = Avro::if_set("SCHEMA_REGISTRY_URL", sink.name("mirror"))?;
-    Server::new(sink).start().await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let sink = Postgres::from_env("DATABASE_URL").mirror()?;
+        let sink = Avro::if_set("SCHEMA_REGISTRY_URL", sink.name("mirror"))?;
+        Server::new(sink).start().await
+    })
 }

@@ -73,23 +73,24 @@ impl Store {
     }
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    // Only this container's sinker is built, so only the fallback sink needs `OUT_DIR`.
-    let sinks = ByRole::primary(async || Ok(orders()))
-        .on_success(async || Ok(Stdout::new(convert::bytes)))
-        .fallback(async || {
-            let root = std::env::var_os("OUT_DIR");
-            let root = root.ok_or("set OUT_DIR to the directory for the dead letters")?;
-            Ok(DeadLetters::new(root)?.rotate_at(100 << 20))
-        });
-    // An engine before 1.8.0 would take on-success for success, and confirm nothing. 1.8.1 is the
-    // first version that a sink can recognise.
-    Server::new(sinks.build().await?)
-        .with_minimum_numaflow_version("1.8.1")
-        .start()
-        .await
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        // Only this container's sinker is built, so only the fallback sink needs `OUT_DIR`.
+        let sinks = ByRole::primary(async || Ok(orders()))
+            .on_success(async || Ok(Stdout::new(convert::bytes)))
+            .fallback(async || {
+                let root = std::env::var_os("OUT_DIR");
+                let root = root.ok_or("set OUT_DIR to the directory for the dead letters")?;
+                Ok(DeadLetters::new(root)?.rotate_at(100 << 20))
+            });
+        // An engine before 1.8.0 would take on-success for success, and confirm nothing. 1.8.1 is the
+        // first version that a sink can recognise.
+        Server::new(sinks.build().await?)
+            .with_minimum_numaflow_version("1.8.1")
+            .start()
+            .await
+    })
 }
 
 #[cfg(test)]

@@ -54,24 +54,25 @@ fn required(name: &str, what: &str) -> Result<String, String> {
     value.ok_or(format!("set {name} to {what}"))
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    let state = required("STATE_DIR", "a directory")?;
-    let url = required("OBJECT_URL", "s3://BUCKET/PREFIX or file:///DIRECTORY")?;
-    let bucket = Bucket::open(&url).map_err(|error| format!("OBJECT_URL: {error}"))?;
-    let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
-    let seconds: NonZero<u64> = seconds
-        .trim()
-        .parse()
-        .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        let state = required("STATE_DIR", "a directory")?;
+        let url = required("OBJECT_URL", "s3://BUCKET/PREFIX or file:///DIRECTORY")?;
+        let bucket = Bucket::open(&url).map_err(|error| format!("OBJECT_URL: {error}"))?;
+        let seconds = env::var("WINDOW_SECONDS").unwrap_or("86400".into());
+        let seconds: NonZero<u64> = seconds
+            .trim()
+            .parse()
+            .map_err(|_| "WINDOW_SECONDS must be a whole number of seconds, from 1")?;
 
-    // The count keeps a busy day from filling the store, which would hold the source up.
-    let window = Window::time(Duration::from_secs(seconds.get())).or_count(2_000_000);
-    let handler = async move |window| deliver(&bucket, window).await;
-    let sink = Windowed::options()
-        .backoff(Duration::from_secs(1), Duration::from_secs(30))
-        .open(state, window, convert::json, handler)
-        .await?;
-    Server::new(sink).start().await
+        // The count keeps a busy day from filling the store, which would hold the source up.
+        let window = Window::time(Duration::from_secs(seconds.get())).or_count(2_000_000);
+        let handler = async move |window| deliver(&bucket, window).await;
+        let sink = Windowed::options()
+            .backoff(Duration::from_secs(1), Duration::from_secs(30))
+            .open(state, window, convert::json, handler)
+            .await?;
+        Server::new(sink).start().await
+    })
 }

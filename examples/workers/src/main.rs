@@ -46,20 +46,21 @@ impl Worker for Records {
     }
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let _telemetry = udsink::telemetry::init()?;
-    // By key, so that each sensor's state is in one worker, and needs no lock.
-    let pool = |size| {
-        udsink::pool(size, Grouping::Key, async |number| {
-            Ok(Records {
-                number,
-                ..Records::default()
+fn main() -> Result<(), BoxError> {
+    udsink::run(async {
+        let _telemetry = udsink::telemetry::init()?;
+        // By key, so that each sensor's state is in one worker, and needs no lock.
+        let pool = |size| {
+            udsink::pool(size, Grouping::Key, async |number| {
+                Ok(Records {
+                    number,
+                    ..Records::default()
+                })
             })
-        })
-    };
-    let router = Router::new(Unmatched::Fallback)
-        .route("temperature/**", pool(4))?
-        .route("wind/*", pool(1))?;
-    Server::new(router).start().await
+        };
+        let router = Router::new(Unmatched::Fallback)
+            .route("temperature/**", pool(4))?
+            .route("wind/*", pool(1))?;
+        Server::new(router).start().await
+    })
 }
