@@ -32,7 +32,7 @@ jobs:
           # The first release has no API to keep.
           previous=$(git describe --tags --abbrev=0 --match 'v[0-9]*' HEAD^) || exit 0
           cargo install --locked cargo-semver-checks
-          for manifest in {proto,sdk,sdk/core,connectors/*,conformance-tests}/Cargo.toml; do
+          for manifest in {proto,sdk,sdk/core,sdk/telemetry,connectors/*,conformance-tests}/Cargo.toml; do
             # Nor has a crate that is new.
             git cat-file -e "$previous:$manifest" || continue
             cargo semver-checks --all-features --baseline-rev "$previous" --manifest-path "$manifest"

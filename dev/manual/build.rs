@@ -14,6 +14,7 @@ fn main() -> io::Result<()> {
         "proto/",
         "sdk/",
         "sdk/core/",
+        "sdk/telemetry/",
     ];
     let mut pages = Vec::from(readmes.map(|dir| format!("{dir}README.md")));
     for entry in fs::read_dir(root.join("connectors"))? {

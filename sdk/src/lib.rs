@@ -86,7 +86,7 @@ pub mod convert;
     feature = "stdout"
 ))]
 pub mod sinks;
-#[cfg(any(feature = "avro", feature = "http"))]
+#[cfg(feature = "avro")]
 pub mod stages;
 
 #[cfg(feature = "cdc")]
@@ -94,6 +94,9 @@ pub mod stages;
 pub use udsink_cdc as cdc;
 #[doc(inline)]
 pub use udsink_core::*;
+#[cfg(feature = "telemetry")]
+#[doc(inline)]
+pub use udsink_telemetry as telemetry;
 #[cfg(feature = "window")]
 #[doc(inline)]
 pub use udsink_window as window;

@@ -37,6 +37,3 @@ pub mod sinks {
     pub use crate::token::BearerToken;
     pub use crate::verdict::Verdict;
 }
-
-/// What the crate `udsink` has in `udsink::stages`.
-pub mod stages {}

@@ -21,9 +21,6 @@ mod run;
 mod server;
 mod setup_error;
 mod sinker;
-#[cfg(feature = "telemetry")]
-pub mod telemetry;
-#[cfg(not(feature = "telemetry"))]
 mod telemetry;
 pub mod testing;
 mod text;
@@ -46,10 +43,11 @@ pub use server::{ByRole, Server, ServerError, ServerExtras};
 pub use sinker::{BoxSinker, Context, Datums, Sinker, from_fn, via_datums};
 pub use udsink_proto::Role;
 
-/// What the macros expand to.
+/// What the macros expand to, and the hook for `udsink-telemetry`.
 #[doc(hidden)]
 pub mod __private {
     pub use tracing::warn;
 
     pub use crate::telemetry::log::Throttle;
+    pub use crate::telemetry::spans::{MessageSpans, TRACER, Tracer};
 }

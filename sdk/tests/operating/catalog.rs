@@ -9,7 +9,7 @@ use udsink::testing::request;
 use crate::subject::{Subject, free_address, get, send};
 
 const SDK: &str = env!("CARGO_MANIFEST_DIR");
-const CATALOG: &str = "core/src/telemetry/setup/catalog.rs";
+const CATALOG: &str = "telemetry/src/catalog.rs";
 
 pub(crate) fn manual() -> String {
     read_to_string(format!("{SDK}/../docs/operating.md")).unwrap()
@@ -31,7 +31,8 @@ fn names(in_catalog: bool) -> BTreeSet<String> {
     // With a colon after it, it is a key in JSON.
     let name = Regex::new(r#""(udsink_\w+)"[^:]"#).unwrap();
     let sdk = glob::Pattern::escape(SDK);
-    let patterns = ["core", "../connectors/*"].map(|dir| format!("{sdk}/{dir}/src/**/*.rs"));
+    let patterns =
+        ["core", "telemetry", "../connectors/*"].map(|dir| format!("{sdk}/{dir}/src/**/*.rs"));
     let files = patterns
         .iter()
         .flat_map(|pattern| glob::glob(pattern).unwrap())

@@ -12,7 +12,7 @@ use super::settings::Settings;
 use super::shared::Shared;
 use super::{crash, engine_support, results};
 use crate::outcome::{Kind, enforce_role};
-use crate::telemetry::{self, MessageSpans, warn_throttled};
+use crate::telemetry::{self, spans::TRACER, warn_throttled};
 use crate::{Context, Datum, Outcome, sinker};
 
 /// Returns the frames that answer the batch. The error is the report of a panic.
@@ -24,8 +24,7 @@ pub(super) async fn answer(
 ) -> Result<Bytes, Status> {
     let settings = &shared.settings;
     let start = Instant::now();
-    let mut spans = MessageSpans::default();
-    spans.start(&batch);
+    let mut spans = TRACER.get().map(|tracer| tracer.start(&batch));
     StreamReasons::attach(settings, &mut batch);
     let batch = Arc::new(batch);
 
@@ -36,7 +35,9 @@ pub(super) async fn answer(
     correct(settings, &batch, &mut outcomes);
 
     let results: Vec<_> = batch.iter().map(Datum::id_bytes).zip(outcomes).collect();
-    spans.end(&results);
+    if let Some(spans) = &mut spans {
+        spans.end(&results);
+    }
     let retries = batch.iter().filter(|datum| datum.retry_count() > Some(0));
     telemetry::count("udsink_retries_total", &[], retries.count());
     telemetry::sample("udsink_batch_size", batch.len() as f64);

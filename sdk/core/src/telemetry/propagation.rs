@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, HeaderValue};
 
-use super::spans;
+use super::spans::TRACER;
 use crate::datum::Datum;
 
 /// The W3C headers `traceparent` and `tracestate`, for a request that is made for this message.
@@ -24,7 +24,7 @@ use crate::datum::Datum;
 /// A request has one parent. For one that carries several messages, pick the first that is sampled.
 pub fn trace_headers(datum: &Datum) -> HeaderMap {
     let mut headers = HeaderMap::new();
-    let own = spans::trace_parent(datum);
+    let own = TRACER.get().and_then(|tracer| tracer.trace_parent(datum));
     let Some(parent) = own.as_deref().or(datum.trace_parent()).and_then(value) else {
         return headers;
     };

@@ -1,6 +1,6 @@
 //! What tells this sink from the others, under the same names in logs, metrics and traces.
 
-use crate::pod::Pod;
+use udsink_core::Pod;
 
 pub(super) type Identity = [(&'static str, String)];
 

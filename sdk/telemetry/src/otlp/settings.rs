@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::Uri;
 
-use crate::telemetry::setup::env::{InitError, Var, choice, var};
+use crate::env::{InitError, Var, choice, var};
 
 pub(super) struct Settings {
     pub(super) is_grpc: bool,

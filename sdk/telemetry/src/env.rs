@@ -3,7 +3,7 @@
 use std::env::{self, VarError};
 use std::fmt;
 
-/// Why [`init`](crate::telemetry::init) failed. The text names the variable at fault, if there is one.
+/// Why [`init`](crate::init) failed. The text names the variable at fault, if there is one.
 #[derive(thiserror::Error)]
 #[error("{0}")]
 pub struct InitError(String);

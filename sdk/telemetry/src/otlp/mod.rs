@@ -2,6 +2,7 @@
 
 mod sampler;
 mod settings;
+mod spans;
 mod transport;
 
 use std::time::Duration;
@@ -14,13 +15,12 @@ use opentelemetry_sdk::trace::{
     BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider,
 };
 use tracing_subscriber::Layer;
+use udsink_core::Pod;
 
 use super::background::Background;
 use super::env::{InitError, var};
 use super::identity;
 use super::logs::BoxLayer;
-use crate::pod::Pod;
-use crate::telemetry::spans;
 use sampler::FollowMessages;
 use settings::{Settings, number};
 use transport::Transport;

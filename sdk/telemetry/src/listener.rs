@@ -15,8 +15,7 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
-
-use crate::telemetry::log::warn_throttled;
+use udsink_core::warn_throttled;
 
 /// One more closes the oldest, so silent connections keep no scrape out.
 const MAX_CONNECTIONS: usize = 32;

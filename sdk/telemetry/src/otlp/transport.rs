@@ -14,10 +14,10 @@ use tokio::runtime::Handle;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 use tower::BoxError;
 use tower::util::MapErrLayer;
+use udsink_core::warn_throttled;
 
 use super::settings::Settings;
-use crate::telemetry::log::warn_throttled;
-use crate::telemetry::setup::env::{InitError, Var};
+use crate::env::{InitError, Var};
 
 /// Runs the exporter on a runtime, which the thread that batches spans does not have.
 #[derive(Debug)]
