@@ -69,6 +69,7 @@ async fn a_batch_has_a_span_and_is_counted() {
         });
     let mut found: BTreeMap<_, _> = found.collect();
     assert!(found.remove("udsink_batch_duration_seconds").unwrap() > 0.0);
+    assert!(found.remove("udsink_call_duration_seconds sink-1").unwrap() > 0.0);
     let expected = [
         ("udsink_batch_size", 4.0),
         ("udsink_breaker_open sink-1", 0.0),
