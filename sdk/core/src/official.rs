@@ -4,28 +4,7 @@
 ///
 /// They are here so that such a sink builds once its `Cargo.toml` says
 /// `numaflow = { package = "udsink", .. }`. New code can take most of them from the crate's root.
-///
-/// ```
-/// # use udsink as numaflow;
-/// use numaflow::sink::{Response, SinkRequest, Sinker};
-///
-/// struct Blackhole;
-///
-/// #[numaflow::async_trait]
-/// impl Sinker for Blackhole {
-///     async fn sink(&self, mut input: tokio::sync::mpsc::Receiver<SinkRequest>) -> Vec<Response> {
-///         let mut responses = Vec::new();
-///         while let Some(request) = input.recv().await {
-///             responses.push(Response::ok(request.id));
-///         }
-///         responses
-///     }
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
-/// assert_eq!(numaflow::testing::send(&Blackhole, ["a", "b"]).await.len(), 2);
-/// # }
-/// ```
+/// [`Sinker`](crate::Sinker) has an example.
 ///
 /// Two things work as they do there, and differently with an [`Outcome`](crate::Outcome): a
 /// `Response` cannot say why it is a fallback, and its [`Message`](crate::Message) erases the

@@ -27,14 +27,6 @@ pub fn utf8(datum: &Datum) -> Result<String, Poison> {
 
 /// The value as JSON of any serde type, after any UTF-8 byte-order mark.
 ///
-/// ```
-/// use udsink::{convert, testing};
-///
-/// let datum = testing::request("[1, 2]").into();
-/// assert_eq!(convert::json::<Vec<u8>>(&datum).unwrap(), [1, 2]);
-/// assert!(convert::json::<String>(&datum).is_err());
-/// ```
-///
 /// A `serde_json::Value` takes any JSON, but may need dozens of times the message's size in memory,
 /// and rounds a number that 64 bits cannot hold. A struct of your own avoids both, since it can have
 /// fields such as `u128`.

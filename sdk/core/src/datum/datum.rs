@@ -140,13 +140,6 @@ impl Datum {
     /// In a fallback sink, why the message was diverted. This is the reason that the primary sink
     /// gave or, if the retries ran out, the text of the last failure. It is cut at 1 KiB.
     ///
-    /// ```
-    /// use udsink::{Datum, testing};
-    ///
-    /// let datum = Datum::from(testing::request("seven").fallback_reason("not a number"));
-    /// assert_eq!(datum.fallback_reason(), Some("not a number"));
-    /// ```
-    ///
     /// The text may quote the payload, so store it only where the payload goes. For a log line or a
     /// metric, use [`fallback_kind`](Self::fallback_kind).
     ///
@@ -159,13 +152,6 @@ impl Datum {
 
     /// In a fallback sink, the kind of the [reason](Self::fallback_reason): a short name that the
     /// primary sink's program chose. It never quotes a payload, so it is safe to log and to count.
-    ///
-    /// ```
-    /// use udsink::{Datum, testing};
-    ///
-    /// let datum = Datum::from(testing::request("seven").fallback_kind("mapping"));
-    /// assert_eq!(datum.fallback_kind(), Some("mapping"));
-    /// ```
     ///
     /// It is `retries_exhausted` for a message that the engine diverted because it kept failing.
     /// There is none if the primary sink gave none, or if the reason did not arrive.

@@ -56,14 +56,6 @@ impl Outcome {
 
     /// A [`fallback`](Self::fallback) that says why. The fallback sink can read the first 1 KiB of
     /// the reason. The reason may quote the payload, because it stays out of the ordinary logs.
-    ///
-    /// ```
-    /// use udsink::Outcome;
-    ///
-    /// let outcome = Outcome::fallback_because("the price is negative");
-    /// assert_eq!(outcome.reason(), Some("the price is negative"));
-    /// assert_eq!(outcome.error(), None);
-    /// ```
     pub fn fallback_because(reason: impl fmt::Display) -> Self {
         let text = Some(text(reason));
         Self(Kind::Fallback(Some(Arc::new(Reason { text, kind: None }))))

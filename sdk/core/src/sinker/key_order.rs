@@ -7,26 +7,7 @@ use crate::{Datum, Outcome, Outcomes};
 /// The engine sends only the failed messages again. If a key's second message were acknowledged
 /// after its first had failed, the retry would reorder them. So the second is held back, and fails.
 /// Messages with no keys hold nothing back. The adapters do this themselves, so it is only for a
-/// sink that uses none.
-///
-/// ```
-/// use udsink::ResponseType::{Failure, Success};
-/// use udsink::connector::KeyOrder;
-/// use udsink::{Datum, Outcome, testing};
-///
-/// let message = |key, value| Datum::from(testing::request(value).keys([key]));
-/// let batch = [message("a", "too hot"), message("b", "fine"), message("a", "fine")];
-///
-/// let mut order = KeyOrder::new(batch.len());
-/// for (index, datum) in batch.iter().enumerate() {
-///     if !order.holds_back(index, datum) {
-///         let is_stored = datum.value() == b"fine";
-///         let outcome = if is_stored { Outcome::success() } else { Outcome::failure("refused") };
-///         order.settle(index, datum, outcome);
-///     }
-/// }
-/// assert_eq!(order.finish().types(), [Failure, Success, Failure]);
-/// ```
+/// sink that uses none. [`connector`](crate::connector) has an example.
 ///
 /// An `index` is a message's position in the batch. An index outside the batch panics, as in a
 /// slice.
@@ -48,7 +29,7 @@ impl KeyOrder {
 
     /// Starts a batch by converting it. A message that does not convert gets the outcome that
     /// `convert` returns. `keep` is called for each message that may be written, with its index,
-    /// its datum and its converted value. [`connector`](crate::connector) has an example.
+    /// its datum and its converted value.
     #[inline]
     pub fn converting<T>(
         datums: Vec<Datum>,

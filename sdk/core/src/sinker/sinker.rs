@@ -66,28 +66,8 @@ pub trait Sinker {
     /// were already acknowledged, because the process can be killed before it is called.
     ///
     /// It may be called twice, if a program uses one sinker in two places. The sinker should still
-    /// work afterwards. A wrapper must forward the call:
-    ///
-    /// ```
-    /// # use tokio::sync::mpsc::Receiver;
-    /// # use udsink::{BoxSinker, Datums, Outcomes, Response, SinkRequest, Sinker};
-    /// struct Wrapper(BoxSinker);
-    ///
-    /// #[udsink::async_trait]
-    /// impl Sinker for Wrapper {
-    ///     async fn sink(&self, input: Receiver<SinkRequest>) -> Vec<Response> {
-    ///         self.0.sink(input).await
-    ///     }
-    ///
-    ///     async fn sink_datums(&self, datums: Datums) -> Outcomes {
-    ///         self.0.sink_datums(datums).await
-    ///     }
-    ///
-    ///     async fn close_sink(&self) {
-    ///         self.0.close_sink().await;
-    ///     }
-    /// }
-    /// ```
+    /// work afterwards. A wrapper must forward the call, as the example of
+    /// [`FnSink::on_close`](crate::connector::FnSink::on_close) does.
     async fn close_sink(&self) {}
 }
 

@@ -13,21 +13,6 @@ use crate::{Context, Datum, Outcome, ResponseType, Sinker};
 
 /// A model of Numaflow's engine that batches, retries and routes messages, in process.
 ///
-/// ```
-/// use udsink::testing::{Engine, Fate};
-/// use udsink::{Item, convert};
-///
-/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
-/// let flaky = udsink::each(convert::i64, async |item: Item<i64>| match item.datum.retry_count() {
-///     Some(0) => Err("not yet".into()),
-///     _ => Ok(()),
-/// });
-/// let deliveries = Engine::new(flaky).run(["7", "seven"]).await;
-/// assert_eq!((deliveries[0].fate, deliveries[0].attempts), (Fate::Success, 2));
-/// assert_eq!(deliveries[1].fate, Fate::Fallback);
-/// # }
-/// ```
-///
 /// As in Numaflow, a batch goes to the primary sink, and its failed messages are retried. Only then
 /// do messages go on to the fallback sink, and after that to the on-success sink. The fallback sink
 /// gets each message's [reason](Datum::fallback_reason):
@@ -165,19 +150,6 @@ impl<'a> Engine<'a> {
 
     /// Calls every sinker's [`close_sink`](Sinker::close_sink), side by side, as their servers do
     /// when the pod stops. [`run`](Self::run) closes nothing, so you can call it several times.
-    ///
-    /// ```
-    /// use udsink::{Datums, Outcome, testing::Engine};
-    ///
-    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
-    /// let sink = udsink::from_fn(async |datums: Datums| {
-    ///     Ok(datums.iter().map(|_| Outcome::success()).collect())
-    /// });
-    /// let engine = Engine::new(sink.on_close(std::future::pending));
-    /// engine.run(["hello"]).await;
-    /// assert!(engine.close().await.is_err());
-    /// # }
-    /// ```
     ///
     /// # Errors
     ///

@@ -7,13 +7,7 @@ use crate::datum::{FALLBACK_KIND, FALLBACK_REASON, RETRY_COUNT};
 
 /// Makes a test message with this value. Like a message on the engine's first try, it has a unique
 /// id and a retry count of 0. Its event time is the current time.
-///
-/// ```
-/// use udsink::{Datum, testing};
-///
-/// let datum = Datum::from(testing::request("hello").keys(["eu", "books"]).header("user", "7"));
-/// assert_eq!(datum.key_path(), "eu/books");
-/// ```
+/// [`Datum`](crate::Datum) has an example.
 pub fn request(value: impl Into<Vec<u8>>) -> Request {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     let mut draft = Draft::default();

@@ -10,20 +10,7 @@ use crate::{Context, Datum, Outcome, Outcomes, Sinker};
 /// Sends one batch to a primary sink, and returns the outcomes in the order of `requests`.
 ///
 /// Nothing is retried or forwarded: an [`Engine`](crate::testing::Engine) does that. To simulate a
-/// retry, send a clone of the request.
-///
-/// ```
-/// use udsink::{Item, Poison, convert, testing};
-///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
-/// let prices = udsink::each(convert::i64, async |price: Item<i64>| match price.value {
-///     ..0 => Err(Poison::new("the price is negative").into()),
-///     _ => Ok(()),
-/// });
-/// let outcomes = testing::send(&prices, ["5", "-5"]).await;
-/// assert!(outcomes[1].reason().is_some_and(|reason| reason.contains("negative")));
-/// # }
-/// ```
+/// retry, send a clone of the request. [`testing`](crate::testing) has an example.
 ///
 /// # Panics
 ///
