@@ -1,6 +1,6 @@
-"""Writes a workspace that uses a checkout's crates from outside, as another project does.
+"""Makes a release's programs a workspace that uses a checkout's crates, as another project does.
 
-generate.py release DIR CHECKOUT    keeps the programs of DIR, the tree of a release
+generate.py DIR CHECKOUT, where DIR is the tree of the release
 """
 
 import json
@@ -19,7 +19,7 @@ DOC_COMMENT = re.compile(r"(?:^ *//[/!].*\n)+", re.MULTILINE)
 RUST_BLOCK = re.compile(r"^```rust.*?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Pages that have the reader write a crate: its name, and the file that each Rust block goes in.
 GUIDES = {
-    "tutorial.md": ("shop-sink", ["src/lib.rs", "src/main.rs"]),
+    "tutorial.md": ("shop-sink", ["src/lib.rs"]),
     "connectors.md": ("udsink-lines", ["src/lib.rs", "tests/lines.rs", "src/main.rs"]),
 }
 
@@ -150,6 +150,5 @@ def release(folder: Path, today: Checkout) -> None:
 
 
 if __name__ == "__main__":
-    kind, folder, checkout = sys.argv[1:]
-    write = {"release": release}[kind]
-    write(Path(folder).resolve(), Checkout(Path(checkout).resolve()))
+    folder, checkout = sys.argv[1:]
+    release(Path(folder).resolve(), Checkout(Path(checkout).resolve()))

@@ -208,7 +208,7 @@ def delivery() -> None:
     rows = subprocess.check_output([BIN / "bench-delivery", BIN], text=True)
     unlimited = os.environ | {"UDSINK_DIVERT_LIMIT": "none"}
     costs = subprocess.check_output([BIN / "bench-delivery", "scaling"], text=True, env=unlimited)
-    rewrite(ROOT / "docs/delivery.md", {"delivery": rows.strip(), "costs": costs.strip()})
+    rewrite(PAGE, {"delivery": rows.strip(), "costs": costs.strip()})
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 # command: those of its manual, its rustdoc, its examples and its `udsink new` template.
 set -euo pipefail
 source .ci/outside.sh
-release=5226ac4
+release=9b7e822
 # Its doctests, and the tests of the template and of the guide to connectors.
 programs=106
 apt_install jq postgresql
@@ -26,18 +26,22 @@ upgrade() {
   done
 }
 
-# The conformance suite takes values, and the input formats belong to the command.
-upgrade 's/input::Format, |, input::Format//; s/\.input\("sample.jsonl"\)\.format\(Format::Records\)/.values(["1"])/' \
-  docs/conformance.md conformance-tests/src/lib.rs
-rm -r conformance-tests/src/input
-# `udsink::testing::Reasons` has taken the place of `udsink_proto::reasons`.
-rm -r proto/src/reasons
-# Two outcomes are equal only if their reasons are.
-upgrade 's/\(outcome, (Outcome::fallback\(\))\)/(outcome.response_type(), \1.response_type())/' sdk/src/outcome/outcome.rs
-upgrade 's/\("seven"\), Err\((Outcome::fallback\(\))\)/("seven").unwrap_err().response_type(), \1.response_type()/' \
+# `OnPoison::classify` and `convert` are `Diverter`'s.
+upgrade 's/OnPoison::Fallback\.(classify|convert)/udsink::connector::Diverter::new("sink", OnPoison::Fallback).\1/' \
   sdk/src/error/on_poison.rs
+# With no other traffic, `poison_after` needs a minute, and so several of the engine's tries.
+upgrade 's/let outcomes = testing::send\(&sink, (.*)\)\.await;/let ends = testing::Engine::new(sink).run(\1).await;/
+  s/assert_eq!\(outcomes\.types\(\), .*/assert_eq!(ends[1].fate, testing::Fate::Fallback);/' sdk/src/delivery/retry.rs
+# Windows have a backoff of their own.
+upgrade '/let retry = /d; s/Retry, //; s/\.retry\(retry\)/.backoff(Duration::from_secs(1), Duration::from_secs(30))/' \
+  examples/parquet/src/main.rs
 
-python3 "$checkout/.ci/tools/generate.py" release . "$checkout"
+# The tutorial starts from the template, and gives the sink a path.
+mkdir -p shop-sink/src
+sed 's/template::sink()/shop_sink::sink(env::var_os("OUT_DIR").ok_or("set OUT_DIR")?.into())/' \
+  template/src/main.rs >shop-sink/src/main.rs
+
+python3 "$checkout/.ci/tools/generate.py" . "$checkout"
 # With the release's own crates gone, nothing can be built against them.
 rm -r {sdk,proto,conformance-tests,cli}/src
 
@@ -63,9 +67,9 @@ holds() {
 ok=success bad=fallback told=on_success
 http=(python3 "$checkout/.ci/tools/http_destination.py")
 
+mkdir out
 sends template template/sample.jsonl "$ok $ok $bad"
 holds 'stored order 2: "coffee"' printed
-mkdir -p out/shop-sink
 sends shop-sink template/sample.jsonl "$ok $ok $bad"
 holds 'order 2: "coffee"' out/shop-sink
 cd examples
@@ -73,13 +77,13 @@ sends example-blackhole log/messages.jsonl "$ok $ok $ok"
 sends example-log log/messages.jsonl "$ok $ok $ok"
 sends example-on-success on-success/orders.jsonl "$told $told $ok $told $bad"
 sends example-workers workers/readings.jsonl "$ok $ok $ok $ok $ok $bad $bad"
-# The fifth sale has a new field, which now widens the file.
 sends example-csv csv/sales.jsonl "$ok $ok $ok $ok $ok $bad"
 sends example-dead-letters dead-letters/messages.jsonl "$ok $ok $ok"
 sends example-digest digest/updates.jsonl "$ok $ok $ok" env FLUSH_ON_STOP=true
 sends example-live live/messages.jsonl "$ok $ok $ok $bad $ok" env LISTEN=127.0.0.1:0
 sends example-webhook webhook/events.jsonl "$ok $ok $ok" "${http[@]}"
 sends example-bulk bulk/documents.jsonl "$ok $ok $ok" "${http[@]}"
+sends example-cdc cdc/changes.jsonl "$ok $ok $ok $ok $ok" "${http[@]}"
 # shellcheck disable=SC2016
 sends example-postgres postgres/orders.jsonl "$told $bad $bad $told $told $bad" pg_virtualenv -t \
   sh -c 'DATABASE_URL=postgres://$PGUSER:$PGPASSWORD@127.0.0.1:$PGPORT/postgres exec "$@"' sh

@@ -71,7 +71,7 @@ impl Retry {
     /// that a batch spends throttled, or queued behind other calls, does not count as long as other
     /// calls get through.
     pub fn hold_limit(mut self, limit: Duration) -> Self {
-        self.hold_limit = limit.clamp(Duration::from_millis(1), YEAR);
+        self.hold_limit = limit.min(YEAR);
         self
     }
 

@@ -49,7 +49,7 @@
 //! | `invalid_utf8` | is not UTF-8 |
 //! | `invalid_number` | is not a number of the wanted type |
 //! | `invalid_json` | is not JSON |
-//! | `schema_registry_format` | is not JSON, and looks like a schema registry's format |
+//! | `schema_registry` | is not JSON, and looks like a schema registry's format |
 //! | `unexpected_json` | lacks a field, or has a value of another type than the wanted one |
 //! | `unknown_column` | has a field for which a CSV header has no column |
 //! | `duplicate_column` | has two fields that belong in the same CSV column |

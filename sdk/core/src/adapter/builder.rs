@@ -223,7 +223,7 @@ impl<T, S, R> Adapter<T, S, R> {
 
 impl<T, S, R> fmt::Debug for Adapter<T, S, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let options = self.driver.options();
+        let options = &self.driver.options;
         f.debug_tuple("Adapter").field(options).finish()
     }
 }

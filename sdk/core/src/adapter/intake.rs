@@ -98,7 +98,7 @@ impl<T> Intake<T> {
         S: Service<R, Error: Into<BoxError>>,
         C: Calls<S::Response, Request = R>,
     {
-        let options = driver.options();
+        let options = &driver.options;
         let mut outcomes = Vec::new();
         let mut rest = Unconverted {
             left: (0..datums.len()).collect(),

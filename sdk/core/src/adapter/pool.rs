@@ -179,6 +179,6 @@ impl Calls<Results> for Jobs<'_> {
 
 impl<W> fmt::Debug for Pool<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pool").field(self.driver.options()).finish()
+        f.debug_tuple("Pool").field(&self.driver.options).finish()
     }
 }

@@ -79,7 +79,7 @@ fn not_json(json: &[u8], error: serde_json::Error) -> Poison {
             "it looks like a schema registry's format, with the schema id {id}. Decode it first, \
              with the stage `udsink::stages::Avro`"
         );
-        not(what, cause).kind("schema_registry_format")
+        not(what, cause).kind("schema_registry")
     } else if error.is_data() {
         not(what, error).kind("unexpected_json")
     } else if error.is_syntax() && str::from_utf8(json).is_err() {

@@ -25,7 +25,7 @@ pub(crate) struct Driver<S> {
     /// It is never cloned, because a rate limit cannot be. A batch holds it while it waits for its
     /// turn. The lock is fair, so streams take turns.
     service: tokio::sync::Mutex<S>,
-    options: Options,
+    pub(crate) options: Options,
     /// Made at the first batch, when the options are final.
     state: OnceLock<Mutex<State>>,
     call_ended: Notify,
@@ -46,10 +46,6 @@ impl<S> Driver<S> {
             state: OnceLock::new(),
             call_ended: Notify::new(),
         }
-    }
-
-    pub(crate) fn options(&self) -> &Options {
-        &self.options
     }
 
     pub(crate) fn options_mut(&mut self) -> &mut Options {

@@ -13,6 +13,8 @@ use crate::Outcome;
 
 /// How soon a share looks again when nothing will tell it of a change, as when it is paused.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
+/// However short the hold limit is, a batch has this long to make a call.
+const TIME_TO_CALL: Duration = Duration::from_millis(10);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -69,14 +71,15 @@ impl Batch<'_> {
 
     /// When the hold limit runs out, unless an answer comes first.
     pub(super) fn deadline(&self, state: &State, now: Instant) -> Instant {
+        let hold_limit = self.options.retry.hold_limit;
+        if let Some(since) = self.failing_since {
+            return since.max(self.answered_at) + hold_limit;
+        }
         // Waiting for a turn, or being throttled, counts only while no other call gets an answer.
-        let overall = &state.overall;
         let waiting = self.agenda.first(Wait::FailingTurn);
-        let waiting_since = overall
-            .unanswered_since
-            .or(waiting.map(|_| overall.stored_at));
-        let since = self.failing_since.or(waiting_since).unwrap_or(now);
-        since.max(self.answered_at) + self.options.retry.hold_limit
+        let waiting_since = waiting.map(|_| state.overall.stored_at);
+        let since = state.overall.unanswered_since.or(waiting_since);
+        since.unwrap_or(now).max(self.answered_at) + hold_limit.max(TIME_TO_CALL)
     }
 
     /// Looks again at the shares that the latest calls, of any stream, may have changed things for.

@@ -67,6 +67,13 @@ fn json_keeps_every_bit_of_a_double() {
 }
 
 #[test]
+fn a_value_in_a_schema_registrys_format_is_named() {
+    let error = convert::json::<u8>(&datum([0, 0, 0, 1, 2, 6])).unwrap_err();
+    assert_eq!(Poison::kind_in(&error), Some("schema_registry"));
+    assert!(error.to_string().contains("the schema id 258"), "{error}");
+}
+
+#[test]
 fn converters_chain() {
     let double = convert::i64
         .and_then(|n| n.checked_mul(2).ok_or("overflow"))
