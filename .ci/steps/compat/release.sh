@@ -5,7 +5,7 @@ set -euo pipefail
 source .ci/outside.sh
 release=9b7e822
 # Its doctests, and the tests of the template and of the guide to connectors.
-programs=106
+programs=131
 apt_install jq postgresql
 
 git cat-file -e "$release^{commit}" || fail "this needs the history: git fetch --unshallow"
@@ -30,7 +30,7 @@ upgrade() {
 upgrade 's/OnPoison::Fallback\.(classify|convert)/udsink::connector::Diverter::new("sink", OnPoison::Fallback).\1/' \
   sdk/src/error/on_poison.rs
 # With no other traffic, `poison_after` needs a minute, and so several of the engine's tries.
-upgrade 's/let outcomes = testing::send\(&sink, (.*)\)\.await;/let ends = testing::Engine::new(sink).run(\1).await;/
+upgrade 's/let outcomes = testing::send\(&sink, (.*)\)\.await;/let ends = testing::Engine::new(sink).retries(10).run(\1).await;/
   s/assert_eq!\(outcomes\.types\(\), .*/assert_eq!(ends[1].fate, testing::Fate::Fallback);/' sdk/src/delivery/retry.rs
 # Windows have a backoff of their own.
 upgrade '/let retry = /d; s/Retry, //; s/\.retry\(retry\)/.backoff(Duration::from_secs(1), Duration::from_secs(30))/' \

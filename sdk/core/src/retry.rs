@@ -25,7 +25,9 @@ pub(crate) const YEAR: Duration = Duration::from_secs(365 * 86_400);
 /// })
 /// .retry(Retry::default().poison_after(5));
 ///
-/// let deliveries = testing::Engine::new(sink).run(["12", "13", "14"]).await;
+/// // With no other traffic to judge by, that takes a minute, and so several of the engine's tries.
+/// let engine = testing::Engine::new(sink).retries(10);
+/// let deliveries = engine.run(["12", "13", "14"]).await;
 /// assert_eq!(deliveries[1].fate, testing::Fate::Fallback);
 /// # }
 /// ```

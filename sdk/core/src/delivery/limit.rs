@@ -183,6 +183,10 @@ impl Limit {
             }
             self.start_fall();
         }
+        // It may never have had the chance to show that it takes more than this.
+        if self.value <= self.least() && self.latency.is_some() {
+            self.best = self.best.max(3.0 * self.value);
+        }
     }
 
     /// Whether the destination is still working through a queue.
@@ -269,16 +273,13 @@ impl Limit {
 
     /// At the first refusal, the limit falls to what has really been used.
     fn end_search(&mut self) {
-        if let Some(peak) = self.peak.take() {
-            self.value = self.value.min(peak as f64);
-        }
+        let peak = self.peak.take().unwrap_or(usize::MAX);
+        self.value = self.value.min(peak as f64);
     }
 
     fn start_fall(&mut self) {
-        self.fall = Fall {
-            from: self.value,
-            ..Fall::default()
-        };
+        self.fall = Fall::default();
+        self.fall.from = self.value;
     }
 
     fn step(&self) -> f64 {

@@ -146,6 +146,11 @@ impl World {
                 .iter_mut()
                 .for_each(|traits| traits.lands_late = false);
         }
+        for traits in destinations.iter_mut().filter(|traits| traits.workers > 0) {
+            // A queue must be able to serve one call from each of up to four sinkers in time.
+            traits.per_call = (traits.per_call / 4).max(MILLI);
+            traits.per_message /= 4;
+        }
         let mut other = Traits::default();
         if wrapper == Wrapper::Stage {
             other = Traits {
