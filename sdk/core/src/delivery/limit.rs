@@ -132,7 +132,11 @@ impl Limit {
         let added = share * took.div_duration_f64(self.memory());
         self.useful = (useful * kept + added, now);
         self.fall.succeeded += share;
-        self.credit = (self.credit + share).min(CREDIT_TO_DOUBLE);
+        // A success after a long gap counts for more, or a low limit would take hours to recover.
+        let weight = self
+            .gap(latency)
+            .map_or(1.0, |gap| gap.as_secs_f64() * 5.0);
+        self.credit = (self.credit + share * weight.max(1.0)).min(CREDIT_TO_DOUBLE);
         self.fastest = self.fastest.min(took);
         self.best = self.best.max(self.useful.0);
         self.streak += share;
@@ -182,10 +186,6 @@ impl Limit {
                 self.value = (self.value * 4.0).min(self.max);
             }
             self.start_fall();
-        }
-        // It may never have had the chance to show that it takes more than this.
-        if self.value <= self.least() && self.latency.is_some() {
-            self.best = self.best.max(3.0 * self.value);
         }
     }
 
