@@ -141,7 +141,7 @@ impl Limit {
         self.best = self.best.max(self.useful.0);
         self.streak += share;
         // Another replica's calls can drive the limit far below a load that has worked.
-        if self.streak >= 10.0 && self.value < 0.5 * self.best && self.queue.is_none() {
+        if self.streak >= 10.0 && self.value < 0.4 * self.best && self.queue.is_none() {
             self.doubling = Some(SLOW_DOUBLING);
             self.credit = 0.0;
             self.best /= 2.0;
