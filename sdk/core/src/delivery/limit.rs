@@ -133,9 +133,7 @@ impl Limit {
         self.useful = (useful * kept + added, now);
         self.fall.succeeded += share;
         // A success after a long gap counts for more, or a low limit would take hours to recover.
-        let weight = self
-            .gap(latency)
-            .map_or(1.0, |gap| gap.as_secs_f64() * 5.0);
+        let weight = self.gap(latency).map_or(1.0, |gap| gap.as_secs_f64() * 5.0);
         self.credit = (self.credit + share * weight.max(1.0)).min(CREDIT_TO_DOUBLE);
         self.fastest = self.fastest.min(took);
         self.best = self.best.max(self.useful.0);
@@ -169,8 +167,9 @@ impl Limit {
     /// Counts a call of which this `share` was refused, perhaps as one of a run of such calls.
     pub(super) fn refused(&mut self, share: f64, is_in_run: bool) {
         self.end_search();
-        // Calls cannot be spaced out before one has been timed, so this may only have been a burst.
-        self.doubling = self.latency.is_none().then_some(SLOW_DOUBLING);
+        // The search for a quota goes on after one refusal, or a burst before any call was timed.
+        let is_stray = self.fall.refused == 0.0 && self.doubling == Some(SLOW_DOUBLING);
+        self.doubling = (is_stray || self.latency.is_none()).then_some(SLOW_DOUBLING);
         self.credit = (self.credit - share * SUCCESSES_PER_STEP).max(LEAST_CREDIT);
         if self.value >= self.fall.from || is_in_run {
             self.start_fall();
