@@ -8,6 +8,7 @@ mod builder;
 mod client;
 mod download;
 mod judge;
+mod maybe_stored;
 mod not_sent;
 mod opensearch;
 mod refusal;

@@ -11,6 +11,7 @@ use udsink_core::convert::{self, Convert};
 use udsink_core::{Batch, BoxError, Datum, Item};
 
 use crate::builder::Http;
+use crate::maybe_stored::MaybeStored;
 use crate::reply::{HttpReply, Sent};
 use crate::settings::{Results, Settings};
 use crate::transport::{JSON, Transport};
@@ -41,11 +42,19 @@ impl Http {
     ) -> Result<Singly, SetupError> {
         let transport = Transport::new(self.settings?, JSON)?;
         let sender = transport.clone();
+        let maybe_stored = MaybeStored::new();
         let post = move |item: Item<Bytes>| {
             let transport = sender.clone();
+            let maybe_stored = maybe_stored.clone();
             async move {
-                let reply = transport.post(Sent::one(item.datum), item.value).await?;
-                let results = judge::items(&transport.settings, &reply, judge::stored)?;
+                let post = async {
+                    let sent = Sent::one(item.datum.clone());
+                    let reply = transport.post(sent, item.value).await?;
+                    judge::items(&transport.settings, &reply, judge::stored)
+                };
+                let results = maybe_stored
+                    .post_once(std::slice::from_ref(&item.datum), post)
+                    .await?;
                 results.into_iter().collect()
             }
         };
@@ -113,14 +122,20 @@ impl Http {
         let sender = transport.clone();
         let build = Arc::new(build);
         let read = Arc::new(read);
+        let maybe_stored = MaybeStored::new();
         let post = move |batch: Batch<T>| {
+            let maybe_stored = maybe_stored.clone();
             let transport = sender.clone();
             let build = build.clone();
             let read = read.clone();
             async move {
-                let body: Bytes = build(&batch)?.into();
-                let reply = transport.post(Sent::chunk(batch), body).await?;
-                judge::items(&transport.settings, &reply, &*read)
+                let datums = Vec::from_iter(batch.iter().map(|item| item.datum.clone()));
+                let post = async {
+                    let body: Bytes = build(&batch)?.into();
+                    let reply = transport.post(Sent::chunk(batch), body).await?;
+                    judge::items(&transport.settings, &reply, &*read)
+                };
+                maybe_stored.post_once(&datums, post).await
             }
         };
         let service = BoxCloneService::new(tower::service_fn(post));

@@ -31,8 +31,8 @@ pub enum Verdict {
     Suspected,
     /// The server may have stored some or all of them, so none should be sent again. An
     /// [`Http`](crate::sinks::Http) sink sends them all to the fallback sink, as poison of the kind
-    /// `maybe_stored`. Like any poison, they are tried again while the
-    /// [budget for diverting](udsink_core::OnPoison) is used up.
+    /// `maybe_stored`. While the [budget for diverting](udsink_core::OnPoison) is used up, they
+    /// wait without being posted again.
     MaybeStored,
     /// The destination is overloaded: 429 and 503. See [`Throttled`].
     Throttled,

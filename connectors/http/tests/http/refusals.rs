@@ -2,10 +2,10 @@
 
 use udsink::ResponseType::{FallBack, Success};
 use udsink::sinks::{Http, HttpReply, Verdict};
-use udsink::testing::send;
+use udsink::testing::{request, send};
 use udsink_testkit::Mock;
 
-use crate::support::{post_once, status};
+use crate::support::{one_try, post_once, status};
 
 fn answering(code: u16, body: impl Into<Vec<u8>>) -> Mock {
     let body = body.into();
@@ -107,4 +107,19 @@ async fn any_other_2xx_is_stored() {
         let outcome = post_once(Http::new(server.url("/"))).await;
         assert_eq!(outcome.response_type(), Success, "{body}");
     }
+}
+
+#[tokio::test]
+async fn a_message_that_waits_for_the_budget_is_not_posted_again() {
+    let server = answering(200, r#"{"ok":false}"#);
+    let sink = Http::new(server.url("/")).json_lines().unwrap();
+    let sink = sink.retry(one_try());
+    let batch = Vec::from_iter((0..1100).map(|number| request(number.to_string())));
+    let outcomes = send(&sink, batch.clone()).await;
+    let held = batch.into_iter().zip(outcomes);
+    let held = Vec::from_iter(held.filter_map(|(one, end)| end.is_failure().then_some(one)));
+    assert!(!held.is_empty());
+    let posted = server.received().len();
+    send(&sink, held).await;
+    assert_eq!(server.received().len(), posted);
 }
