@@ -24,6 +24,8 @@ pub(crate) struct Traits {
     pub(crate) stray_refusals: f64,
     pub(crate) stray_failures: f64,
     pub(crate) hangs: f64,
+    /// The share of messages that fail at random, where each has a result of its own.
+    pub(crate) stray_items: f64,
     pub(crate) outages: Vec<(Range<Duration>, Outage)>,
     /// The share of messages that it calls poison, and that it always answers with a plain error.
     pub(crate) poison: f64,
@@ -206,7 +208,13 @@ impl Model {
     ) -> Result<Vec<Result<(), BoxError>>, BoxError> {
         self.receive(&Vec::from_iter(batch.values().copied()))
             .await?;
-        let store = |&message: &i64| self.store_all(&[message]);
+        let store = |&message: &i64| {
+            if roll((self.traits.seed, message, self.elapsed())) < self.traits.stray_items {
+                self.log().strays += 1;
+                return Err("the row is locked".into());
+            }
+            self.store_all(&[message])
+        };
         Ok(batch.values().map(store).collect())
     }
 

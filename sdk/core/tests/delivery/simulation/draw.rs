@@ -85,6 +85,7 @@ impl Dice {
             workers: self.pick(&[0, 0, 0, 0, 1, 4]),
             lands_late: self.chance(0.5),
             gives_up_after: self.chance(0.2).then(|| timeout.mul_f64(0.95)),
+            stray_items: self.sometimes(0.5, 0.002, 0.02),
         }
     }
 }
