@@ -11,6 +11,8 @@ pub(super) const FAILURES: u32 = 5;
 pub(super) const MAX_PROBE_GAP: Duration = Duration::from_secs(2);
 /// A quota per second opens the breaker too, but not for this long.
 pub(super) const OUTAGE_AFTER: Duration = Duration::from_secs(3);
+/// Refusals that last this long are no quota per second, so the limit is looked for afresh.
+pub(super) const RESTART_AFTER: Duration = Duration::from_millis(1800);
 
 #[derive(Default)]
 pub(super) struct Breaker {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::breaker::{Breaker, OUTAGE_AFTER};
+use super::breaker::{Breaker, OUTAGE_AFTER, RESTART_AFTER};
 use super::call_size::CallSize;
 use super::fences::Fences;
 use super::limit::Limit;
@@ -34,7 +34,7 @@ pub(super) struct Destination {
     /// The highest number of a call that stored something.
     pub(super) last_stored: u64,
     /// How long it has refused suspected messages and stored none, and as of when.
-    refused_for: Option<(Duration, Instant)>,
+    pub(super) refused_for: Option<(Duration, Instant)>,
     answered_at: Instant,
 }
 
@@ -79,11 +79,6 @@ impl Destination {
             outage.count_until(now, true, overall);
         }
         outage.lasted >= time
-    }
-
-    /// Whether forgetting it would lose nothing but its limit and its call size.
-    pub(super) fn is_healthy(&self) -> bool {
-        self.outage.is_none() && self.refused_for.is_none() && self.fences.is_empty()
     }
 
     /// Why its latest call failed.
@@ -148,6 +143,9 @@ impl Destination {
     }
 
     pub(super) fn answered(&mut self, metrics: &mut Metrics, now: Instant) {
+        if self.outage.as_ref().map(|outage| outage.lasted) >= Some(RESTART_AFTER) {
+            self.limit.restart(now);
+        }
         // A partition whose poison cannot be diverted is failing, although it answers.
         if !self.budget.as_ref().is_some_and(Budget::is_spent) {
             self.outage = None;
@@ -156,7 +154,6 @@ impl Destination {
         let open = std::mem::take(&mut self.breaker).open;
         if let Some(open) = open.filter(|open| open.is_outage) {
             metrics.outage_ended(self.name.as_deref(), now - open.since);
-            self.limit.restart(now);
         }
     }
 

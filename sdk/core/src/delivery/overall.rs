@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::breaker::{FAILURES, MAX_PROBE_GAP, OUTAGE_AFTER};
+use super::breaker::{FAILURES, MAX_PROBE_GAP, OUTAGE_AFTER, RESTART_AFTER};
 use super::limit::Limit;
 use super::options::{Options, PARTITIONED_MAX};
 use super::report::{Call, Report};
@@ -122,7 +122,7 @@ impl Overall {
 
     pub(super) fn record(&mut self, call: &Call, report: &Report, is_down: bool, now: Instant) {
         if report.is_answered {
-            if now - self.unanswered_since.take().unwrap_or(now) >= OUTAGE_AFTER {
+            if now - self.unanswered_since.take().unwrap_or(now) >= RESTART_AFTER {
                 self.limit.restart(now);
             }
             self.failures = 0;

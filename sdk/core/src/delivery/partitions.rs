@@ -58,10 +58,12 @@ impl Partitions {
         if self.0.len() <= REMEMBERED + REMEMBERED / 4 {
             return;
         }
-        let unused = self.0.iter().filter(|(_, entry)| entry.users == 0);
-        let mut ranked: Vec<_> = unused
-            .map(|(&id, entry)| (!entry.destination.is_healthy(), entry.used_at, id))
-            .collect();
+        let mut ranked = Vec::new();
+        for (&id, entry) in self.0.iter().filter(|(_, entry)| entry.users == 0) {
+            let it = &entry.destination;
+            let is_failing = it.outage.is_some() || it.refused_for.is_some();
+            ranked.push((is_failing || !it.fences.is_empty(), entry.used_at, id));
+        }
         ranked.sort_unstable();
         for (_, _, id) in ranked.into_iter().take(self.0.len() - REMEMBERED) {
             metrics.outages -= usize::from(self[id].breaker.is_outage());
