@@ -111,7 +111,9 @@ impl Sink {
         let results = self.read("results");
         Run {
             results: results.lines().map(|line| line.parse().unwrap()).collect(),
+            // The log has both streams.
             stdout: self.read("log"),
+            stderr: self.read("log"),
         }
     }
 

@@ -16,8 +16,9 @@ pub(super) const RESTART_AFTER: Duration = Duration::from_millis(1800);
 
 #[derive(Default)]
 pub(super) struct Breaker {
-    /// Calls in a row with no answer.
+    /// Calls in a row with no answer, and when the first of them failed.
     pub(super) failures: u32,
+    pub(super) failing_since: Option<Instant>,
     pub(super) open: Option<Open>,
 }
 

@@ -143,7 +143,7 @@ impl Destination {
     }
 
     pub(super) fn answered(&mut self, metrics: &mut Metrics, now: Instant) {
-        if self.outage.as_ref().map(|outage| outage.lasted) >= Some(RESTART_AFTER) {
+        if now - self.breaker.failing_since.unwrap_or(now) >= RESTART_AFTER {
             self.limit.restart(now);
         }
         // A partition whose poison cannot be diverted is failing, although it answers.
@@ -162,6 +162,7 @@ impl Destination {
         let since = call.started.max(self.answered_at);
         let outage = self.outage.get_or_insert(Outage::new(since, overall));
         outage.failed(call, report, overall, now);
+        self.breaker.failing_since.get_or_insert(now);
         self.breaker.failures = self.breaker.failures.saturating_add(1);
     }
 
