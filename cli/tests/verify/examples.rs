@@ -31,7 +31,7 @@ fn verify(example: &str, templates: &str, flags: &str) {
 #[ignore = "needs the examples' binaries"]
 fn none_is_left_out() {
     let here = ["bulk", "csv", "dead-letters", "digest", "live", "webhook"];
-    let in_their_own_tests = ["cdc", "parquet", "postgres", "table"];
+    let in_their_own_tests = ["cdc", "mirror", "parquet", "postgres", "table"];
     let storing_nothing = ["blackhole", "log", "on-success", "workers"];
     let known = [&here[..], &in_their_own_tests, &storing_nothing].concat();
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).unwrap() {

@@ -60,7 +60,7 @@ fn a_session_token_that_the_server_repeats_stays_out_of_the_log() {
         Sink::collect(&env, state.path(), &clicks(0..count));
         let sink = Sink::start(&env, state.path(), "1");
         sink.wait_for_log("will be retried");
-        let log = sink.kill().stdout;
+        let log = sink.kill().stderr;
         assert!(log.contains("answered 400 (ExpiredToken)"), "{log}");
         assert!(
             !log.contains("hunter2") && !log.contains("68 75 6e"),

@@ -64,7 +64,7 @@ fn a_window_outlasts_a_wrong_key() {
     let wrong = [&env[..], &[("AWS_SECRET_ACCESS_KEY", "hunter2".into())]].concat();
     let sink = Sink::start(&wrong, state.path(), "1");
     sink.wait_for_log("SignatureDoesNotMatch");
-    assert!(!sink.kill().stdout.contains("hunter2"));
+    assert!(!sink.kill().stderr.contains("hunter2"));
     Sink::deliver(&env, state.path());
     assert_clicks(&server.download(), 10);
 }

@@ -111,8 +111,7 @@ impl Sink {
         let results = self.read("results");
         Run {
             results: results.lines().map(|line| line.parse().unwrap()).collect(),
-            // The log has both streams.
-            stdout: self.read("log"),
+            stdout: String::new(),
             stderr: self.read("log"),
         }
     }

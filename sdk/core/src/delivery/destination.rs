@@ -143,7 +143,8 @@ impl Destination {
     }
 
     pub(super) fn answered(&mut self, metrics: &mut Metrics, now: Instant) {
-        if now - self.breaker.failing_since.unwrap_or(now) >= RESTART_AFTER {
+        let failed_for = now - self.breaker.failing_since.unwrap_or(now);
+        if self.breaker.open.is_some() && failed_for >= RESTART_AFTER {
             self.limit.restart(now);
         }
         // A partition whose poison cannot be diverted is failing, although it answers.
@@ -169,13 +170,11 @@ impl Destination {
     /// Acts on a breaker that is open with no call under way. While one is, the destination may
     /// just be busy with it.
     pub(super) fn check_idle(&mut self, was_throttled: bool, metrics: &mut Metrics, now: Instant) {
-        let Some(open) = self.breaker.open.as_mut() else {
-            return;
-        };
-        if was_throttled {
+        if was_throttled && self.breaker.open.is_some() {
             self.limit.exhausted(now);
         }
-        if !open.is_outage && now - open.since >= OUTAGE_AFTER {
+        let open = self.breaker.open.as_mut().filter(|open| !open.is_outage);
+        if let Some(open) = open.filter(|open| now - open.since >= OUTAGE_AFTER) {
             open.is_outage = true;
             metrics.outage_began(self.name.as_deref(), self.cause());
         }
