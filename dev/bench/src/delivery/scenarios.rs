@@ -162,17 +162,15 @@ impl Binaries {
                 number if inner.stumbles(number) => StatusCode::TOO_MANY_REQUESTS,
                 number => inner.add(number),
             };
-            let statuses = post
-                .text()
-                .lines()
-                .skip(1)
-                .step_by(2)
-                .map(number)
-                .map(judge);
-            let items = statuses.map(|status| {
+            let text = post.text();
+            let lines = Vec::from_iter(text.lines());
+            let items = lines.chunks(2).map(|pair| {
+                let action: serde_json::Value = pair[0].parse().expect("an action");
+                let id = &action["create"]["_id"];
+                let status = judge(number(pair[1]));
                 let error = (status == StatusCode::BAD_REQUEST)
                     .then(|| json!({"type": "mapper_parsing_exception"}));
-                json!({"create": {"status": status.as_u16(), "error": error}})
+                json!({"create": {"_id": id, "status": status.as_u16(), "error": error}})
             });
             json!({"items": items.collect::<Vec<_>>()}).to_string()
         });
