@@ -134,7 +134,7 @@ fn with_input(check: Check, path: &Path, format: Option<Format>) -> anyhow::Resu
     let mut error = None;
     let entries = entries.map_while(|read| read.map_err(|cause| error = Some(cause)).ok());
     let check = check
-        .messages(entries.map(|entry| entry.request))
+        .messages(entries.map(|entry| entry.request()))
         .repeat_with("--input", path.display());
     match (error, format) {
         (Some(error), _) => Err(error).context(name),

@@ -125,7 +125,7 @@ fn read(args: &Args) -> anyhow::Result<(String, Vec<Template>)> {
     let entries = input::Reader::new(file, args.format);
     for entry in entries.take(args.load.batch_size as usize) {
         let entry = entry.with_context(|| name.clone())?;
-        let (line, mut request) = (entry.line, entry.request);
+        let (line, mut request) = (entry.line, entry.request());
         let marks;
         (request.value, marks) = widen_marks(&request.value);
         request.id = id(args.load, 0);

@@ -1,20 +1,21 @@
 use std::io::{BufRead, Read};
 
-use prost::Message;
+use bytes::BytesMut;
 use serde_json::value::RawValue;
-use udsink_proto::MAX_FRAME_SIZE;
+use udsink::Datum;
 use udsink_proto::sink::v1::sink_request::Request;
 
+use super::entry::{self, Entry};
 use super::error::{Cause, Error};
 use super::mismatch::{self, Mismatch};
-use super::{binary, entry::Entry, format::Format, json::compact, kcat, record};
+use super::{binary, format::Format, json::compact, kcat, record};
 use super::{source::Source, time, values::Values};
 use crate::terminal;
 
 /// The longest line or record, in bytes: room for the largest message in base64.
 const MAX_TEXT: usize = 96 << 20;
-/// What a frame needs around its message, and for a retry count that grows.
-const FRAME_MARGIN: usize = 32;
+/// Small messages share buffers of this size, which saves two allocations for each.
+const BUFFER_LEN: usize = 64 << 10;
 
 /// Reads messages one at a time, and ends after the first error.
 ///
@@ -30,6 +31,7 @@ pub(crate) struct Reader {
     source: Source,
     format: Option<Format>,
     values: Values,
+    buffer: BytesMut,
     count: u64,
     ended: bool,
 }
@@ -41,6 +43,7 @@ impl Reader {
             source: Source::new(input, MAX_TEXT),
             format,
             values: Values::default(),
+            buffer: BytesMut::with_capacity(BUFFER_LEN),
             count: 0,
             ended: false,
         }
@@ -89,7 +92,7 @@ impl Reader {
         Ok(())
     }
 
-    fn read(&mut self) -> Result<Option<Request>, Cause> {
+    fn read(&mut self) -> Result<Option<Datum>, Cause> {
         if self.count == 0 {
             self.check_start()?;
         }
@@ -105,14 +108,7 @@ impl Reader {
             request.id = format!("input-{}-0", self.count);
         }
         request.event_time.get_or_insert_with(time::now);
-        let groups = &mut request.metadata.get_or_insert_default().sys_metadata;
-        let sink = &mut groups.entry("sink".to_owned()).or_default().key_value;
-        sink.insert("retry_count".to_owned(), b"0".to_vec());
-
-        if request.encoded_len() + FRAME_MARGIN > MAX_FRAME_SIZE {
-            return Err(Cause::OverFrame);
-        }
-        Ok(Some(request))
+        entry::first_try(request, &mut self.buffer).map(Some)
     }
 }
 
@@ -126,7 +122,7 @@ impl Iterator for Reader {
         let read = self.read();
         self.ended = !matches!(read, Ok(Some(_)));
         let line = self.source.marked_line();
-        read.map(|request| request.map(|request| Entry { line, request }))
+        read.map(|datum| datum.map(|datum| Entry { line, datum }))
             .map_err(|cause| Error { line, cause })
             .transpose()
     }

@@ -1,9 +1,8 @@
 //! Gathers the next batch while the sink works on the one before.
 
-use std::{collections::HashSet, mem, time::Duration};
+use std::{hash::BuildHasher, mem, time::Duration};
 
-use bytes::BytesMut;
-use prost::Message as _;
+use foldhash::{HashSet, quality::RandomState};
 use tokio::{runtime::Handle, sync::watch, time::timeout};
 use udsink::Datum;
 use udsink_proto::MAX_FRAME_SIZE;
@@ -12,8 +11,6 @@ use crate::input::{self, Entry, Reader};
 
 /// The most that a batch holds. Any one message fits.
 const MAX_BYTES: usize = MAX_FRAME_SIZE;
-/// Small messages share buffers of this size, which saves two allocations for each.
-const BUFFER_LEN: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -81,15 +78,13 @@ fn gather(
     shared: &watch::Sender<Next>,
     runtime: &Handle,
 ) -> Result<(), input::Error> {
-    let mut buffer = BytesMut::with_capacity(BUFFER_LEN);
-    // Those of the batch that is being gathered.
-    let mut ids = HashSet::new();
+    let hasher = RandomState::default();
+    // Those of the batch that is being gathered. Two ids with one hash only end a batch early.
+    let mut ids = HashSet::default();
     let mut bytes = 0;
     for entry in reader {
-        let Entry { line, mut request } = entry?;
-        buffer.reserve(request.encoded_len());
-        request.encode(&mut buffer).expect("a buffer grows");
-        let datum = Datum::decode(buffer.split().freeze()).expect("a request is a datum");
+        let Entry { line, datum } = entry?;
+        let id = hasher.hash_one(datum.id());
         let len = datum.encoded().len();
 
         let mut waiting = Some(datum);
@@ -102,8 +97,8 @@ fn gather(
                     bytes = 0;
                 }
                 // The engine never puts an id in one batch twice.
-                if is_first || (bytes + len <= MAX_BYTES && !ids.contains(&request.id)) {
-                    ids.insert(mem::take(&mut request.id));
+                if is_first || (bytes + len <= MAX_BYTES && !ids.contains(&id)) {
+                    ids.insert(id);
                     bytes += len;
                     next.batch.datums.extend(waiting.take());
                     next.batch.lines.push(line);

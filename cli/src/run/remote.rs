@@ -64,7 +64,7 @@ impl Remote {
         peer::close(&mut self.stream.into_inner()).await;
     }
 
-    async fn exchange(&self, datums: Vec<Datum>) -> Result<Outcomes, Fault> {
+    async fn exchange(&self, datums: &[Datum]) -> Result<Outcomes, Fault> {
         let retried = datums.iter().filter_map(|datum| {
             let count = datum.retry_count().filter(|&count| count > 0)?;
             Some((datum.id().to_owned(), count))
@@ -75,7 +75,7 @@ impl Remote {
 
         let mut stream = self.stream.lock().await;
         let started = Instant::now();
-        let exchange = self.send(&mut stream, &datums);
+        let exchange = self.send(&mut stream, datums);
         let late = || format!("still waiting for the {} sink to answer a batch", self.role);
         let results = match terminal::note_if_slow(NOTE_AFTER, exchange, late).await {
             // Reading says why the sink stopped listening.
@@ -98,7 +98,7 @@ impl Remote {
             let reasons = reasons.get_or_insert_with(|| Reasons::open(&self.socket_dir));
             reasons.fallback(datum)
         };
-        Ok(results.into_iter().zip(&datums).map(explained).collect())
+        Ok(results.into_iter().zip(datums).map(explained).collect())
     }
 
     /// Sends a batch, and gives its results in order, or `None` if they are all plain successes.
@@ -187,8 +187,7 @@ impl Sinker for Remote {
         if datums.context().is_lost() {
             return Outcomes::default();
         }
-        let datums = datums.into_vec();
-        match self.exchange(datums).await {
+        match self.exchange(&datums).await {
             Ok(outcomes) => outcomes,
             Err(fault) => {
                 let _ = self.faults.send((self.role, fault));

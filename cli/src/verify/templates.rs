@@ -99,7 +99,7 @@ pub(super) fn parse(
     let mut templates = Vec::new();
     for entry in Reader::new(Cursor::new(text), format) {
         let entry = entry.map_err(|error| anyhow!(placeholders.as_written(error.to_string())))?;
-        let template = Template::new(entry.request, entry.line, &mut placeholders)
+        let template = Template::new(entry.request(), entry.line, &mut placeholders)
             .with_context(|| format!("line {}", entry.line))?;
         if templates.len() < wanted {
             templates.push(template);

@@ -8,7 +8,7 @@ use udsink_proto::{Role, ServerInfo, ServerInfoError, engine::Connection};
 
 use super::error::Error;
 
-const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(2);
 
 /// Where the engine looks for the sink of one role.
 #[derive(Debug, Clone)]

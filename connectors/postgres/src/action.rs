@@ -2,13 +2,21 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use serde::de::{MapAccess, Visitor};
+use bytes::Bytes;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use udsink_core::{Message, Outcome, Poison, convert};
+use smallvec::SmallVec;
+use udsink_core::{BoxError, Message, Outcome, Poison, convert};
 
 use crate::finite;
 use crate::value::unquote;
+
+/// PostgreSQL's limit for all that one statement is sent.
+const MAX_LEN: usize = 1 << 30;
+
+/// Where the name of each field is in a row's JSON, with its quotes.
+type Names = SmallVec<[Range<u32>; 12]>;
 
 /// What a message does to the table, for [`PostgresTable::actions`](crate::PostgresTable::actions).
 ///
@@ -26,12 +34,10 @@ use crate::value::unquote;
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct RowAction {
-    json: String,
-    /// Where each field's name and value are in `json`.
-    fields: Vec<[Range<usize>; 2]>,
+    /// Valid JSON. It may share its memory with the message.
+    json: Bytes,
+    names: Names,
     pub(crate) is_delete: bool,
-    /// Whether it came while the table was known to need no order between rows.
-    pub(crate) may_overtake: bool,
     confirmation: Option<Box<Message>>,
 }
 
@@ -48,14 +54,12 @@ impl RowAction {
         if json.contains("null") {
             finite::check(row).map_err(refuse)?;
         }
-        Ok(Self::new(fields(json.as_bytes())?, json))
+        Self::shared(json.into())
     }
 
     /// Like [`write`](Self::write), for a row that is JSON already. Its numbers keep every digit.
     pub fn json(row: &[u8]) -> Result<Self, Poison> {
-        let fields = fields(row)?;
-        let json = str::from_utf8(row).map_err(|error| Poison::new(error).kind("invalid_utf8"))?;
-        Ok(Self::new(fields, json.to_owned()))
+        Self::shared(Bytes::copy_from_slice(row))
     }
 
     /// Deletes the row that has this one's key, if there is one.
@@ -77,22 +81,27 @@ impl RowAction {
         self
     }
 
-    fn new(fields: Vec<[Range<usize>; 2]>, json: String) -> Self {
-        Self {
+    /// Like [`json`](Self::json), with no copy.
+    pub(crate) fn shared(json: Bytes) -> Result<Self, Poison> {
+        Ok(Self {
+            names: names(&json)?,
             json,
-            fields,
             is_delete: false,
-            may_overtake: false,
             confirmation: None,
-        }
+        })
     }
 
     /// Each field's name, and its value as JSON. A name that no column could have stays as JSON.
     pub(crate) fn fields(&self) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
-        self.fields.iter().map(|[name, value]| {
-            let name = &self.json[name.clone()];
-            let name = unquote(name).unwrap_or(name.into());
-            (name, &self.json[value.clone()])
+        let json = str::from_utf8(&self.json).expect("the row has been checked");
+        self.names.iter().enumerate().map(move |(index, name)| {
+            let next = self.names.get(index + 1);
+            let end = next.map_or(json.len(), |next| next.start as usize);
+            // From the colon to the comma or the brace.
+            let around = json[name.end as usize..end].trim_ascii();
+            let value = around[1..around.len() - 1].trim_ascii();
+            let name = &json[name.start as usize..name.end as usize];
+            (unquote(name).unwrap_or(name.into()), value)
         })
     }
 
@@ -104,21 +113,36 @@ impl RowAction {
     }
 }
 
-fn fields(json: &[u8]) -> Result<Vec<[Range<usize>; 2]>, Poison> {
-    let Object(fields) = convert::parse_json(json)?;
-    let range = |part: &RawValue| {
-        let start = part.get().as_ptr().addr() - json.as_ptr().addr();
-        start..start + part.get().len()
+/// Checks the whole row. A value is what lies between two names: asking the parser for it would take
+/// twice as long, and no call starts until the whole batch has been through here.
+fn names(json: &[u8]) -> Result<Names, Poison> {
+    if json.len() > MAX_LEN {
+        return Err(Poison::new("the row is over 1 GiB").kind("too_large"));
+    }
+    let text = str::from_utf8(json).map_err(|error| not_an_object(json, error))?;
+    // A parser of text need not check each name's UTF-8 again.
+    let parsed = serde_json::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let Object(names) = parsed.map_err(|error| not_an_object(json, error))?;
+    let range = |name: &&RawValue| {
+        let start = name.get().as_ptr().addr() - json.as_ptr().addr();
+        start as u32..(start + name.get().len()) as u32
     };
-    Ok(fields.into_iter().map(|field| field.map(range)).collect())
+    Ok(names.iter().map(range).collect())
 }
 
-/// A JSON object's names and values, as they were written.
-struct Object<'a>(Vec<[&'a RawValue; 2]>);
+/// The SDK's own parser has better words for what is wrong.
+fn not_an_object(row: &[u8], error: impl Into<BoxError>) -> Poison {
+    let explained = convert::parse_json::<Object>(row).err();
+    explained.unwrap_or_else(|| Poison::new(error).kind("invalid_json"))
+}
+
+/// A JSON object's names, as they were written.
+#[derive(Default)]
+struct Object<'a>(SmallVec<[&'a RawValue; 12]>);
 
 impl<'a> Deserialize<'a> for Object<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Object(Vec::with_capacity(12)))
+        deserializer.deserialize_map(Object::default())
     }
 }
 
@@ -130,8 +154,8 @@ impl<'a> Visitor<'a> for Object<'a> {
     }
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some((name, value)) = map.next_entry()? {
-            self.0.push([name, value]);
+        while let Some((name, IgnoredAny)) = map.next_entry()? {
+            self.0.push(name);
         }
         Ok(self)
     }

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::util::BoxCloneService;
 use udsink_core::adapter::BatchSink;
 use udsink_core::connector::{SetupError, describe};
-use udsink_core::{Batch, BoxError, Datum};
+use udsink_core::{Batch, BoxError, Datum, convert};
 
 use crate::action::RowAction;
 use crate::database::Database;
@@ -187,7 +187,7 @@ impl PostgresTable {
 
     /// Makes a sink for messages that are JSON objects, or returns any mistake made on the way.
     pub fn json(self) -> Result<Sink, SetupError> {
-        self.actions(|datum| Ok(RowAction::json(datum.value())?))
+        self.actions(|datum| Ok(RowAction::shared(convert::bytes(datum)?)?))
     }
 
     /// Makes a sink that writes what `row` gives, which is anything that serializes as an object.
@@ -248,12 +248,8 @@ impl PostgresTable {
             let writer = writer.clone();
             tower::service_fn(move |batch| write(writer.clone(), batch))
         };
-        let convert = {
-            let writer = writer.clone();
-            move |datum: &Datum| action(datum).map(|action| writer.admit(action))
-        };
-        let sink = udsink_core::batch_service(convert, BoxCloneService::new(write))
-            .order_by(move |item| writer.order_key(item))
+        let sink = udsink_core::batch_service(action, BoxCloneService::new(write))
+            .order_each_batch_by(move || writer.order())
             .chunks(CHUNK_LEN, CHUNK_BYTES)
             .adaptive_concurrency(MAX_CALLS)
             .timeout(CALL_TIMEOUT);
@@ -268,7 +264,6 @@ impl PostgresTable {
 
 /// A task for each call lets the calls of one batch encode their rows on different threads.
 async fn write(writer: Arc<Writer>, batch: Batch<RowAction>) -> Result<Results, BoxError> {
-    writer.end_admission();
     let task = tokio::spawn(async move { writer.write(&batch).await });
     AbortOnDropHandle::new(task).await?
 }

@@ -1,16 +1,14 @@
 //! Reads a table's definition from the catalogue.
 
-use std::borrow::Cow;
-
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error, Row};
 use udsink_core::connector::{truncate, warn_throttled};
 use udsink_core::{BoxError, Poison};
 
-use crate::database::BEGIN;
 use crate::errors::failure;
+use crate::session::BEGIN;
 use crate::statement::Statement;
-use crate::value::{Refusal, ValueType};
+use crate::value::{Encoded, Refusal, ValueType};
 
 const NAME: &str = "
     SELECT c.oid, format('%I.%I', nspname, relname) AS name,
@@ -156,10 +154,14 @@ impl Table {
 
     /// A statement that fails if the table is no longer as it was read.
     ///
-    /// It goes between a transaction's writes and its `COMMIT`, so it needs no round trip, and the
-    /// writes' locks keep its answer true. Plain SQL cannot raise an error, so it makes a cast fail.
+    /// It is sent with a transaction's writes, so it needs no round trip. It runs once they have
+    /// locked the table, which keeps its answer true. Plain SQL cannot raise an error, so it makes a
+    /// cast fail.
     pub(crate) fn guard(&self) -> Statement {
-        Statement::plain(&self.guard)
+        Statement {
+            keeps_plan: true,
+            ..Statement::plain(&self.guard)
+        }
     }
 
     /// Whether a migration explains the error with which a transaction has ended.
@@ -211,13 +213,15 @@ impl Column {
         })
     }
 
-    /// The text for a value that is given as valid JSON, or `None` for `null`.
-    pub(crate) fn encode<'a>(&self, json: &'a str) -> Result<Option<Cow<'a, str>>, Poison> {
+    /// Encodes a value that is given as valid JSON. `null` gives `None`.
+    pub(crate) fn encode<'a>(&self, json: &'a str) -> Result<Option<Encoded<'a>>, Poison> {
         if json == "null" {
             return Ok(None);
         }
-        let text = self.value_type.encode(json);
-        text.map(Some).map_err(|refusal| self.refuse(json, refusal))
+        let value = self.value_type.encode(json);
+        value
+            .map(Some)
+            .map_err(|refusal| self.refuse(json, refusal))
     }
 
     pub(crate) fn refuse(&self, value: &str, refusal: Refusal) -> Poison {

@@ -9,23 +9,18 @@ use std::{error::Error as _, io, time::Duration};
 
 use tokio::{net::lookup_host, time::timeout};
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
-use tokio_postgres::{Client, Config, Error, error::SqlState};
+use tokio_postgres::{Config, Error, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 use udsink_core::{BoxError, Throttled, connector::describe};
+use uuid::Uuid;
 
-use crate::{settings::Settings, tls};
+use crate::{connection::Connection, session, settings::Settings, tls};
 
 /// The time that an address gets. The most that `connect_timeout` can set is below a call's
 /// time-out, so that every call finds out about at least one address.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_TIMEOUT: Duration = Duration::from_secs(8);
-
-/// Dropping it closes the socket, even if the server never answers.
-pub(crate) struct Connection {
-    pub(crate) client: Client,
-    _task: AbortOnDropHandle<Result<(), Error>>,
-}
 
 pub(crate) struct Connector {
     config: Config,
@@ -118,16 +113,20 @@ impl Connector {
 
     /// Under `sslmode=prefer`, a server that offers TLS and then refuses it is tried in plain text.
     async fn connect_to(&self, config: &Config) -> Result<Connection, Error> {
+        let mut config = config.clone();
+        let mark = format!("udsink {}", Uuid::new_v4());
+        config.application_name(&mark);
         let (client, task) = match config.connect(self.tls.clone()).await {
             Err(error) if config.get_ssl_mode() == SslMode::Prefer && refuses_tls(&error) => {
-                let mut plain = config.clone();
-                plain.ssl_mode(SslMode::Disable);
-                plain.connect(self.tls.clone()).await?
+                config.ssl_mode(SslMode::Disable);
+                config.connect(self.tls.clone()).await?
             }
             connected => connected?,
         };
-        let _task = AbortOnDropHandle::new(tokio::spawn(task));
-        Ok(Connection { client, _task })
+        let task = AbortOnDropHandle::new(tokio::spawn(task));
+        let name = self.config.get_application_name().unwrap_or("udsink");
+        let owns_session = session::start(&client, &mark, name).await?;
+        Ok(Connection::new(client, task, owns_session))
     }
 }
 
@@ -149,7 +148,6 @@ fn without_hosts(all: &Config) -> Config {
         .ssl_mode(all.get_ssl_mode())
         .ssl_negotiation(all.get_ssl_negotiation())
         .channel_binding(all.get_channel_binding())
-        .application_name(all.get_application_name().unwrap_or("udsink"))
         .keepalives(all.get_keepalives())
         .keepalives_idle(all.get_keepalives_idle());
     if let Some(user) = all.get_user() {

@@ -1,32 +1,15 @@
-//! A database's connections, and the way in which its transactions are sent.
-//!
-//! No statement is prepared by name and no setting outlives its transaction, so all of this works
-//! behind PgBouncer in transaction mode.
+//! A database's connections, and the user's SQL that runs before the first write.
 
-use futures_util::FutureExt;
-use futures_util::future::maybe_done;
 use tokio::sync::OnceCell;
-use tokio_postgres::{Client, Error};
+use tokio_postgres::Client;
 use udsink_core::connector::{Connections, Lease};
 use udsink_core::{BoxError, ErrorClass};
 
-use crate::connect::{Connection, Connector};
+use crate::connect::Connector;
+use crate::connection::Connection;
 use crate::errors::failure;
+use crate::session::{BEGIN, DURABLE};
 use crate::settings::Settings;
-use crate::statement::Statement;
-
-/// The server gives up before the sink does. Otherwise each call that timed out behind a lock
-/// would leave a process waiting there, and a sink that is cut off would keep its own locks.
-/// Compiling a statement takes far longer than running it once.
-pub(crate) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
-    SET LOCAL statement_timeout = '8s'; \
-    SET LOCAL idle_in_transaction_session_timeout = '10s'; \
-    SET LOCAL jit = off";
-
-/// With `synchronous_commit` off, a crash would lose rows that were acknowledged. Any other value
-/// is the operator's choice. A transaction that writes must run this before its `COMMIT`.
-pub(crate) const DURABLE: &str = "SELECT set_config('synchronous_commit', 'on', true) \
-    WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Lets replicas start together.
 const SETUP_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('udsink setup'))";
@@ -51,9 +34,9 @@ impl Database {
 
     /// A connection to a database in which the setup has run.
     pub(crate) async fn lease(&self) -> Result<Lease<'_, Connection>, BoxError> {
-        self.connections.retain(|idle| !idle.client.is_closed());
+        self.connections.retain(|idle| !idle.is_closed());
         let lease = self.connections.lease(|| self.connector.connect()).await?;
-        let set_up = || self.set_up(&lease.client);
+        let set_up = || self.set_up(&lease);
         self.is_set_up.get_or_try_init(set_up).await?;
         Ok(lease)
     }
@@ -79,28 +62,4 @@ pub(crate) fn release_if_sound<T>(lease: Lease<'_, Connection>, result: &Result<
     if let None | Some(ErrorClass::Poison | ErrorClass::Suspected | ErrorClass::Split) = class {
         lease.release();
     }
-}
-
-/// Sends all the statements before it waits for the first answer, and returns the first error.
-///
-/// Inside a transaction, the statements after one that failed do nothing, and a `COMMIT` rolls back.
-pub(crate) async fn pipeline<'a>(
-    client: &Client,
-    statements: impl IntoIterator<Item = &'a Statement>,
-) -> Result<(), Error> {
-    let mut answers = Vec::new();
-    for statement in statements {
-        // The first poll sends the statement, so this loop decides the order.
-        let mut answer = Box::pin(maybe_done(statement.execute(client)));
-        answer.as_mut().now_or_never();
-        answers.push(answer);
-    }
-    let mut result = Ok(());
-    for mut answer in answers {
-        answer.as_mut().await;
-        if let Some(answered) = answer.as_mut().take_output() {
-            result = result.and(answered);
-        }
-    }
-    result
 }

@@ -4,12 +4,14 @@ mod action;
 mod builder;
 mod catalog;
 mod connect;
+mod connection;
 mod database;
 mod errors;
 mod finite;
 #[cfg(feature = "mirror")]
 mod mirror;
 mod plan;
+mod session;
 mod settings;
 mod sql;
 mod statement;

@@ -1,25 +1,35 @@
 //! Puts a call's rows into as few statements as will leave the table as if they had come in turn.
 
-use std::cmp::Ordering;
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::catalog::Source;
+use crate::session::{BEGIN, DURABLE};
 use crate::sql;
 use crate::statement::Statement;
 use crate::target::{Operation, Row, Target};
 
+/// The statements for a transaction that is under way.
+#[cfg(feature = "mirror")]
 pub(crate) fn statements(target: &Target, rows: &[Row<'_>]) -> Vec<Statement> {
-    let mut groups = group(target, rows);
-    if !target.is_ordered {
-        // Replicas that lock rows in the same order do not deadlock.
-        for rows in &mut groups {
-            if rows[0].operation != Operation::Insert {
-                rows.sort_by(|a, b| compare_keys(target, a, b));
-            }
-        }
-    }
     let statement = |rows: &Vec<&Row<'_>>| sql::statement(target, rows);
-    groups.iter().map(statement).collect()
+    group(target, rows).iter().map(statement).collect()
+}
+
+/// A whole transaction, which fails if the table is no longer as it was read.
+pub(crate) fn transaction(target: &Target, rows: &[Row<'_>], owns_session: bool) -> Vec<Statement> {
+    let groups = group(target, rows);
+    // The usual call is one statement. With no `BEGIN` and `COMMIT`, the server answers only once.
+    if let [rows] = &*groups
+        && owns_session
+        && rows[0].operation != Operation::Delete
+    {
+        return vec![sql::whole_transaction(target, rows)];
+    }
+    let mut statements = vec![Statement::plain(format!("{BEGIN}; {DURABLE}"))];
+    statements.extend(groups.iter().map(|rows| sql::statement(target, rows)));
+    statements.push(target.table.guard());
+    statements.push(Statement::plain("COMMIT"));
+    statements
 }
 
 /// A statement may touch a row only once, so a row's next version goes into a later one.
@@ -47,6 +57,14 @@ fn group<'a>(target: &Target, rows: &'a [Row<'a>]) -> Vec<Vec<&'a Row<'a>>> {
         groups[index].push(row);
         last_group_of.extend(key.map(|key| (key, index)));
     }
+    if !target.is_ordered {
+        // Replicas that lock rows in the same order do not deadlock.
+        for rows in &mut groups {
+            if rows[0].operation != Operation::Insert {
+                rows.sort_unstable_by(|a, b| target.key_values(a).cmp(target.key_values(b)));
+            }
+        }
+    }
     groups
 }
 
@@ -60,17 +78,4 @@ fn uniform_columns(target: &Target) -> Vec<usize> {
         (is_key_unsure && !target.key.is_empty()) || target.column(at).source != Source::Plain
     };
     (0..target.table.columns.len()).filter(is_uniform).collect()
-}
-
-/// Shorter texts come first, which keeps ascending numbers ascending.
-fn compare_keys(target: &Target, a: &Row<'_>, b: &Row<'_>) -> Ordering {
-    for &at in &target.key {
-        let a = a.cells[at].text().unwrap_or_default();
-        let b = b.cells[at].text().unwrap_or_default();
-        let ordering = a.len().cmp(&b.len()).then_with(|| a.cmp(b));
-        if ordering.is_ne() {
-            return ordering;
-        }
-    }
-    Ordering::Equal
 }

@@ -1,10 +1,11 @@
 //! Writes the statement for a group of rows. Every name in it comes from the catalogue.
 //!
-//! Each column's values are one parameter, and `input` has them as rows: `v3` is the text for the
+//! Each column's values are one parameter, and `input` has them as rows: `v3` is the value for the
 //! column at position 3. If only some of the rows have that field, `has3` says which.
 
 use crate::catalog::Source;
-use crate::statement::{Statement, TextArray};
+use crate::session::DURABLE;
+use crate::statement::{Array, Statement};
 use crate::target::{Operation, Row, Target};
 
 /// How many of a statement's rows have a field.
@@ -25,6 +26,20 @@ struct Builder<'a> {
 
 /// The rows must have the same operation, and different keys.
 pub(crate) fn statement(target: &Target, rows: &[&Row<'_>]) -> Statement {
+    statement_if(target, rows, "true")
+}
+
+/// A [`statement`] that is a whole transaction: it runs the table's guard, and commits durably.
+///
+/// A delete cannot be one, because it may end without reading its input, and so without the guard.
+pub(crate) fn whole_transaction(target: &Target, rows: &[&Row<'_>]) -> Statement {
+    let guard = target.table.guard().sql;
+    let condition = format!("({guard}) = 0 AND ({DURABLE}) <> ''");
+    statement_if(target, rows, &condition)
+}
+
+/// The server evaluates `condition` once, when it has locked the table and before it writes.
+fn statement_if(target: &Target, rows: &[&Row<'_>], condition: &str) -> Statement {
     let mut presence = Vec::new();
     let mut arrays = Vec::new();
     let mut lists = Vec::new();
@@ -35,15 +50,15 @@ pub(crate) fn statement(target: &Target, rows: &[&Row<'_>]) -> Statement {
             presence.push(Presence::None);
             continue;
         }
-        arrays.push(TextArray::from_iter(cells().map(|cell| cell.text())));
-        lists.push(format!("unnest(${}) AS v{at}", arrays.len()));
+        let sent_as = &target.column(at).value_type.sent_as;
+        arrays.push(Array::new(sent_as, cells().map(|cell| cell.value())));
+        lists.push(format!("unnest(${}::{sent_as}[]) AS v{at}", arrays.len()));
         if count == rows.len() {
             presence.push(Presence::All);
             continue;
         }
         presence.push(Presence::Some);
-        let marks = cells().map(|cell| cell.is_present().then_some(""));
-        arrays.push(TextArray::from_iter(marks));
+        arrays.push(Array::of_flags(cells().map(|cell| cell.is_present())));
         lists.push(format!("unnest(${}) IS NOT NULL AS has{at}", arrays.len()));
     }
     if lists.is_empty() {
@@ -53,14 +68,24 @@ pub(crate) fn statement(target: &Target, rows: &[&Row<'_>]) -> Statement {
         target,
         presence,
         // In a select list, `unnest` hands on each row at once. After `FROM`, it stores them first.
-        input: format!("WITH input AS (SELECT {})", lists.join(", ")),
+        input: format!(
+            "WITH input AS (SELECT {} WHERE {condition})",
+            lists.join(", ")
+        ),
     };
-    let sql = match rows[0].operation {
-        Operation::Insert => builder.insert(&[]),
-        Operation::Upsert => builder.upsert(),
-        Operation::Delete => builder.delete(),
+    let (sql, searches_table) = match rows[0].operation {
+        Operation::Insert => (builder.insert(&[]), false),
+        Operation::Upsert => {
+            let from_old = builder.columns(|at| builder.needs_old_value(at));
+            (builder.upsert(&from_old), !from_old.is_empty())
+        }
+        Operation::Delete => (builder.delete(), true),
     };
-    Statement { sql, arrays }
+    Statement {
+        sql,
+        arrays,
+        keeps_plan: !searches_table,
+    }
 }
 
 impl Builder<'_> {
@@ -91,10 +116,9 @@ impl Builder<'_> {
         sql
     }
 
-    fn upsert(&self) -> String {
+    fn upsert(&self, from_old: &[usize]) -> String {
         let target = self.target;
-        let is_absent = |at: usize| self.presence[at] != Presence::All;
-        let insert = self.insert(&self.columns(|at| is_absent(at) && self.needs_old_value(at)));
+        let insert = self.insert(from_old);
         let key = list(&target.key, |at| self.name(at).into());
         let set = self.columns(|at| {
             let can_change = target.column(at).source != Source::IdentityAlways;
@@ -136,6 +160,9 @@ impl Builder<'_> {
     /// PostgreSQL checks the proposed row before it looks for a conflict. So even for an update,
     /// an absent field needs a value that passes, and should not use up a sequence's number.
     fn needs_old_value(&self, at: usize) -> bool {
+        if self.presence[at] == Presence::All {
+            return false;
+        }
         let table = &self.target.table;
         let column = self.target.column(at);
         let is_default_unfit = match &column.default {

@@ -2,77 +2,108 @@
 
 use bytes::{BufMut, BytesMut};
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Client, Error};
 use udsink_core::BoxError;
 
+use crate::value::Encoded;
+
 pub(crate) struct Statement {
+    /// A connection finds a prepared statement by this, so one text always has the same types.
     pub(crate) sql: String,
-    pub(crate) arrays: Vec<TextArray>,
+    pub(crate) arrays: Vec<Array>,
+    /// Whether the server may keep its plan. That is unsafe for one that searches a user's table:
+    /// a plan that was made while the table was small would go on reading all of it.
+    pub(crate) keeps_plan: bool,
 }
 
 impl Statement {
-    /// With no parameters, the text may hold several statements.
-    pub(crate) fn plain(sql: impl Into<String>) -> Self {
+    pub(crate) fn new(sql: impl Into<String>, arrays: Vec<Array>) -> Self {
         Self {
             sql: sql.into(),
-            arrays: Vec::new(),
+            arrays,
+            keeps_plan: false,
         }
     }
 
-    pub(crate) async fn execute(&self, client: &Client) -> Result<(), Error> {
-        if self.arrays.is_empty() {
-            return client.batch_execute(&self.sql).await;
-        }
-        let parameters = Vec::from_iter(self.arrays.iter().map(TextArray::parameter));
-        client.execute_typed(&self.sql, &parameters).await?;
-        Ok(())
+    /// With no parameters, the text may hold several statements.
+    pub(crate) fn plain(sql: impl Into<String>) -> Self {
+        Self::new(sql, Vec::new())
     }
 }
 
-/// A `text[]` in PostgreSQL's binary format, in which no element needs quoting.
-#[derive(Debug, Default)]
-pub(crate) struct TextArray {
+/// An array in PostgreSQL's binary format, in which no element needs quoting.
+#[derive(Debug)]
+pub(crate) struct Array {
+    element: Type,
     len: usize,
     elements: Vec<u8>,
 }
 
-impl TextArray {
-    pub(crate) fn parameter(&self) -> (&(dyn ToSql + Sync), Type) {
-        (self, Type::TEXT_ARRAY)
-    }
-}
-
-impl<'a> FromIterator<Option<&'a str>> for TextArray {
-    fn from_iter<I: IntoIterator<Item = Option<&'a str>>>(texts: I) -> Self {
-        let mut array = Self::default();
-        for text in texts {
-            array.len += 1;
-            match text {
-                // The client refuses a parameter of 2 GiB, so no length that wraps is ever sent.
-                Some(text) => {
-                    array.elements.put_i32(text.len() as i32);
-                    array.elements.put_slice(text.as_bytes());
-                }
-                None => array.elements.put_i32(-1),
+impl Array {
+    /// The values must all be of the type `element`.
+    pub(crate) fn new<'a>(
+        element: &Type,
+        values: impl ExactSizeIterator<Item = Option<&'a Encoded<'a>>>,
+    ) -> Self {
+        let len = values.len();
+        let mut elements = Vec::with_capacity(len * 24);
+        for value in values {
+            match value {
+                Some(value) => value.write(&mut elements),
+                None => elements.put_i32(-1),
             }
         }
-        array
+        Self {
+            element: element.clone(),
+            len,
+            elements,
+        }
+    }
+
+    /// An array in which an element is NULL unless its flag is set.
+    pub(crate) fn of_flags(flags: impl ExactSizeIterator<Item = bool>) -> Self {
+        let empty = Encoded::Text("".into());
+        Self::new(&Type::TEXT, flags.map(|is_set| is_set.then_some(&empty)))
+    }
+
+    #[cfg(feature = "mirror")]
+    pub(crate) fn of_texts<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Self {
+        let values = Vec::from_iter(texts.map(|text| Some(Encoded::Text(text?.into()))));
+        Self::new(&Type::TEXT, values.iter().map(Option::as_ref))
+    }
+
+    pub(crate) fn sql_type(&self) -> Type {
+        match self.element {
+            Type::INT8 => Type::INT8_ARRAY,
+            Type::FLOAT4 => Type::FLOAT4_ARRAY,
+            Type::FLOAT8 => Type::FLOAT8_ARRAY,
+            Type::UUID => Type::UUID_ARRAY,
+            Type::BYTEA => Type::BYTEA_ARRAY,
+            Type::DATE => Type::DATE_ARRAY,
+            Type::TIMESTAMP => Type::TIMESTAMP_ARRAY,
+            Type::TIMESTAMPTZ => Type::TIMESTAMPTZ_ARRAY,
+            _ => Type::TEXT_ARRAY,
+        }
+    }
+
+    pub(crate) fn parameter(&self) -> (&(dyn ToSql + Sync), Type) {
+        (self, self.sql_type())
     }
 }
 
-impl ToSql for TextArray {
+impl ToSql for Array {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {
         out.put_i32(1); // dimensions
         out.put_i32(1); // may have nulls
-        out.put_u32(Type::TEXT.oid());
+        out.put_u32(self.element.oid());
         out.put_i32(self.len.try_into()?);
         out.put_i32(1); // the first index
         out.put_slice(&self.elements);
         Ok(IsNull::No)
     }
 
-    fn accepts(ty: &Type) -> bool {
-        *ty == Type::TEXT_ARRAY
+    /// The server checks the elements' type.
+    fn accepts(_: &Type) -> bool {
+        true
     }
 
     to_sql_checked!();

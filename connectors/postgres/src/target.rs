@@ -1,15 +1,16 @@
 //! A table together with the user's rules for it, which turns an action into a row of values.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash, Hasher};
 
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use udsink_core::Poison;
 use udsink_core::connector::truncate;
 
 use crate::action::RowAction;
 use crate::catalog::{Column, Source, Table, UniqueKey};
-use crate::value::Kind;
+use crate::value::{Encoded, Kind};
 
 /// What the user chose.
 #[derive(Debug, Clone, Default)]
@@ -30,7 +31,7 @@ pub(crate) struct Target {
     pub(crate) version: Option<usize>,
     /// Whether all rows must be written in the order sent, and not only each row's own versions.
     pub(crate) is_ordered: bool,
-    /// Whether two rows have the same key only if their keys have the same text.
+    /// Whether two rows have the same key only if their keys are encoded in the same way.
     pub(crate) has_plain_key: bool,
     /// The columns that a message may set, by name.
     writable: HashMap<String, usize>,
@@ -48,7 +49,7 @@ pub(crate) enum Operation {
 pub(crate) enum Cell<'a> {
     Absent,
     Null,
-    Text(Cow<'a, str>),
+    Value(Encoded<'a>),
 }
 
 #[derive(Debug)]
@@ -58,14 +59,14 @@ pub(crate) struct Row<'a> {
     pub(crate) cells: Vec<Cell<'a>>,
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
     pub(crate) fn is_present(&self) -> bool {
         !matches!(self, Self::Absent)
     }
 
-    pub(crate) fn text(&self) -> Option<&str> {
+    pub(crate) fn value(&self) -> Option<&Encoded<'a>> {
         match self {
-            Self::Text(text) => Some(text),
+            Self::Value(value) => Some(value),
             _ => None,
         }
     }
@@ -91,7 +92,7 @@ impl Target {
             || table.unique_keys.iter().any(relates_rows)
             || !has_plain_key;
 
-        let mut writable = HashMap::new();
+        let mut writable = HashMap::default();
         for (at, column) in table.columns.iter().enumerate() {
             let is_writable = match column.source {
                 Source::Plain | Source::IdentityByDefault => true,
@@ -138,16 +139,19 @@ impl Target {
                 let reason = format!("the field {name:?} is there twice");
                 return Err(Poison::new(reason).kind("duplicate_column"));
             }
-            cells[at] = self.column(at).encode(json)?.map_or(Cell::Null, Cell::Text);
+            cells[at] = self
+                .column(at)
+                .encode(json)?
+                .map_or(Cell::Null, Cell::Value);
         }
         let operation = self.operation(action, &cells)?;
         if let Some(at) = self.version.filter(|_| operation != Operation::Insert) {
             let version = cells[at]
-                .text()
+                .value()
                 .ok_or_else(|| self.missing(at, "version"))?;
             let column = self.column(at);
             let checked = column.value_type.check_version(version);
-            checked.map_err(|refusal| column.refuse(version, refusal))?;
+            checked.map_err(|refusal| column.refuse(&version.to_string(), refusal))?;
         }
         Ok(Row { operation, cells })
     }
@@ -165,15 +169,22 @@ impl Target {
             let reason = format!("{} has no primary key to delete by", self.table.name);
             return Err(Poison::new(reason).kind("no_key").suspected());
         }
-        match self.key.iter().find(|&&at| cells[at].text().is_none()) {
+        match self.key.iter().find(|&&at| cells[at].value().is_none()) {
             Some(&at) => Err(self.missing(at, "key")),
             None => Ok(Operation::Delete),
         }
     }
 
+    pub(crate) fn key_values<'r, 'a>(
+        &self,
+        row: &'r Row<'a>,
+    ) -> impl ExactSizeIterator<Item = Option<&'r Encoded<'a>>> {
+        self.key.iter().map(|&at| row.cells[at].value())
+    }
+
     /// A hash of the row's key, if it has one.
     pub(crate) fn key_of_row(&self, row: &Row<'_>) -> Option<u64> {
-        hash_key(self.key.iter().map(|&at| row.cells[at].text()))
+        hash_key(self.key_values(row))
     }
 
     /// Like [`key_of_row`](Self::key_of_row), without the work of encoding the other fields.
@@ -204,14 +215,19 @@ impl Target {
     }
 }
 
-fn hash_key(parts: impl ExactSizeIterator<Item = Option<impl AsRef<str>>>) -> Option<u64> {
+fn hash_key<'a>(
+    parts: impl ExactSizeIterator<Item = Option<impl Borrow<Encoded<'a>>>>,
+) -> Option<u64> {
     if parts.len() == 0 {
         return None;
     }
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = FixedState::default().build_hasher();
     for part in parts {
-        // A `char(n)` ignores spaces at the end.
-        part?.as_ref().trim_end_matches(' ').hash(&mut hasher);
+        match part?.borrow() {
+            // A `char(n)` ignores spaces at the end.
+            Encoded::Text(text) => text.trim_end_matches(' ').hash(&mut hasher),
+            value => value.hash(&mut hasher),
+        }
     }
     Some(hasher.finish())
 }
@@ -253,7 +269,7 @@ fn find_version(
     let is_time = matches!(value_type.kind, Kind::Timestamp { .. } | Kind::Date);
     let is_number = matches!(
         value_type.kind,
-        Kind::Integer | Kind::Numeric { .. } | Kind::Double
+        Kind::Integer { .. } | Kind::Numeric { .. } | Kind::Double
     );
     if value_type.delimiter.is_none() && (is_time || is_number) {
         return Ok(at);

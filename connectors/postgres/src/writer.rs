@@ -1,19 +1,19 @@
 //! Writes a call's rows in one transaction, by the latest that is known of the table.
 
-use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::quality::FixedState;
 use parking_lot::{Mutex, RwLock};
-use tokio::task;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error};
 use udsink_core::{Batch, BoxError, ErrorClass, Item, Outcome, Poison};
 
 use crate::action::RowAction;
 use crate::catalog::Table;
-use crate::database::{BEGIN, DURABLE, Database, pipeline, release_if_sound};
+use crate::connection::Connection;
+use crate::database::{Database, release_if_sound};
 use crate::errors::classify;
 use crate::plan;
 use crate::statement::Statement;
@@ -26,6 +26,9 @@ const MAX_AGE: Duration = Duration::from_secs(60);
 /// How often one call starts again because the table has changed.
 const MAX_ATTEMPTS: usize = 3;
 
+/// How long a batch may be under way, with all of its retries.
+const BATCH_TIME: Duration = Duration::from_secs(60);
+
 /// The order key that all messages share while they must be written one after the other.
 const ONE_KEY: u64 = 0;
 
@@ -37,8 +40,8 @@ pub(crate) struct Writer {
     table: String,
     rules: Rules,
     known: RwLock<Option<Known>>,
-    /// The tasks that began to convert their batch before the table was known.
-    early_tasks: Mutex<HashSet<Option<task::Id>>>,
+    /// When a batch last came whose rows could overtake each other.
+    unordered_at: Mutex<Option<Instant>>,
 }
 
 struct Known {
@@ -53,65 +56,47 @@ impl Writer {
             table,
             rules,
             known: RwLock::default(),
-            early_tasks: Mutex::default(),
+            unordered_at: Mutex::default(),
         }
     }
 
     /// Connects, and reads the table's definition.
     pub(crate) async fn check(&self) -> Result<(), BoxError> {
         let lease = self.database.lease().await?;
-        self.read_table(&lease.client).await?;
+        self.read_table(&lease).await?;
         lease.release();
         Ok(())
     }
 
-    /// Until the table is known, it has to be taken for one in which no row may overtake another.
-    /// That then holds for the whole batch, or two versions of a row could get different order keys.
-    pub(crate) fn admit(&self, mut action: RowAction) -> RowAction {
-        let task = task::try_id();
-        let is_ordered = self
-            .known
-            .read()
-            .as_ref()
-            .map(|known| known.target.is_ordered);
-        let mut early_tasks = self.early_tasks.lock();
-        match is_ordered {
-            Some(is_ordered) => action.may_overtake = !is_ordered && !early_tasks.contains(&task),
-            None => {
-                early_tasks.insert(task);
-            }
-        }
-        action
-    }
-
-    /// A task converts a whole batch before it starts a call.
-    pub(crate) fn end_admission(&self) {
-        self.early_tasks.lock().remove(&task::try_id());
-    }
-
-    /// Messages with different keys may be written at the same time.
-    pub(crate) fn order_key(&self, item: &Item<RowAction>) -> Option<u64> {
+    /// Gives the order key of each of a batch's messages. Those with different keys may be written
+    /// at the same time. Until the table is known, no row may overtake another.
+    pub(crate) fn order(&self) -> impl Fn(&Item<RowAction>) -> Option<u64> + use<> {
         let known = self.known.read();
-        let Some(known) = known.as_ref().filter(|_| item.value.may_overtake) else {
-            return Some(ONE_KEY);
-        };
-        known.target.key_of_action(&item.value).or_else(|| {
-            let mut hasher = DefaultHasher::new();
-            item.datum.ordering_key()?.hash(&mut hasher);
-            Some(hasher.finish())
-        })
+        let target = known.as_ref().map(|known| known.target.clone());
+        let unordered = target.filter(|target| !target.is_ordered);
+        if unordered.is_some() {
+            *self.unordered_at.lock() = Some(Instant::now());
+        }
+        move |item| {
+            let Some(target) = &unordered else {
+                return Some(ONE_KEY);
+            };
+            let key_of_message =
+                || Some(FixedState::default().hash_one(item.datum.ordering_key()?));
+            target.key_of_action(&item.value).or_else(key_of_message)
+        }
     }
 
     pub(crate) async fn write(&self, batch: &Batch<RowAction>) -> Result<Results, BoxError> {
         let lease = self.database.lease().await?;
-        let written = self.write_on(&lease.client, batch).await;
+        let written = self.write_on(&lease, batch).await;
         release_if_sound(lease, &written);
         written
     }
 
     async fn write_on(
         &self,
-        client: &Client,
+        client: &Connection,
         batch: &Batch<RowAction>,
     ) -> Result<Results, BoxError> {
         let mut known = self.recent_target();
@@ -120,17 +105,28 @@ impl Writer {
                 Some(target) => target,
                 None => self.read_table(client).await?,
             };
-            let (statements, results) = transaction(&target, batch);
-            match pipeline(client, &statements).await {
+            let (statements, results) = transaction(&target, batch, client.owns_session());
+            match client.pipeline(&statements).await {
                 Ok(()) => return results,
                 Err(error) if target.table.has_changed(client, &error).await => {}
-                Err(error) if may_have_overtaken(&target, batch, &error) => {
+                Err(error) if self.may_have_overtaken(&target, &error) => {
                     return Err(Poison::new(error).kind("constraint").suspected().into());
                 }
                 Err(error) => return Err(classify(error)),
             }
         }
         Err(format!("the definition of {} keeps changing", self.table).into())
+    }
+
+    /// A batch that came before a new unique key was noticed is already being written in any order.
+    /// So a value that is taken may only be waiting for an earlier message to free it.
+    fn may_have_overtaken(&self, target: &Target, error: &Error) -> bool {
+        let is_taken = matches!(
+            error.code(),
+            Some(&SqlState::UNIQUE_VIOLATION | &SqlState::EXCLUSION_VIOLATION)
+        );
+        let unordered_at = *self.unordered_at.lock();
+        is_taken && target.is_ordered && unordered_at.is_some_and(|at| at.elapsed() < BATCH_TIME)
     }
 
     fn recent_target(&self) -> Option<Arc<Target>> {
@@ -154,16 +150,6 @@ impl Writer {
     }
 }
 
-/// A batch that came before a new unique key was noticed is already being written in any order. So
-/// a value that is taken may only be waiting for an earlier message to free it.
-fn may_have_overtaken(target: &Target, batch: &Batch<RowAction>, error: &Error) -> bool {
-    let is_taken = matches!(
-        error.code(),
-        Some(&SqlState::UNIQUE_VIOLATION | &SqlState::EXCLUSION_VIOLATION)
-    );
-    is_taken && target.is_ordered && batch.first().value.may_overtake
-}
-
 /// The statements for a call, and what to answer once they have succeeded.
 ///
 /// They are sent even if no row is left to write, because a refusal stands only once the guard has
@@ -171,6 +157,7 @@ fn may_have_overtaken(target: &Target, batch: &Batch<RowAction>, error: &Error) 
 fn transaction(
     target: &Target,
     batch: &Batch<RowAction>,
+    owns_session: bool,
 ) -> (Vec<Statement>, Result<Results, BoxError>) {
     let mut rows = Vec::with_capacity(batch.len());
     let mut results = Vec::with_capacity(batch.len());
@@ -187,9 +174,5 @@ fn transaction(
             Err(poison) => results.push(Err(poison.into())),
         }
     }
-    let mut statements = vec![Statement::plain(format!("{BEGIN}; {DURABLE}"))];
-    statements.extend(plan::statements(target, &rows));
-    statements.push(target.table.guard());
-    statements.push(Statement::plain("COMMIT"));
-    (statements, Ok(results))
+    (plan::transaction(target, &rows, owns_session), Ok(results))
 }

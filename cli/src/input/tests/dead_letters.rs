@@ -1,3 +1,4 @@
+use crate::input::Entry;
 use crate::input::Format::Records;
 
 use super::support::{read, refusal};
@@ -12,8 +13,8 @@ const LETTER: &str = concat!(
 #[test]
 fn a_dead_letter_is_its_message_byte_for_byte() {
     let entries = read(LETTER.repeat(2), Records);
-    assert_eq!(entries[0].request, entries[1].request);
-    let request = &entries[0].request;
+    assert_eq!(entries[0].request(), entries[1].request());
+    let request = &entries[0].request();
     assert_eq!(request.id, "in-7-0");
     assert_eq!(request.keys, ["eu", "", "\0 "]);
     assert_eq!(request.value, b"\xff\0\n ");
@@ -33,14 +34,15 @@ fn the_second_version_gives_the_same_message_as_the_first() {
             r#""version":1"#,
             &format!(r#""version":2,"error_kind":{kind}"#),
         );
-        assert_eq!(read(letter, Records), read(LETTER, Records));
+        let requests = |text: &str| Vec::from_iter(read(text, Records).iter().map(Entry::request));
+        assert_eq!(requests(&letter), requests(LETTER));
     }
 }
 
 #[test]
 fn a_dead_letter_may_have_nothing_in_it() {
     let letter = r#"{"version":1,"id":"","keys":[],"value_base64":"","headers":{},"user_metadata":{},"error":null}"#;
-    let request = read(letter, Records).remove(0).request;
+    let request = read(letter, Records).remove(0).request();
     assert_eq!((&*request.id, &*request.value), ("input-1-0", &[][..]));
 }
 
@@ -48,7 +50,7 @@ fn a_dead_letter_may_have_nothing_in_it() {
 fn a_time_in_the_far_future_is_kept() {
     // What the engine makes of a Kafka time that is in microseconds.
     let letter = r#"{"version":1,"value_base64":"","event_time":"+57055-04-01T00:00:00Z"}"#;
-    let time = read(letter, Records)[0].request.event_time.unwrap();
+    let time = read(letter, Records)[0].request().event_time.unwrap();
     assert_eq!(time.seconds / 31_556_952 + 1970, 57055);
 }
 

@@ -12,7 +12,7 @@ fn a_line_is_what_the_kafka_source_would_deliver() {
         r#"{"a":["0","1"],"none":[null]}"#,
     ] {
         let line = format!(r#"{START},"headers":{headers},"key":"eu","payload":"{{\"n\": 1}}"}}"#);
-        let request = read(line, Kcat).remove(0).request;
+        let request = read(line, Kcat).remove(0).request();
         assert_eq!(request.id, "input-orders:2:41-2-0");
         assert_eq!(request.keys, ["eu"]);
         assert_eq!(request.value, br#"{"n": 1}"#);
@@ -34,7 +34,7 @@ fn a_line_is_what_the_kafka_source_would_deliver() {
 fn a_null_key_is_no_key_and_a_tombstone_is_empty() {
     let request = read(r#"{"ts":-1,"key":null,"payload":null}"#, Kcat)
         .remove(0)
-        .request;
+        .request();
     assert!(request.keys.is_empty() && request.value.is_empty());
     assert!(request.event_time.unwrap().seconds > 1_700_000_000);
 }
@@ -46,7 +46,7 @@ fn a_binary_payload_keeps_its_bytes() {
         Kcat,
     )
     .remove(0)
-    .request;
+    .request();
     assert_eq!(request.value, b"\0\xff\n\xc3");
     assert_eq!(request.keys, ["k\u{fffd}"]);
 }
@@ -125,7 +125,7 @@ fn every_mix_of_raw_and_decoded_parts_is_read() {
                     payload,
                     b"}\n",
                 ];
-                let request = read(line.concat(), Kcat).remove(0).request;
+                let request = read(line.concat(), Kcat).remove(0).request();
                 assert_eq!(request.keys, expected_keys);
                 assert_eq!(request.value, expected_value);
             }

@@ -17,14 +17,14 @@ fn a_value_is_its_bytes_and_keeps_its_line() {
     let entries = read(b"\n\xe9\0\x80\n\n\nb\n", Lines);
     let seen = entries
         .iter()
-        .map(|e| (e.line, e.request.id.as_str(), &e.request.value[..]));
+        .map(|e| (e.line, e.datum.id(), e.datum.value()));
     let expected = [(2, "input-1-0", &b"\xe9\0\x80"[..]), (5, "input-2-0", b"b")];
     assert_eq!(seen.collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn a_message_is_as_the_engine_sends_it_first() {
-    let request = read("a", Lines).remove(0).request;
+    let request = read("a", Lines).remove(0).request();
     assert!(request.event_time.unwrap().seconds > 1_700_000_000);
     assert_eq!(request.watermark, None);
     let groups = request.metadata.unwrap().sys_metadata;
@@ -37,7 +37,7 @@ fn a_message_comes_off_a_pipe_as_soon_as_it_is_whole() {
         let (pipe, mut writer) = io::pipe().unwrap();
         writer.write_all(text.as_bytes()).unwrap();
         let entry = Reader::new(pipe, Some(format)).next().unwrap().unwrap();
-        assert_eq!(entry.request.value, b"a");
+        assert_eq!(entry.request().value, b"a");
     }
 }
 

@@ -82,7 +82,7 @@ fn unusual_text_is_sent_as_it_is() {
         br#"{"sensor": "a", "value": 1}"#,
     ] {
         assert!(find(line, None).is_none());
-        assert_eq!(read(line, None)[0].request.value, line);
+        assert_eq!(read(line, None)[0].request().value, line);
     }
 }
 

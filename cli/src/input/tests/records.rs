@@ -7,7 +7,7 @@ fn every_field_reaches_the_message() {
     let record = r#"{"id": "a-1", "keys": ["eu", 7], "value": "é\n", "headers": {"try": 1.50},
         "event_time": "2025-01-31T13:00:00.25+01:00", "watermark": -1,
         "user_metadata": {"audit": {"user": "ann"}}}"#;
-    let request = read(record, Records).remove(0).request;
+    let request = read(record, Records).remove(0).request();
     assert_eq!(request.id, "a-1");
     assert_eq!(request.keys, ["eu", "7"]);
     assert_eq!(request.value, "é\n".as_bytes());
@@ -60,7 +60,7 @@ fn a_time_is_the_same_however_it_is_written() {
         r#""1738324800000""#,
     ] {
         let entries = read(format!(r#"{{"value": 1, "event_time": {time}}}"#), Records);
-        let read = entries[0].request.event_time.unwrap();
+        let read = entries[0].request().event_time.unwrap();
         assert_eq!(read.to_string(), "2025-01-31T12:00:00Z", "{time}");
     }
 }
@@ -142,7 +142,7 @@ fn a_bad_file_is_refused() {
 fn system_metadata_is_sent_beside_the_retry_count() {
     let record = r#"{"value": 1, "system_metadata":
         {"tracing": {"traceparent": "00-ab"}, "sink": {"retry_count": 9, "other": "x"}}}"#;
-    let metadata = read(record, Records).remove(0).request.metadata.unwrap();
+    let metadata = read(record, Records).remove(0).request().metadata.unwrap();
     let groups = metadata.sys_metadata;
     assert_eq!(groups["tracing"].key_value["traceparent"], b"00-ab");
     assert_eq!(groups["sink"].key_value["retry_count"], b"0");

@@ -15,7 +15,7 @@ pub(super) fn read(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) ->
 pub(super) fn values(file: impl AsRef<[u8]>, format: impl Into<Option<Format>>) -> Vec<String> {
     read(file, format)
         .into_iter()
-        .map(|entry| String::from_utf8(entry.request.value).unwrap())
+        .map(|entry| String::from_utf8(entry.request().value).unwrap())
         .collect()
 }
 

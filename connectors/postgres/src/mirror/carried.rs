@@ -13,7 +13,9 @@ use udsink_cdc::{Change, Operation};
 
 use super::cells::Cells;
 use super::table::MirrorTable;
+use crate::statement::Array;
 use crate::target::Cell;
+use crate::value::Encoded;
 
 const MAX_ROWS: usize = 256;
 /// For all of the values together.
@@ -28,7 +30,7 @@ struct DeletedRow {
     table: u32,
     lsn: u64,
     /// By column.
-    values: HashMap<String, String>,
+    values: HashMap<String, (Type, Encoded<'static>)>,
     bytes: usize,
 }
 
@@ -43,34 +45,49 @@ impl Carried {
     ) -> Result<(), Error> {
         let target = &table.target;
         let select = |&at: &usize| {
-            let text = format!("t.{}::text", target.column(at).quoted);
-            format!("CASE WHEN octet_length({text}) <= {MAX_BYTES} THEN {text} END")
+            let column = target.column(at);
+            let value = format!("t.{}::{}", column.quoted, column.value_type.sent_as);
+            format!("CASE WHEN octet_length({value}) <= {MAX_BYTES} THEN {value} END")
         };
         let sql = format!(
             "SELECT {} FROM {} AS t WHERE ({}) = ({})",
             Vec::from_iter(table.large_columns.iter().map(select)).join(", "),
             table.alone(),
             table.key_columns(),
-            table.key_values(|place| format!("${}", place + 1)),
+            table.key_values(|place| format!("${}[1]", place + 1)),
         );
-        let key = Vec::from_iter(target.key.iter().map(|&at| cells[at].text()));
-        let parameters = Vec::from_iter(key.iter().map(|text| (text as _, Type::TEXT)));
+        let mut key = Vec::new();
+        for &at in &target.key {
+            let sent_as = &target.column(at).value_type.sent_as;
+            key.push(Array::new(sent_as, [cells[at].value()].into_iter()));
+        }
+        let parameters = Vec::from_iter(key.iter().map(Array::parameter));
         // When the delete is delivered again, its row is gone.
         let Some(row) = client.query_typed_opt(&sql, &parameters).await? else {
             return Ok(());
         };
-        let mut values = HashMap::<String, String>::new();
-        for (place, &at) in table.large_columns.iter().enumerate() {
-            if let Some(text) = row.try_get(place)? {
-                values.insert(target.column(at).name.clone(), text);
-            }
-        }
-        self.0.push_back(Arc::new(DeletedRow {
+        let mut deleted = DeletedRow {
             table: table.oid,
             lsn: delete.position().lsn(),
-            bytes: values.values().map(String::len).sum(),
-            values,
-        }));
+            values: HashMap::new(),
+            bytes: 0,
+        };
+        for (place, &at) in table.large_columns.iter().enumerate() {
+            let column = target.column(at);
+            let sent_as = column.value_type.sent_as.clone();
+            let value = if sent_as == Type::BYTEA {
+                let bytes: Option<&[u8]> = row.try_get(place)?;
+                bytes.map(|bytes| Encoded::Bytes(bytes.into()))
+            } else {
+                let text: Option<String> = row.try_get(place)?;
+                text.map(|text| Encoded::Text(text.into()))
+            };
+            if let Some(value) = value {
+                deleted.values.insert(column.name.clone(), (sent_as, value));
+            }
+        }
+        deleted.bytes = row.raw_size_bytes();
+        self.0.push_back(Arc::new(deleted));
         while self.0.len() > MAX_ROWS || self.bytes() > MAX_BYTES {
             self.0.pop_front();
         }
@@ -92,8 +109,12 @@ impl Carried {
             return;
         };
         for &at in &cells.unchanged {
-            if let Some(text) = row.values.get(&table.target.column(at).name) {
-                cells.values[at] = Cell::Text(text.clone().into());
+            let column = table.target.column(at);
+            // A migration may have changed the type since.
+            if let Some((sent_as, value)) = row.values.get(&column.name)
+                && *sent_as == column.value_type.sent_as
+            {
+                cells.values[at] = Cell::Value(value.clone());
             }
         }
         cells.unchanged.retain(|&at| !cells.values[at].is_present());

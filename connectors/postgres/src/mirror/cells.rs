@@ -9,7 +9,7 @@ use udsink_core::{BoxError, Poison};
 use super::table::MirrorTable;
 use crate::catalog::{Column, Source};
 use crate::target::Cell;
-use crate::value::{Kind, Zone};
+use crate::value::{Encoded, Kind, Zone};
 
 /// A change's row. A delete has only its key.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl<'a> Cells<'a> {
         if let Some(&at) = target
             .key
             .iter()
-            .find(|&&at| cells.values[at].text().is_none())
+            .find(|&&at| cells.values[at].value().is_none())
         {
             let text = format!(
                 "the event has no value for {}, which is in the primary key of {}: \
@@ -80,7 +80,9 @@ fn cell<'a>(field: Field<'a>, mut value: Value<'a>, column: &Column) -> Result<C
     let json: Cow<str> = match value {
         Value::Null => return Ok(Cell::Null),
         // The encoder would take JSON's own `null` for SQL's.
-        Value::Json(text) if kind == Kind::Json && !is_array => return Ok(Cell::Text(text)),
+        Value::Json(text) if kind == Kind::Json && !is_array => {
+            return Ok(Cell::Value(Encoded::Text(text)));
+        }
         Value::Array(values) if kind == Kind::Json && is_array => return json_array(&values),
         Value::Json(text) if kind == Kind::Hstore => text,
         Value::Object(json) if column.value_type.sql == "point" => point(json)?.into(),
@@ -89,11 +91,11 @@ fn cell<'a>(field: Field<'a>, mut value: Value<'a>, column: &Column) -> Result<C
         Value::Number(text) if text == field.json() => text,
         value => serde_json::to_string(&value).map_err(Poison::new)?.into(),
     };
-    let text = match json {
+    let value = match json {
         Cow::Borrowed(json) => column.encode(json)?,
-        Cow::Owned(json) => column.encode(&json)?.map(|text| text.into_owned().into()),
+        Cow::Owned(json) => column.encode(&json)?.map(Encoded::into_owned),
     };
-    Ok(text.map_or(Cell::Null, Cell::Text))
+    Ok(value.map_or(Cell::Null, Cell::Value))
 }
 
 /// Undoes the ways in which Debezium's form of a value differs from the column's.
@@ -145,7 +147,8 @@ fn json_array(values: &[Value]) -> Result<Cell<'static>, Poison> {
             _ => return Err(Poison::new("an array's element is not JSON").kind("invalid_value")),
         });
     }
-    Ok(Cell::Text(format!("{{{}}}", elements.join(",")).into()))
+    let text = format!("{{{}}}", elements.join(","));
+    Ok(Cell::Value(Encoded::Text(text.into())))
 }
 
 /// The JSON for a point's text form.

@@ -12,9 +12,9 @@ use super::cells::Cells;
 use super::fault::Fault;
 use super::record::Record;
 use super::table::MirrorTable;
-use crate::database::BEGIN;
 use crate::errors::failure;
-use crate::statement::{Statement, TextArray};
+use crate::session::BEGIN;
+use crate::statement::{Array, Statement};
 
 const FORMAT: i16 = 1;
 
@@ -63,13 +63,15 @@ pub(super) async fn read(
     let mut arrays = Vec::new();
     let mut lists = Vec::new();
     for (place, &at) in table.target.key.iter().enumerate() {
-        arrays.push(TextArray::from_iter(
-            rows.iter().map(|row| row.values[at].text()),
+        let values = rows.iter().map(|row| row.values[at].value());
+        arrays.push(Array::new(
+            &table.target.column(at).value_type.sent_as,
+            values,
         ));
         lists.push(format!("unnest(${}) AS key{place}", arrays.len()));
     }
-    let marks = rows.iter().map(|row| row.unchanged.first().map(|_| ""));
-    arrays.push(TextArray::from_iter(marks));
+    let are_partial = rows.iter().map(|row| !row.unchanged.is_empty());
+    arrays.push(Array::of_flags(are_partial));
     lists.push(format!(
         "unnest(${}) IS NOT NULL AS is_partial",
         arrays.len()
@@ -95,7 +97,7 @@ pub(super) async fn read(
         lists = lists.join(", "),
         oid = table.oid,
     );
-    let parameters = Vec::from_iter(arrays.iter().map(TextArray::parameter));
+    let parameters = Vec::from_iter(arrays.iter().map(Array::parameter));
     let (history, found) = tokio::join!(
         read_truncates(client, table),
         client.query_typed(&sql, &parameters)
@@ -157,8 +159,8 @@ pub(super) fn write(table: &MirrorTable, records: &[&Record]) -> Result<Statemen
         let kept = kept.transpose().map_err(Fault::other)?;
         texts.push([Some(position.to_string()), Some(history), kept]);
     }
-    let keys = TextArray::from_iter(records.iter().map(|record| Some(&*record.key)));
-    let column = |at: usize| TextArray::from_iter(texts.iter().map(|row| row[at].as_deref()));
+    let keys = Array::of_texts(records.iter().map(|record| Some(&*record.key)));
+    let column = |at: usize| Array::of_texts(texts.iter().map(|row| row[at].as_deref()));
     let mut sql = format!(
         "INSERT INTO udsink_positions (relation, format, key, position, history, kept)
         SELECT {}::oid, {FORMAT}, unnest($1), unnest($2)::bigint, unnest($3), unnest($4)",
@@ -170,7 +172,11 @@ pub(super) fn write(table: &MirrorTable, records: &[&Record]) -> Result<Statemen
             history = excluded.history, kept = excluded.kept, written = excluded.written";
     }
     let arrays = vec![keys, column(0), column(1), column(2)];
-    Ok(Statement { sql, arrays })
+    Ok(Statement {
+        sql,
+        arrays,
+        keeps_plan: true,
+    })
 }
 
 /// The statement that empties a table, except for rows that are newer than the truncate.
@@ -212,6 +218,6 @@ pub(super) async fn truncate(
         )",
         table.key_columns()
     );
-    let arrays = vec![TextArray::from_iter(newer)];
-    Ok(Statement { sql, arrays })
+    let arrays = vec![Array::of_texts(newer.into_iter())];
+    Ok(Statement::new(sql, arrays))
 }

@@ -95,9 +95,9 @@ impl MirrorTable {
         Vec::from_iter(self.target.key.iter().map(column)).join(", ")
     }
 
-    /// The key's values, where `text` gives the SQL for the text of each, by its place in the key.
-    pub(super) fn key_values(&self, text: impl Fn(usize) -> String) -> String {
-        let value = |(place, &at)| self.target.column(at).value_type.cast(&text(place));
+    /// The key's values, where `sent` gives the SQL for each as it was sent, by its place in the key.
+    pub(super) fn key_values(&self, sent: impl Fn(usize) -> String) -> String {
+        let value = |(place, &at)| self.target.column(at).value_type.cast(&sent(place));
         Vec::from_iter(self.target.key.iter().enumerate().map(value)).join(", ")
     }
 }
@@ -105,7 +105,7 @@ impl MirrorTable {
 fn column_type(column: &Column) -> ColumnType {
     let sql = &column.value_type.sql;
     match column.value_type.kind {
-        Kind::Integer | Kind::Numeric { .. } | Kind::Real | Kind::Double | Kind::Money => {
+        Kind::Integer { .. } | Kind::Numeric { .. } | Kind::Real | Kind::Double | Kind::Money => {
             ColumnType::Number
         }
         Kind::Bytes => ColumnType::Bytes,

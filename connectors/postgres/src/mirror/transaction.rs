@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::join_all;
-use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio_postgres::SimpleQueryMessage;
 use udsink_cdc::{Change, Operation};
 use udsink_core::{BoxError, ErrorClass};
 
@@ -13,8 +13,9 @@ use super::fault::{Fault, GRANT_REPLICA};
 use super::positions::{self, KEY_SETTINGS};
 use super::record::Record;
 use super::table::MirrorTable;
-use crate::database::{BEGIN, DURABLE, pipeline};
+use crate::connection::Connection;
 use crate::plan;
+use crate::session::{BEGIN, DURABLE};
 use crate::statement::Statement;
 use crate::target::{self, Row};
 
@@ -28,7 +29,7 @@ const BECOME_REPLICA: &str = "DO $$ BEGIN SET LOCAL session_replication_role = r
 pub(super) type Applied = Result<bool, BoxError>;
 
 pub(super) struct Transaction<'a> {
-    client: &'a Client,
+    client: &'a Connection,
     tables: Vec<&'a MirrorTable>,
     /// Whether foreign keys are checked, so that one table's changes may not overtake another's.
     is_ordered: bool,
@@ -51,7 +52,7 @@ struct Step<'a> {
 
 impl<'a> Transaction<'a> {
     pub(super) async fn begin(
-        client: &'a Client,
+        client: &'a Connection,
         mut tables: Vec<&'a MirrorTable>,
         carried: Carried,
     ) -> Result<Self, Fault> {
@@ -141,7 +142,8 @@ impl<'a> Transaction<'a> {
     }
 
     async fn send(&mut self) -> Result<(), Fault> {
-        Ok(pipeline(self.client, &std::mem::take(&mut self.statements)).await?)
+        let statements = std::mem::take(&mut self.statements);
+        Ok(self.client.pipeline(&statements).await?)
     }
 
     async fn truncate(&mut self, step: &Step<'_>) -> Result<bool, Fault> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio_postgres::Client;
 use udsink_cdc::{Change, OutdatedWatch};
 use udsink_core::{Batch, BoxError, Poison};
 
@@ -14,7 +13,8 @@ use super::fault::{Fault, explain};
 use super::positions;
 use super::table::MirrorTable;
 use super::transaction::{Applied, Transaction};
-use crate::database::{Database, pipeline, release_if_sound};
+use crate::connection::Connection;
+use crate::database::{Database, release_if_sound};
 
 /// A table's guard notices most migrations at once. This bounds the wait for the rest.
 const MAX_AGE: Duration = Duration::from_secs(60);
@@ -54,7 +54,7 @@ impl Writer {
 
     pub(super) async fn write(&self, batch: &Batch<MirroredChange>) -> Result<Results, BoxError> {
         let lease = self.database.lease().await?;
-        let written = self.write_on(&lease.client, batch).await;
+        let written = self.write_on(&lease, batch).await;
         release_if_sound(lease, &written);
         let note = |applied: Applied| {
             if applied? {
@@ -69,7 +69,7 @@ impl Writer {
 
     async fn write_on(
         &self,
-        client: &Client,
+        client: &Connection,
         batch: &Batch<MirroredChange>,
     ) -> Result<Vec<Applied>, BoxError> {
         for _ in 0..MAX_ATTEMPTS {
@@ -81,7 +81,7 @@ impl Writer {
             // A migration may explain the fault, and then no message is to blame.
             let guards = Vec::from_iter(tables.values().map(|it| it.target.table.guard()));
             let is_connected = client.batch_execute("ROLLBACK").await.is_ok();
-            let has_changed = is_connected && pipeline(client, &guards).await.is_err();
+            let has_changed = is_connected && client.pipeline(&guards).await.is_err();
             let error = explain(fault);
             if has_changed || !Poison::is_in(&*error) {
                 self.known
@@ -97,7 +97,7 @@ impl Writer {
 
     async fn transact(
         &self,
-        client: &Client,
+        client: &Connection,
         batch: &Batch<MirroredChange>,
         tables: &Tables<'_>,
     ) -> Result<Vec<Applied>, Fault> {
@@ -116,7 +116,7 @@ impl Writer {
 
     async fn tables<'a>(
         &self,
-        client: &Client,
+        client: &Connection,
         batch: &'a Batch<MirroredChange>,
     ) -> Result<Tables<'a>, BoxError> {
         let mut tables = Tables::new();
@@ -128,7 +128,7 @@ impl Writer {
         Ok(tables)
     }
 
-    async fn table(&self, client: &Client, name: &str) -> Result<Arc<MirrorTable>, BoxError> {
+    async fn table(&self, client: &Connection, name: &str) -> Result<Arc<MirrorTable>, BoxError> {
         if let Some((read_at, table)) = self.known.lock().get(name)
             && read_at.elapsed() < MAX_AGE
         {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
+use super::encoded::Encoded;
 use super::kind::Kind;
 use super::refusal::Refusal;
 use super::text::{push_quoted, unquote};
@@ -32,7 +33,7 @@ fn needs_no_check(kind: Kind) -> bool {
     match kind {
         Kind::Numeric { scale } => scale.is_none_or(|scale| scale > 0),
         Kind::Text { max_chars } => max_chars.is_none(),
-        Kind::Integer | Kind::Boolean | Kind::Uuid | Kind::Json | Kind::Other { .. } => true,
+        Kind::Integer { .. } | Kind::Boolean | Kind::Uuid | Kind::Json | Kind::Other { .. } => true,
         _ => false,
     }
 }
@@ -79,8 +80,11 @@ impl Writer {
         }
         if json == "null" {
             self.text.push_str("NULL");
-        } else {
-            push_quoted(&mut self.text, &self.kind.encode(json)?);
+            return Ok(Vec::new());
+        }
+        match self.kind.encode(json)? {
+            Encoded::Text(text) => push_quoted(&mut self.text, &text),
+            value => push_quoted(&mut self.text, &value.to_string()),
         }
         Ok(Vec::new())
     }

@@ -1,9 +1,9 @@
 //! The kinds of type that need a rule of their own, and the rule for each.
 
-use std::borrow::Cow;
-
+use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Row};
 
+use super::encoded::Encoded;
 use super::number;
 use super::refusal::Refusal;
 use super::text::{self, unquote};
@@ -14,7 +14,10 @@ const MODIFIER_OFFSET: i32 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    Integer,
+    Integer {
+        min: i64,
+        max: i64,
+    },
     Numeric {
         scale: Option<i32>,
     },
@@ -58,9 +61,13 @@ impl Kind {
             zone,
             digits: modifier.try_into().unwrap_or(time::MAX_DIGITS),
         };
+        let integer = |min, max| Self::Integer { min, max };
         let category: &str = row.try_get("category")?;
         Ok(match (category, row.try_get("type_name")?) {
-            ("N", "int2" | "int4" | "int8" | "oid") => Self::Integer,
+            ("N", "int2") => integer(i16::MIN.into(), i16::MAX.into()),
+            ("N", "int4") => integer(i32::MIN.into(), i32::MAX.into()),
+            ("N", "int8") => integer(i64::MIN, i64::MAX),
+            ("N", "oid") => integer(0, u32::MAX.into()),
             ("N", "numeric") => Self::Numeric {
                 // The scale is the lowest 11 bits, with a sign.
                 scale: limit.map(|limit| ((limit & 0x7ff) ^ 0x400) - 0x400),
@@ -91,11 +98,28 @@ impl Kind {
         })
     }
 
+    /// The type of what [`encode`](Self::encode) gives.
+    pub(super) fn sent_as(self) -> Type {
+        match self {
+            Self::Integer { .. } => Type::INT8,
+            Self::Real => Type::FLOAT4,
+            Self::Double => Type::FLOAT8,
+            Self::Uuid => Type::UUID,
+            Self::Bytes => Type::BYTEA,
+            Self::Date => Type::DATE,
+            Self::Timestamp {
+                zone: Zone::Stored, ..
+            } => Type::TIMESTAMPTZ,
+            Self::Timestamp { .. } => Type::TIMESTAMP,
+            _ => Type::TEXT,
+        }
+    }
+
     /// Encodes one value that is not `null`.
-    pub(super) fn encode(self, json: &str) -> Result<Cow<'_, str>, Refusal> {
+    pub(super) fn encode(self, json: &str) -> Result<Encoded<'_>, Refusal> {
         let is_string = json.starts_with('"');
         match self {
-            Self::Json => return Ok(json.into()),
+            Self::Json => return Ok(Encoded::Text(json.into())),
             Self::Bytes if json.starts_with('[') => return text::byte_array(json),
             Self::Hstore if json.starts_with('{') => return text::hstore(json),
             _ => {}
@@ -109,14 +133,14 @@ impl Kind {
             json.into()
         };
         match self {
-            Self::Integer => return number::integer(text),
-            Self::Uuid => return text::uuid(text),
+            Self::Integer { min, max } => return number::integer(&text, min..=max),
+            Self::Real => return number::real(&text),
+            Self::Double => return number::double(&text),
+            Self::Uuid => return text::uuid(&text),
             Self::Bytes => return text::bytes(&text),
             Self::Date => return time::date(&text),
             Self::Timestamp { zone, .. } => return time::timestamp(&text, zone),
             Self::Numeric { scale } => number::check_numeric(&text, scale)?,
-            Self::Real => number::check_float::<f32>(&text, f32::DIGITS)?,
-            Self::Double => number::check_float::<f64>(&text, f64::DIGITS)?,
             Self::Time { has_zone } => time::check_time(&text, has_zone)?,
             Self::Text {
                 max_chars: Some(max),
@@ -128,13 +152,14 @@ impl Kind {
             }
             _ => {}
         }
-        Ok(text)
+        Ok(Encoded::Text(text))
     }
 
     /// Whether the text of a number, or of other JSON, means the same to this type.
     fn takes_more_than_strings(self) -> bool {
         match self {
-            Self::Integer | Self::Numeric { .. } | Self::Real | Self::Double | Self::Money => true,
+            Self::Integer { .. } | Self::Numeric { .. } | Self::Money => true,
+            Self::Real | Self::Double => true,
             Self::Boolean | Self::Text { .. } | Self::ShortText { .. } => true,
             Self::Other { takes_json } => takes_json,
             _ => false,

@@ -1,12 +1,15 @@
-//! Checks that a number keeps its digits. None is ever held in a float on the way.
+//! Checks that a number keeps its digits. Only a float is ever held in a float.
 
-use std::borrow::Cow;
 use std::fmt::LowerExp;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use super::encoded::Encoded;
 use super::refusal::Refusal;
 
 const NOT_A_NUMBER: &str = "it is not a decimal number";
+const OUT_OF_RANGE: &str = "it is out of range";
+pub(super) const NOT_FINITE: &str = "a version must be a finite number";
 
 /// `digits` times ten to the power of `exponent`. The digits neither start nor end with a zero.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -49,22 +52,24 @@ impl Decimal {
     }
 }
 
-/// Gives the plain form of a whole number, which may have come as `7.0`, `7e3` or `"007"`.
-pub(super) fn integer(text: Cow<'_, str>) -> Result<Cow<'_, str>, Refusal> {
-    let unsigned = text.strip_prefix('-').unwrap_or(&text);
-    if unsigned.starts_with(|first| matches!(first, '1'..='9')) && text.parse::<i64>().is_ok() {
-        return Ok(text);
+pub(super) fn integer(text: &str, range: RangeInclusive<i64>) -> Result<Encoded<'static>, Refusal> {
+    let number = text.parse().or_else(|_| whole_decimal(text))?;
+    if !range.contains(&number) {
+        return Err(OUT_OF_RANGE.into());
     }
-    let decimal = Decimal::parse(&text).ok_or(NOT_A_NUMBER)?;
-    if decimal.digits.is_empty() {
-        return Ok("0".into());
-    }
+    Ok(Encoded::Integer(number))
+}
+
+/// Reads a whole number that has come as `7.0` or `7e3`.
+fn whole_decimal(text: &str) -> Result<i64, &'static str> {
+    let decimal = Decimal::parse(text).ok_or(NOT_A_NUMBER)?;
     let zeros = usize::try_from(decimal.exponent).map_err(|_| "it has a fraction")?;
     if decimal.whole_digits() > 19 {
-        return Err("it is out of range".into());
+        return Err(OUT_OF_RANGE);
     }
-    let sign = if decimal.is_negative { "-" } else { "" };
-    Ok([sign, &decimal.digits, &"0".repeat(zeros)].concat().into())
+    let sign = if decimal.is_negative { "-0" } else { "0" };
+    let plain = [sign, &decimal.digits, &"0".repeat(zeros)].concat();
+    plain.parse().map_err(|_| OUT_OF_RANGE)
 }
 
 /// A column that declares digits after the point may round to them. One with none may not round.
@@ -79,36 +84,50 @@ pub(super) fn check_numeric(text: &str, scale: Option<i32>) -> Result<(), Refusa
     }
 }
 
+pub(super) fn real(text: &str) -> Result<Encoded<'static>, Refusal> {
+    Ok(Encoded::Real(float::<f32>(text, f32::DIGITS)?.to_bits()))
+}
+
+pub(super) fn double(text: &str) -> Result<Encoded<'static>, Refusal> {
+    Ok(Encoded::Double(float::<f64>(text, f64::DIGITS)?.to_bits()))
+}
+
 /// A float may round a fraction, but must keep the digits before the point. It always keeps the
 /// first `safe_digits`.
-pub(super) fn check_float<F>(text: &str, safe_digits: u32) -> Result<(), Refusal>
+fn float<F>(text: &str, safe_digits: u32) -> Result<F, Refusal>
 where
-    F: FromStr + LowerExp,
+    F: Copy + FromStr + LowerExp + Into<f64>,
 {
-    let safe_digits = safe_digits as usize;
-    if text.len() <= safe_digits && !text.contains(['x', 'X']) {
-        return Ok(());
-    }
     let float: F = text.trim_ascii().parse().map_err(|_| NOT_A_NUMBER)?;
-    let Some(decimal) = Decimal::parse(text) else {
-        // It is an infinity, or has an exponent that the server refuses.
-        return Ok(());
-    };
+    let size = float.into().abs();
+    if size > 0.0 && size < 10_f64.powi(safe_digits as i32) {
+        return Ok(float);
+    }
+    // `NaN` and `Infinity` have no digits, and zero has no others.
+    let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+    if !mantissa.contains(|digit| matches!(digit, '1'..='9')) {
+        return Ok(float);
+    }
+    if size == 0.0 || size.is_infinite() {
+        return Err(OUT_OF_RANGE.into());
+    }
+    let decimal = Decimal::parse(text).ok_or(OUT_OF_RANGE)?;
+    let safe_digits = safe_digits as usize;
     if decimal.digits.len() <= safe_digits || decimal.whole_digits() <= safe_digits as i64 {
-        return Ok(());
+        return Ok(float);
     }
     // No float has more digits than this, and `format!` panics at a much higher precision.
     let precision = (decimal.digits.len() - 1).min(800);
     let spellings = [format!("{float:e}"), format!("{float:.precision$e}")];
     let is_same = |spelling: &String| Decimal::parse(spelling).as_ref() == Some(&decimal);
     if spellings.iter().any(is_same) {
-        return Ok(());
+        return Ok(float);
     }
     Err("it has more digits than the type keeps".into())
 }
 
 pub(super) fn check_version(text: &str, scale: Option<i32>) -> Result<(), Refusal> {
-    let decimal = Decimal::parse(text).ok_or("a version must be a finite number")?;
+    let decimal = Decimal::parse(text).ok_or(NOT_FINITE)?;
     if scale.is_some_and(|scale| !decimal.fits_scale(scale)) {
         return Err("a version that is rounded could pass for a newer one".into());
     }

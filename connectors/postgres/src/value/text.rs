@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use uuid::Uuid;
 
+use super::encoded::Encoded;
 use super::refusal::Refusal;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -18,7 +20,7 @@ pub(crate) fn unquote(json: &str) -> Result<Cow<'_, str>, &'static str> {
     let inside = json
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'));
-    if let Some(plain) = inside.filter(|inside| !inside.contains('\\')) {
+    if let Some(plain) = inside.filter(|inside| !inside.as_bytes().contains(&b'\\')) {
         return Ok(plain.into());
     }
     let text: String = serde_json::from_str(json).map_err(|_| "it is not valid Unicode")?;
@@ -40,49 +42,35 @@ pub(super) fn push_quoted(out: &mut String, text: &str) {
     out.push('"');
 }
 
-/// Gives the 32 digits in lower case.
-pub(super) fn uuid(text: Cow<'_, str>) -> Result<Cow<'_, str>, Refusal> {
-    let mut digits = String::with_capacity(32);
-    for part in text.trim_matches(['{', '}']).split('-') {
-        digits.push_str(part);
-    }
-    digits.make_ascii_lowercase();
-    if digits.len() != 32 || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err("it is not a UUID".into());
-    }
-    Ok(digits.into())
+pub(super) fn uuid(text: &str) -> Result<Encoded<'static>, Refusal> {
+    let uuid = match Uuid::try_parse(text) {
+        Ok(uuid) => uuid,
+        // PostgreSQL also takes hyphens in other places, or braces with no hyphens.
+        Err(_) => {
+            Uuid::try_parse(&text.replace(['{', '}', '-'], "")).map_err(|_| "it is not a UUID")?
+        }
+    };
+    Ok(Encoded::Uuid(uuid.into_bytes()))
 }
 
-pub(super) fn bytes(text: &str) -> Result<Cow<'static, str>, Refusal> {
-    if text.starts_with("\\x") {
-        let mut digits = text.to_ascii_lowercase();
-        digits.retain(|character| !character.is_ascii_whitespace());
-        return Ok(digits.into());
-    }
-    let bytes = BASE64.decode(text);
-    Ok(hex(&bytes.map_err(
-        |_| "it is not base64, and does not start with \\x",
-    )?))
+pub(super) fn bytes(text: &str) -> Result<Encoded<'static>, Refusal> {
+    let bytes = match text.strip_prefix("\\x") {
+        Some(digits) => hex::decode(String::from_iter(digits.split_ascii_whitespace()))
+            .map_err(|_| "it starts with \\x, but is not pairs of hexadecimal digits")?,
+        None => BASE64
+            .decode(text)
+            .map_err(|_| "it is not base64, and does not start with \\x")?,
+    };
+    Ok(Encoded::Bytes(bytes.into()))
 }
 
 /// serde writes a `Vec<u8>` as an array of numbers.
-pub(super) fn byte_array(json: &str) -> Result<Cow<'static, str>, Refusal> {
-    let bytes: Vec<u8> = serde_json::from_str(json).map_err(|_| "it is not an array of bytes")?;
-    Ok(hex(&bytes))
+pub(super) fn byte_array(json: &str) -> Result<Encoded<'static>, Refusal> {
+    let bytes = serde_json::from_str(json).map_err(|_| "it is not an array of bytes")?;
+    Ok(Encoded::Bytes(bytes))
 }
 
-fn hex(bytes: &[u8]) -> Cow<'static, str> {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let mut text = String::with_capacity(2 + 2 * bytes.len());
-    text.push_str("\\x");
-    for byte in bytes {
-        text.push(DIGITS[usize::from(byte >> 4)].into());
-        text.push(DIGITS[usize::from(byte & 15)].into());
-    }
-    text.into()
-}
-
-pub(super) fn hstore(json: &str) -> Result<Cow<'static, str>, Refusal> {
+pub(super) fn hstore(json: &str) -> Result<Encoded<'static>, Refusal> {
     let pairs: BTreeMap<String, Option<String>> =
         serde_json::from_str(json).map_err(|_| "its values must be strings or null")?;
     let mut text = String::new();
@@ -97,5 +85,5 @@ pub(super) fn hstore(json: &str) -> Result<Cow<'static, str>, Refusal> {
             None => text.push_str("NULL"),
         }
     }
-    Ok(text.into())
+    Ok(Encoded::Text(text.into()))
 }

@@ -3,10 +3,9 @@
 //! The server would take much more, and guess: at the order in `01/02/2025`, at a missing zone, and
 //! that a zone or a time of day can be dropped. It would even take `now`.
 
-use std::borrow::Cow;
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc};
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc};
-
+use super::encoded::{EPOCH, Encoded};
 use super::refusal::Refusal;
 
 /// PostgreSQL keeps microseconds.
@@ -32,9 +31,9 @@ struct Written {
     offset: Option<TimeDelta>,
 }
 
-pub(super) fn timestamp(text: &str, zone: Zone) -> Result<Cow<'static, str>, Refusal> {
-    if let Some(infinity) = infinity(text) {
-        return Ok(infinity.into());
+pub(super) fn timestamp(text: &str, zone: Zone) -> Result<Encoded<'static>, Refusal> {
+    if let Some(micros) = infinity(text, i64::MIN, i64::MAX) {
+        return Ok(Encoded::Timestamp(micros));
     }
     let Written { local, offset } = parse(text).ok_or(NOT_A_TIMESTAMP)?;
     let time = match (offset, zone) {
@@ -49,31 +48,21 @@ pub(super) fn timestamp(text: &str, zone: Zone) -> Result<Cow<'static, str>, Ref
         }
         (Some(offset), _) => local.checked_sub_signed(offset).ok_or(NOT_A_TIMESTAMP)?,
     };
-    // A column with no zone ignores the `+00`.
-    let mut text = String::with_capacity(36);
-    push_date(&mut text, time.date());
-    push_number(&mut text, ' ', time.hour(), 2);
-    push_number(&mut text, ':', time.minute(), 2);
-    push_number(&mut text, ':', time.second(), 2);
-    push_number(&mut text, '.', time.nanosecond() / 1000, MAX_DIGITS);
-    text.push_str("+00");
-    push_era(&mut text, time.date());
-    Ok(text.into())
+    let micros = (time - EPOCH).num_microseconds();
+    Ok(Encoded::Timestamp(micros.ok_or(NOT_A_TIMESTAMP)?))
 }
 
-pub(super) fn date(text: &str) -> Result<Cow<'static, str>, Refusal> {
-    if let Some(infinity) = infinity(text) {
-        return Ok(infinity.into());
+pub(super) fn date(text: &str) -> Result<Encoded<'static>, Refusal> {
+    if let Some(days) = infinity(text, i32::MIN, i32::MAX) {
+        return Ok(Encoded::Date(days));
     }
     let written = parse(text).ok_or("it is not a valid date in ISO 8601, such as 2025-01-31")?;
     let has_offset = written.offset.is_some_and(|offset| !offset.is_zero());
     if written.local.time() != NaiveTime::MIN || has_offset {
         return Err("its time of day would be cut off".into());
     }
-    let mut text = String::with_capacity(16);
-    push_date(&mut text, written.local.date());
-    push_era(&mut text, written.local.date());
-    Ok(text.into())
+    let days = (written.local - EPOCH).num_days().try_into();
+    Ok(Encoded::Date(days.map_err(|_| "it is out of range")?))
 }
 
 pub(super) fn check_time(text: &str, has_zone: bool) -> Result<(), Refusal> {
@@ -91,8 +80,8 @@ pub(super) fn check_time(text: &str, has_zone: bool) -> Result<(), Refusal> {
 }
 
 /// `digits` is how much of a second's fraction the column keeps.
-pub(super) fn check_version(text: &str, digits: u32) -> Result<(), Refusal> {
-    let time = parse(text).ok_or("a version must be finite")?.local;
+pub(super) fn check_version(value: &Encoded<'_>, digits: u32) -> Result<(), Refusal> {
+    let time = value.time().ok_or("a version must be finite")?;
     if time > Utc::now().naive_utc() + TimeDelta::days(1) {
         return Err("it is over a day ahead, so it would keep out the row's later versions".into());
     }
@@ -106,9 +95,11 @@ pub(super) fn check_version(text: &str, digits: u32) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn infinity(text: &str) -> Option<&'static str> {
-    let mut both = ["infinity", "-infinity"].into_iter();
-    both.find(|infinity| text.eq_ignore_ascii_case(infinity))
+fn infinity<T>(text: &str, negative: T, positive: T) -> Option<T> {
+    if text.eq_ignore_ascii_case("-infinity") {
+        return Some(negative);
+    }
+    text.eq_ignore_ascii_case("infinity").then_some(positive)
 }
 
 fn parse(text: &str) -> Option<Written> {
@@ -216,30 +207,5 @@ impl Rest<'_> {
         }
         *self = rest;
         Some(TimeDelta::seconds(seconds))
-    }
-}
-
-fn push_date(text: &mut String, date: NaiveDate) {
-    let (_, year) = date.year_ce();
-    push_digits(text, year, 4.max(year.ilog10() + 1));
-    push_number(text, '-', date.month(), 2);
-    push_number(text, '-', date.day(), 2);
-}
-
-fn push_era(text: &mut String, date: NaiveDate) {
-    if date.year() < 1 {
-        text.push_str(" BC");
-    }
-}
-
-fn push_number(text: &mut String, separator: char, number: u32, len: u32) {
-    text.push(separator);
-    push_digits(text, number, len);
-}
-
-/// This runs for every time in every row, and `write!` is slow at padding.
-fn push_digits(text: &mut String, number: u32, len: u32) {
-    for place in (0..len).rev() {
-        text.extend(char::from_digit(number / 10_u32.pow(place) % 10, 10));
     }
 }

@@ -7,4 +7,5 @@ mod model;
 mod order;
 mod refusals;
 mod rows;
+mod sessions;
 mod values;

@@ -68,13 +68,18 @@ async fn random_changes_end_as_if_applied_in_turn() {
         let mut random = Random(seed);
         for batch in 0..3 {
             let changes = Vec::from_iter((0..600).map(|step| random.change(batch * 600 + step)));
-            let outcomes = send(&sink, &changes).await.types();
+            let outcomes = send(&sink, &changes).await;
             let valid = cluster.query(&format!(
                 "SELECT apply(change) FROM unnest(ARRAY['{}']) AS change",
                 changes.join("','")
             ));
             for ((change, outcome), valid) in changes.iter().zip(outcomes).zip(valid.lines()) {
-                assert_eq!(outcome == Success, valid == "t", "seed {seed}: {change}");
+                let is_stored = outcome.response_type() == Success;
+                assert_eq!(
+                    is_stored,
+                    valid == "t",
+                    "seed {seed}: {change}: {outcome:?}"
+                );
             }
             let rows = |name| cluster.query(&format!("TABLE {name} ORDER BY id"));
             assert_eq!(rows("t"), rows("model"), "seed {seed}");

@@ -100,3 +100,29 @@ async fn a_converters_values_are_exact_too() {
     let expected = format!(r#"{}|{{NULL,0.1}}|\x00ff|{{"a": [null]}}"#, u128::MAX);
     assert_eq!(cluster.query("TABLE t"), expected);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn space_around_a_value_is_no_part_of_it() {
+    let cluster = cluster(r#"CREATE TABLE t (id int PRIMARY KEY, "a:" text, j json, n int)"#);
+    let rows = [
+        r#"{"id":1,"a:":" ,}","j":{ "k" : [1 , {}] },"n":null}"#,
+        "\u{feff} {\r\n\t\"id\" : 2 ,\r\n\t\"a:\"\n:\n\" ,}\" , \"n\": null ,\"j\": { \"k\" : [1 , {}] }\r\n}\r\n",
+    ];
+    store(&table(&cluster).json().unwrap(), &rows).await;
+    let stored = cluster.query(r#"SELECT count(*), "a:", j::text, n FROM t GROUP BY 2, 3, 4"#);
+    assert_eq!(stored, r#"2| ,}|{ "k" : [1 , {}] }|"#);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_number_that_is_out_of_range_is_poison_at_once() {
+    let cluster = cluster("CREATE TABLE t (small smallint, n int, x float8)");
+    let rows = [
+        r#"{"small":32768}"#,
+        r#"{"n":-2147483649}"#,
+        r#"{"x":1e309}"#,
+    ];
+    let fates = fates(&impatient_sink(table(&cluster)), &rows).await;
+    assert_eq!(fates, ["invalid_value"; 3]);
+}

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tower::{Layer, Service};
@@ -135,10 +136,42 @@ impl<T, S, R> Adapter<T, S, R> {
     /// Keeps messages in order by a key of your choice, such as a row's id, in place of their
     /// Numaflow keys. If the function returns `None`, that message may be written in any order.
     pub fn order_by<K: Hash>(
-        mut self,
+        self,
         key: impl Fn(&Item<T>) -> Option<K> + Send + Sync + 'static,
     ) -> Self {
-        self.intake.order_by(key);
+        let key = Arc::new(key);
+        self.order_each_batch_by(move || {
+            let key = key.clone();
+            move |item: &Item<T>| key(item)
+        })
+    }
+
+    /// Like [`order_by`](Self::order_by), where what makes a key can change while the sink runs, as
+    /// when it comes from the destination's schema.
+    ///
+    /// `rule` is called when a batch comes, and gives the function for all of its messages. So two
+    /// versions of a row cannot get different keys because the schema changed between them.
+    ///
+    /// ```
+    /// use std::sync::{Arc, RwLock};
+    ///
+    /// use serde_json::Value;
+    /// use udsink::{Item, convert};
+    ///
+    /// let key_field = Arc::new(RwLock::new("id".to_owned()));
+    /// let sink = udsink::batch(convert::json::<Value>, async |_| Ok(()))
+    ///     .concurrency(8)
+    ///     .order_each_batch_by(move || {
+    ///         let field = key_field.read().unwrap().clone();
+    ///         move |item: &Item<Value>| item.value.get(&field).map(Value::to_string)
+    ///     });
+    /// ```
+    pub fn order_each_batch_by<F, K>(mut self, rule: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Fn(&Item<T>) -> Option<K> + 'static,
+        K: Hash,
+    {
+        self.intake.order_by(rule);
         self.driver.options_mut().order = Order::ByKey;
         self
     }

@@ -24,13 +24,15 @@ const BUDGET_WAIT: Duration = Duration::from_secs(1);
 
 /// Writes into a buffer, so that a name which has come before needs no allocation.
 type WriteName<T> = Box<dyn Fn(&Item<T>, &mut String) + Send + Sync>;
-type HashKey<T> = Box<dyn Fn(&Item<T>) -> Option<u64> + Send + Sync>;
+type HashKey<T> = Box<dyn Fn(&Item<T>) -> Option<u64>>;
+/// Gives the function for one batch.
+type OrderRule<T> = Box<dyn Fn() -> HashKey<T> + Send + Sync>;
 
 /// The user's functions that read a message.
 pub(super) struct Intake<T> {
     convert: Boxed<T>,
     partition: Option<WriteName<T>>,
-    order: Option<HashKey<T>>,
+    order: Option<OrderRule<T>>,
 }
 
 /// The messages that did not convert, by their index in the batch.
@@ -66,11 +68,15 @@ impl<T> Intake<T> {
         }));
     }
 
-    pub(super) fn order_by<K: Hash>(
-        &mut self,
-        key: impl Fn(&Item<T>) -> Option<K> + Send + Sync + 'static,
-    ) {
-        self.order = Some(Box::new(move |item| Some(HASHER.hash_one(key(item)?))));
+    pub(super) fn order_by<F, K>(&mut self, rule: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Fn(&Item<T>) -> Option<K> + 'static,
+        K: Hash,
+    {
+        self.order = Some(Box::new(move || {
+            let key = rule();
+            Box::new(move |item| Some(HASHER.hash_one(key(item)?)))
+        }));
     }
 
     /// Converts a message that has converted before, so an error here is not the message's fault.
@@ -194,6 +200,8 @@ impl<T> Intake<T> {
         let mut indices = rest.start_round();
         let mut items = Vec::with_capacity(indices.len());
         let mut groups = Groups::default();
+        // It is made for the first message, where a panic is caught.
+        let mut order_key = None;
         indices.retain(|&index| {
             let datum = &datums[index];
             if rest.holds_back(datum) {
@@ -202,8 +210,8 @@ impl<T> Intake<T> {
             }
             let converted = panic::catch_fn(|| {
                 let item = Item::within(context.clone(), (self.convert)(datum)?, datum.clone());
-                if let Some(key) = &self.order {
-                    plan.order_keys[index] = key(&item);
+                if let Some(rule) = &self.order {
+                    plan.order_keys[index] = order_key.get_or_insert_with(rule)(&item);
                 }
                 if let Some(write_name) = &self.partition {
                     write_name(&item, &mut groups.name);

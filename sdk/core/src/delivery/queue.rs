@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::{Index, IndexMut};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use tokio::time::Instant;
 
 use super::tries::Tries;
@@ -42,7 +42,7 @@ impl Queue {
     /// Starts with all the messages in a call. [`put_back`](Self::put_back) takes each out of it.
     pub(super) fn new(start: usize, keys: impl ExactSizeIterator<Item = Option<u64>>) -> Self {
         let mut entries = Vec::<Entry>::with_capacity(keys.len());
-        let mut latest = HashMap::default();
+        let mut latest = HashMap::with_capacity(keys.len());
         for (position, key) in keys.enumerate() {
             let previous = key.and_then(|key| latest.insert(key, position));
             if let Some(previous) = previous {

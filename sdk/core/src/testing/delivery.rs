@@ -52,3 +52,20 @@ pub struct Delivery {
     /// the fallback sink, it has the [`fallback_reason`](Datum::fallback_reason).
     pub forwarded: Option<Datum>,
 }
+
+impl Delivery {
+    pub(super) fn new(datum: Datum) -> Self {
+        Self {
+            datum,
+            fate: Fate::Success,
+            attempts: 0,
+            error: None,
+            forwarded: None,
+        }
+    }
+
+    /// The message for the sink that it is going to.
+    pub(super) fn next_datum(&self) -> Datum {
+        self.forwarded.as_ref().unwrap_or(&self.datum).clone()
+    }
+}

@@ -130,18 +130,19 @@ impl<'a> Engine<'a> {
     ) -> Vec<Delivery> {
         let datums = requests.map(|request| with_retry_count(request.into().into(), 0));
         let mut datums = pin!(datums.fuse());
-        let mut deliveries = Vec::new();
+        // A stream may be endless, so its hint counts for one batch only.
+        let mut deliveries = Vec::with_capacity(datums.size_hint().0.min(self.batch_size));
         while let Some(first) = datums.next().await {
-            let mut batch = vec![first];
-            while batch.len() < self.batch_size
+            let start = deliveries.len();
+            deliveries.push(Delivery::new(first));
+            while deliveries.len() - start < self.batch_size
                 && let Some(Some(ready)) = datums.next().now_or_never()
             {
-                batch.push(ready);
+                deliveries.push(Delivery::new(ready));
             }
-            let batch = self.deliver(batch).await;
-            let has_stopped = has_failed(&batch);
-            deliveries.extend(batch);
-            if has_stopped {
+            let batch = &mut deliveries[start..];
+            self.deliver(batch).await;
+            if has_failed(batch) {
                 break;
             }
         }
@@ -163,45 +164,32 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    async fn deliver(&self, batch: Vec<Datum>) -> Vec<Delivery> {
-        let start = |datum| Delivery {
-            datum,
-            fate: Fate::Success,
-            attempts: 0,
-            error: None,
-            forwarded: None,
-        };
-        let mut deliveries: Vec<Delivery> = batch.iter().cloned().map(start).collect();
-        let all = batch.into_iter().enumerate().collect();
+    async fn deliver(&self, deliveries: &mut [Delivery]) {
+        let all = (0..deliveries.len()).collect();
         let mut routed = self
-            .write(&*self.primary, Role::Primary, all, &mut deliveries)
+            .write(&*self.primary, Role::Primary, all, deliveries)
             .await;
 
         for (sinker, role, fate) in [
             (&self.fallback, Role::Fallback, Fate::Fallback),
             (&self.on_success, Role::OnSuccess, Fate::OnSuccess),
         ] {
-            if has_failed(&deliveries) {
+            if has_failed(deliveries) {
                 break;
             }
-            let mut due = Vec::new();
-            for index in routed.extract_if(.., |index| deliveries[*index].fate == fate) {
-                if let Some(forwarded) = &deliveries[index].forwarded {
-                    due.push((index, forwarded.clone()));
-                }
-            }
+            let due = routed.extract_if(.., |index| deliveries[*index].fate == fate);
+            let due = due.collect();
             if let Some(sinker) = sinker {
-                self.write(&**sinker, role, due, &mut deliveries).await;
+                self.write(&**sinker, role, due, deliveries).await;
             }
         }
-        if has_failed(&deliveries) {
+        if has_failed(deliveries) {
             // The engine stopped before it came to these.
             for index in routed {
                 deliveries[index].fate = Fate::Failed;
                 deliveries[index].forwarded = None;
             }
         }
-        deliveries
     }
 
     /// Sends to one sink, and then only the failed messages again, in order. It gives the indices of
@@ -210,7 +198,7 @@ impl<'a> Engine<'a> {
         &self,
         sinker: &DynSinker<'a>,
         role: Role,
-        mut due: Vec<(usize, Datum)>,
+        mut due: Vec<usize>,
         deliveries: &mut [Delivery],
     ) -> Vec<usize> {
         let context = Context::default();
@@ -219,14 +207,15 @@ impl<'a> Engine<'a> {
             if due.is_empty() {
                 break;
             }
-            let mut datums: Vec<_> = due.iter().map(|(_, datum)| datum.clone()).collect();
+            let mut datums =
+                Vec::from_iter(due.iter().map(|&index| deliveries[index].next_datum()));
             if retry_count > 0 {
                 self.back_off().await;
                 let retry = |datum| with_retry_count(datum, retry_count);
                 datums = datums.into_iter().map(retry).collect();
             }
             let outcomes = exchange(sinker, role, &context, datums).await;
-            for ((index, datum), outcome) in std::mem::take(&mut due).into_iter().zip(outcomes) {
+            for (index, outcome) in std::mem::take(&mut due).into_iter().zip(outcomes) {
                 let delivery = &mut deliveries[index];
                 if role == Role::Primary {
                     delivery.attempts += 1;
@@ -235,7 +224,7 @@ impl<'a> Engine<'a> {
                     ResponseType::Success => continue,
                     ResponseType::Failure => {
                         delivery.error = outcome.error().map(str::to_owned);
-                        due.push((index, datum));
+                        due.push(index);
                         continue;
                     }
                     ResponseType::Nack => {
@@ -246,16 +235,16 @@ impl<'a> Engine<'a> {
                     ResponseType::OnSuccess => delivery.fate = Fate::OnSuccess,
                     ResponseType::Serve => delivery.fate = Fate::Serve,
                 }
-                delivery.forwarded = Some(forward(&datum, &outcome));
+                delivery.forwarded = Some(forward(&delivery.datum, &outcome));
                 routed.push(index);
             }
         }
-        for (index, datum) in due {
+        for index in due {
             let delivery = &mut deliveries[index];
             delivery.fate = match self.on_failure {
                 OnFailure::Fallback if role == Role::Primary => {
                     let failure = Outcome::failure(delivery.error.as_deref().unwrap_or_default());
-                    delivery.forwarded = Some(forward(&datum, &failure));
+                    delivery.forwarded = Some(forward(&delivery.datum, &failure));
                     routed.push(index);
                     Fate::Fallback
                 }

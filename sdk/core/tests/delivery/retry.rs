@@ -265,6 +265,23 @@ async fn order_by_takes_the_place_of_the_keys() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_rule_for_order_changes_only_between_batches() {
+    let (sink, calls, _) = bulk!(|_, _| Ok(()));
+    let batches = Log::<()>::new();
+    let sink = sink.one_per_key().order_each_batch_by(move || {
+        batches.push(());
+        let keys = batches.get().len() as i64;
+        move |item: &udsink::Item<i64>| Some(item.value % keys)
+    });
+    for _ in 0..2 {
+        assert_eq!(send(&sink, keyed("abcd")).await.types(), [Success; 4]);
+    }
+    let (one_key, two_keys) = ([[0], [1], [2], [3]], [[0, 1], [2, 3]]);
+    assert_eq!(calls.get()[..4], one_key);
+    assert_eq!(calls.get()[4..], two_keys);
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_one_per_key_no_message_is_written_ahead_of_its_keys_earlier_one() {
     let (sink, calls, rows) = bulk!(one_is_busy_once);
     let types = send(&sink.one_per_key(), keyed("aaab.")).await.types();
