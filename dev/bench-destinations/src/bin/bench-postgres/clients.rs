@@ -31,6 +31,8 @@ pub(crate) struct Clients {
     json: Vec<Parameters>,
     arrays: Vec<Parameters>,
     rows: Vec<Vec<Parameters>>,
+    /// Like `arrays`, for each half of a batch.
+    halves: Vec<Parameters>,
     /// For each connection, its share of the batches as SQL.
     scripts: [NamedTempFile; CONNECTIONS],
 }
@@ -47,9 +49,14 @@ impl Clients {
             json: Vec::new(),
             arrays: Vec::new(),
             rows: Vec::new(),
+            halves: Vec::new(),
             scripts: std::array::from_fn(|_| NamedTempFile::new().expect("a temporary file")),
         };
         let arrays = clients.list(|_, name, _| format!("array_agg({name})"));
+        let halves = format!(
+            "SELECT {arrays} FROM {RECORDS} WITH ORDINALITY GROUP BY ordinality > {}",
+            ROWS_PER_BATCH / 2
+        );
         let arrays = format!("SELECT {arrays} FROM {RECORDS}");
         let rows = format!("SELECT * FROM {RECORDS}");
         let values = |row: &Row| Vec::from_iter((0..row.len()).map(|index| row.get(index)));
@@ -63,6 +70,8 @@ impl Clients {
             writeln!(clients.scripts[index % CONNECTIONS], "{upsert};").expect("a script");
             let found = client.query_one(&arrays, &[&batch]).await.expect("arrays");
             clients.arrays.push(values(&found));
+            let found = client.query(&halves, &[&batch]).await.expect("halves");
+            clients.halves.extend(found.iter().map(values));
             let found = client.query(&rows, &[&batch]).await.expect("rows");
             clients.rows.push(found.iter().map(values).collect());
             clients.json.push(vec![Some(Binary(batch.into()))]);
@@ -72,9 +81,28 @@ impl Clients {
 
     /// Four connections send arrays to a prepared statement, each in a transaction of its own.
     pub(crate) async fn bare(&self) -> Duration {
-        let arrays = self.list(|number, _, ty| format!("unnest(${number}::{ty}[])"));
-        self.in_parallel(&format!("SELECT {arrays}"), &self.arrays)
-            .await
+        self.in_parallel(&self.unnest(), &self.arrays).await
+    }
+
+    /// The most that any sink could do with those statements, since the engine sends a batch only
+    /// when the last one is stored: two connections write its halves, and wait for each other.
+    pub(crate) async fn in_step(&self) -> Duration {
+        let upsert = self.upsert(&self.unnest());
+        let start = Instant::now();
+        let open = async |_| {
+            let client = connect(&self.url).await;
+            let upsert = client.prepare(&upsert).await.expect("the statement");
+            (client, upsert)
+        };
+        let connections = join_all((0..2).map(open)).await;
+        for halves in self.halves.chunks(2) {
+            let pairs = connections.iter().zip(halves);
+            let writes = pairs.map(|((client, upsert), half)| client.execute_raw(upsert, half));
+            for written in join_all(writes).await {
+                written.expect("an upsert");
+            }
+        }
+        start.elapsed()
     }
 
     /// Four psql processes send statements that have their values in the text.
@@ -130,6 +158,11 @@ impl Clients {
         };
         join_all((0..CONNECTIONS).map(write)).await;
         start.elapsed()
+    }
+
+    fn unnest(&self) -> String {
+        let arrays = self.list(|number, _, ty| format!("unnest(${number}::{ty}[])"));
+        format!("SELECT {arrays}")
     }
 
     fn upsert(&self, source: &str) -> String {

@@ -60,6 +60,8 @@ fn measure(runtime: &Runtime, url: &str, load: &Load, rounds: usize) {
                 .block_on(client.execute(&fill, &[batch]))
                 .expect("the old rows");
         }
+        // No writer pays for the last one's pages, and the WAL's files are reused as in daily work.
+        execute("CHECKPOINT");
         let time = write();
         // Every writer must leave the same rows.
         let summary = "SELECT count(*), sum(hashtext(t::text)) FROM t";
@@ -73,9 +75,10 @@ fn measure(runtime: &Runtime, url: &str, load: &Load, rounds: usize) {
     };
     let env = [("DATABASE_URL", url), ("TABLE", "t")];
     let sink = |len| time_sink_in_batches("example-table", &env, "lines", input.path(), len);
-    let writers: [Writer<'_>; 6] = [
+    let writers: [Writer<'_>; 7] = [
         ("bare client", &|| runtime.block_on(clients.bare())),
         ("psql", &|| clients.psql()),
+        ("bare, in step", &|| runtime.block_on(clients.in_step())),
         ("sink", &|| sink(500)),
         ("sink, batches of 5,000", &|| sink(5000)),
         ("row by row", &|| runtime.block_on(clients.row_by_row())),
