@@ -36,6 +36,7 @@ pub(crate) fn all() -> Vec<Load> {
         load("large-values", NARROW, 2_000, large_value),
         load("second-key", SECOND_KEY, 50_000, unique_customer),
         load("narrow-million", NARROW, 1_000_000, narrow),
+        load("ten-columns-500k", TEN_COLUMNS, 500_000, ten_columns),
     ]
 }
 
