@@ -91,17 +91,13 @@ impl RowAction {
         })
     }
 
-    /// Each field's name, and its value as JSON. A name that no column could have stays as JSON.
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
         let json = str::from_utf8(&self.json).expect("the row has been checked");
         self.names.iter().enumerate().map(move |(index, name)| {
             let next = self.names.get(index + 1);
             let end = next.map_or(json.len(), |next| next.start as usize);
-            // From the colon to the comma or the brace.
-            let around = json[name.end as usize..end].trim_ascii();
-            let value = around[1..around.len() - 1].trim_ascii();
-            let name = &json[name.start as usize..name.end as usize];
-            (unquote(name).unwrap_or(name.into()), value)
+            let (quoted_name, rest) = json[name.start as usize..end].split_at(name.len());
+            Field { quoted_name, rest }
         })
     }
 
@@ -110,6 +106,28 @@ impl RowAction {
             Some(message) => Outcome::on_success(Some(Message::clone(message))),
             None => Outcome::success(),
         }
+    }
+}
+
+/// One of a row's fields.
+pub(crate) struct Field<'a> {
+    quoted_name: &'a str,
+    /// From the name's end to the next name's start, or to the row's end.
+    rest: &'a str,
+}
+
+impl<'a> Field<'a> {
+    /// A name that no column could have stays as JSON.
+    #[inline]
+    pub(crate) fn name(&self) -> Cow<'a, str> {
+        unquote(self.quoted_name).unwrap_or(self.quoted_name.into())
+    }
+
+    /// The value as JSON, which is between the colon and the comma or the brace.
+    #[inline]
+    pub(crate) fn json(&self) -> &'a str {
+        let around = self.rest.trim_ascii();
+        around[1..around.len() - 1].trim_ascii()
     }
 }
 

@@ -214,6 +214,7 @@ impl Column {
     }
 
     /// Encodes a value that is given as valid JSON. `null` gives `None`.
+    #[inline]
     pub(crate) fn encode<'a>(&self, json: &'a str) -> Result<Option<Encoded<'a>>, Poison> {
         if json == "null" {
             return Ok(None);

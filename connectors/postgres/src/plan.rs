@@ -1,5 +1,7 @@
 //! Puts a call's rows into as few statements as will leave the table as if they had come in turn.
 
+use std::cmp::Ordering;
+
 use foldhash::{HashMap, HashMapExt};
 
 use crate::catalog::Source;
@@ -61,7 +63,7 @@ fn group<'a>(target: &Target, rows: &'a [Row<'a>]) -> Vec<Vec<&'a Row<'a>>> {
         // Replicas that lock rows in the same order do not deadlock.
         for rows in &mut groups {
             if rows[0].operation != Operation::Insert {
-                rows.sort_unstable_by(|a, b| target.key_values(a).cmp(target.key_values(b)));
+                rows.sort_unstable_by(|a, b| compare_keys(target, a, b));
             }
         }
     }
@@ -78,4 +80,14 @@ fn uniform_columns(target: &Target) -> Vec<usize> {
         (is_key_unsure && !target.key.is_empty()) || target.column(at).source != Source::Plain
     };
     (0..target.table.columns.len()).filter(is_uniform).collect()
+}
+
+fn compare_keys(target: &Target, a: &Row<'_>, b: &Row<'_>) -> Ordering {
+    for &at in &target.key {
+        let ordering = a.cells[at].value().cmp(&b.cells[at].value());
+        if ordering.is_ne() {
+            return ordering;
+        }
+    }
+    Ordering::Equal
 }

@@ -128,7 +128,8 @@ impl Target {
 
     pub(crate) fn row<'a>(&self, action: &'a RowAction) -> Result<Row<'a>, Poison> {
         let mut cells = vec![Cell::Absent; self.table.columns.len()];
-        for (name, json) in action.fields() {
+        for field in action.fields() {
+            let name = field.name();
             let at = match self.writable.get(&*name) {
                 Some(&at) if action.is_delete && !self.is_key_or_version(at) => continue,
                 Some(&at) => at,
@@ -139,10 +140,8 @@ impl Target {
                 let reason = format!("the field {name:?} is there twice");
                 return Err(Poison::new(reason).kind("duplicate_column"));
             }
-            cells[at] = self
-                .column(at)
-                .encode(json)?
-                .map_or(Cell::Null, Cell::Value);
+            let value = self.column(at).encode(field.json())?;
+            cells[at] = value.map_or(Cell::Null, Cell::Value);
         }
         let operation = self.operation(action, &cells)?;
         if let Some(at) = self.version.filter(|_| operation != Operation::Insert) {
@@ -175,24 +174,17 @@ impl Target {
         }
     }
 
-    pub(crate) fn key_values<'r, 'a>(
-        &self,
-        row: &'r Row<'a>,
-    ) -> impl ExactSizeIterator<Item = Option<&'r Encoded<'a>>> {
-        self.key.iter().map(|&at| row.cells[at].value())
-    }
-
     /// A hash of the row's key, if it has one.
     pub(crate) fn key_of_row(&self, row: &Row<'_>) -> Option<u64> {
-        hash_key(self.key_values(row))
+        hash_key(self.key.iter().map(|&at| row.cells[at].value()))
     }
 
     /// Like [`key_of_row`](Self::key_of_row), without the work of encoding the other fields.
     pub(crate) fn key_of_action(&self, action: &RowAction) -> Option<u64> {
         hash_key(self.key.iter().map(|&at| {
             let column = self.column(at);
-            let (_, json) = action.fields().find(|(name, _)| *name == column.name)?;
-            column.encode(json).ok()?
+            let field = action.fields().find(|field| field.name() == column.name)?;
+            column.encode(field.json()).ok()?
         }))
     }
 

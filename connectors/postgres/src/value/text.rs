@@ -16,18 +16,23 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// The text of a JSON string.
+#[inline]
 pub(crate) fn unquote(json: &str) -> Result<Cow<'_, str>, &'static str> {
     let inside = json
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'));
-    if let Some(plain) = inside.filter(|inside| !inside.as_bytes().contains(&b'\\')) {
-        return Ok(plain.into());
+    match inside {
+        Some(plain) if !plain.as_bytes().contains(&b'\\') => Ok(plain.into()),
+        _ => unescape(json).map(Cow::Owned),
     }
+}
+
+fn unescape(json: &str) -> Result<String, &'static str> {
     let text: String = serde_json::from_str(json).map_err(|_| "it is not valid Unicode")?;
     if text.contains('\0') {
         return Err("PostgreSQL's text cannot hold the character U+0000");
     }
-    Ok(text.into())
+    Ok(text)
 }
 
 /// Appends `text` as an element of an array or of an `hstore`.
