@@ -7,7 +7,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
-use udsink_core::{BoxError, Message, Outcome, Poison, convert};
+use udsink_core::{Message, Outcome, Poison, convert};
 
 use crate::finite;
 use crate::value::unquote;
@@ -137,34 +137,33 @@ fn names(json: &[u8]) -> Result<Names, Poison> {
     if json.len() > MAX_LEN {
         return Err(Poison::new("the row is over 1 GiB").kind("too_large"));
     }
-    let text = str::from_utf8(json).map_err(|error| not_an_object(json, error))?;
-    // A parser of text need not check each name's UTF-8 again.
-    let parsed = serde_json::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let Object(names) = parsed.map_err(|error| not_an_object(json, error))?;
-    let range = |name: &&RawValue| {
-        let start = name.get().as_ptr().addr() - json.as_ptr().addr();
-        start as u32..(start + name.get().len()) as u32
+    let range = |name: &str| {
+        let start = name.as_ptr().addr() - json.as_ptr().addr();
+        start as u32..(start + name.len()) as u32
     };
-    Ok(names.iter().map(range).collect())
+    let text = str::from_utf8(json);
+    // A name is quickest to read as a `&str`, which works unless it has an escape.
+    if let Ok(Ok(Object(names))) = text.map(serde_json::from_str::<Object<&str>>) {
+        let with_quotes = |inside: Range<u32>| inside.start - 1..inside.end + 1;
+        return Ok(names.iter().map(|name| with_quotes(range(name))).collect());
+    }
+    let Object(names) = convert::parse_json::<Object<&RawValue>>(json)?;
+    if let Err(error) = text {
+        return Err(Poison::new(format!("the row is not UTF-8: {error}")).kind("invalid_utf8"));
+    }
+    Ok(names.iter().map(|name| range(name.get())).collect())
 }
 
-/// The SDK's own parser has better words for what is wrong.
-fn not_an_object(row: &[u8], error: impl Into<BoxError>) -> Poison {
-    let explained = convert::parse_json::<Object>(row).err();
-    explained.unwrap_or_else(|| Poison::new(error).kind("invalid_json"))
-}
+/// A JSON object's names.
+struct Object<N>(SmallVec<[N; 12]>);
 
-/// A JSON object's names, as they were written.
-#[derive(Default)]
-struct Object<'a>(SmallVec<[&'a RawValue; 12]>);
-
-impl<'a> Deserialize<'a> for Object<'a> {
+impl<'a, N: Deserialize<'a>> Deserialize<'a> for Object<N> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Object::default())
+        deserializer.deserialize_map(Object(SmallVec::new()))
     }
 }
 
-impl<'a> Visitor<'a> for Object<'a> {
+impl<'a, N: Deserialize<'a>> Visitor<'a> for Object<N> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

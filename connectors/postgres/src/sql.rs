@@ -59,7 +59,7 @@ fn statement_if(target: &Target, rows: &[&Row<'_>], condition: &str) -> Statemen
         }
         presence.push(Presence::Some);
         arrays.push(Array::of_flags(cells().map(|cell| cell.is_present())));
-        lists.push(format!("unnest(${}) IS NOT NULL AS has{at}", arrays.len()));
+        lists.push(format!("unnest(${}::bool[]) AS has{at}", arrays.len()));
     }
     if lists.is_empty() {
         lists.push(format!("generate_series(1, {})", rows.len()));

@@ -59,10 +59,12 @@ impl Array {
         }
     }
 
-    /// An array in which an element is NULL unless its flag is set.
     pub(crate) fn of_flags(flags: impl ExactSizeIterator<Item = bool>) -> Self {
-        let empty = Encoded::Text("".into());
-        Self::new(&Type::TEXT, flags.map(|is_set| is_set.then_some(&empty)))
+        let values = [Encoded::Boolean(false), Encoded::Boolean(true)];
+        Self::new(
+            &Type::BOOL,
+            flags.map(|flag| Some(&values[usize::from(flag)])),
+        )
     }
 
     #[cfg(feature = "mirror")]
@@ -73,6 +75,7 @@ impl Array {
 
     pub(crate) fn sql_type(&self) -> Type {
         match self.element {
+            Type::BOOL => Type::BOOL_ARRAY,
             Type::INT8 => Type::INT8_ARRAY,
             Type::FLOAT4 => Type::FLOAT4_ARRAY,
             Type::FLOAT8 => Type::FLOAT8_ARRAY,

@@ -72,10 +72,7 @@ pub(super) async fn read(
     }
     let are_partial = rows.iter().map(|row| !row.unchanged.is_empty());
     arrays.push(Array::of_flags(are_partial));
-    lists.push(format!(
-        "unnest(${}) IS NOT NULL AS is_partial",
-        arrays.len()
-    ));
+    lists.push(format!("unnest(${}) AS is_partial", arrays.len()));
 
     let values = table.key_values(|place| format!("input.key{place}"));
     // `LIMIT` makes each key one look-up in the index, however stale the statistics are.

@@ -17,6 +17,7 @@ pub(super) const EPOCH: NaiveDateTime = NaiveDate::from_ymd_opt(2000, 1, 1)
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Encoded<'a> {
     Text(Cow<'a, str>),
+    Boolean(bool),
     Integer(i64),
     /// The float's bits, which can be compared and hashed.
     Real(u32),
@@ -39,6 +40,7 @@ impl Encoded<'_> {
         };
         match self {
             Self::Text(text) => put(text.as_bytes()),
+            Self::Boolean(flag) => put(&[u8::from(*flag)]),
             Self::Integer(number) | Self::Timestamp(number) => put(&number.to_be_bytes()),
             Self::Real(bits) => put(&bits.to_be_bytes()),
             Self::Double(bits) => put(&bits.to_be_bytes()),
@@ -63,6 +65,7 @@ impl Encoded<'_> {
     pub(crate) fn into_owned(self) -> Encoded<'static> {
         match self {
             Self::Text(text) => Encoded::Text(text.into_owned().into()),
+            Self::Boolean(flag) => Encoded::Boolean(flag),
             Self::Integer(number) => Encoded::Integer(number),
             Self::Real(bits) => Encoded::Real(bits),
             Self::Double(bits) => Encoded::Double(bits),
@@ -78,6 +81,7 @@ impl fmt::Display for Encoded<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => f.write_str(text),
+            Self::Boolean(flag) => write!(f, "{flag}"),
             Self::Integer(number) => write!(f, "{number}"),
             // `Debug` has an exponent where `Display` would have hundreds of zeros.
             Self::Real(bits) => write!(f, "{:?}", f32::from_bits(*bits)),

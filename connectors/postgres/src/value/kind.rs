@@ -101,6 +101,7 @@ impl Kind {
     /// The type of what [`encode`](Self::encode) gives.
     pub(super) fn sent_as(self) -> Type {
         match self {
+            Self::Boolean => Type::BOOL,
             Self::Integer { .. } => Type::INT8,
             Self::Real => Type::FLOAT4,
             Self::Double => Type::FLOAT8,
@@ -134,6 +135,7 @@ impl Kind {
         };
         match self {
             Self::Integer { min, max } => return number::integer(&text, min..=max),
+            Self::Boolean => return text::boolean(&text),
             Self::Real => return number::real(&text),
             Self::Double => return number::double(&text),
             Self::Uuid => return text::uuid(&text),

@@ -47,6 +47,17 @@ pub(super) fn push_quoted(out: &mut String, text: &str) {
     out.push('"');
 }
 
+pub(super) fn boolean(text: &str) -> Result<Encoded<'static>, Refusal> {
+    let is_word = |word: &&str| text.trim_ascii().eq_ignore_ascii_case(word);
+    if ["true", "t", "yes", "y", "on", "1"].iter().any(is_word) {
+        Ok(Encoded::Boolean(true))
+    } else if ["false", "f", "no", "n", "off", "0"].iter().any(is_word) {
+        Ok(Encoded::Boolean(false))
+    } else {
+        Err("it is neither true nor false".into())
+    }
+}
+
 pub(super) fn uuid(text: &str) -> Result<Encoded<'static>, Refusal> {
     let uuid = match Uuid::try_parse(text) {
         Ok(uuid) => uuid,

@@ -146,14 +146,19 @@ impl Rest<'_> {
         self.0.bytes().take_while(u8::is_ascii_digit).count()
     }
 
+    /// `max_len` must be under 10, so that the number fits.
     fn number(&mut self, min_len: usize, max_len: usize) -> Option<u32> {
-        let len = self.digits().min(max_len);
+        let mut number = 0;
+        let mut len = 0;
+        for digit in self.0.bytes().take(max_len).take_while(u8::is_ascii_digit) {
+            number = number * 10 + u32::from(digit - b'0');
+            len += 1;
+        }
         if len < min_len {
             return None;
         }
-        let (digits, rest) = self.0.split_at(len);
-        self.0 = rest;
-        digits.parse().ok()
+        self.0 = &self.0[len..];
+        Some(number)
     }
 
     /// Two digits after a separator. Nothing is skipped unless all of that is there.

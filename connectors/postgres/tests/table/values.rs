@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use udsink::ResponseType::{FallBack, Success};
-use udsink::sinks::Postgres;
+use udsink::sinks::{Postgres, RowAction};
 
 use crate::helpers::{cluster, fates, impatient_sink, send, sink, store, table};
 
@@ -125,4 +125,16 @@ async fn a_number_that_is_out_of_range_is_poison_at_once() {
     ];
     let fates = fates(&impatient_sink(table(&cluster)), &rows).await;
     assert_eq!(fates, ["invalid_value"; 3]);
+}
+
+#[test]
+fn a_row_that_is_not_utf8_is_refused() {
+    for row in [
+        &b"{\"a\":\"\xe9\"}"[..],
+        b"{\"\xe9\":1}",
+        b"{\"a\":[{\"\xe9\":1}]}",
+    ] {
+        let error = RowAction::json(row).unwrap_err().to_string();
+        assert!(error.contains("not UTF-8"), "{error}");
+    }
 }
