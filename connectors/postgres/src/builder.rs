@@ -142,7 +142,7 @@ impl fmt::Debug for Postgres {
 ///   unique key, a trigger, or a foreign key to itself.
 ///
 /// A call is one transaction, of up to 250 messages and 4 MiB, and up to 8 run at once. The methods
-/// of [`BatchSink`] change that. Do not replace its `order_by`.
+/// of [`BatchSink`] change that. Do not call `order_by`, which would replace the sink's own order.
 #[derive(Debug)]
 #[must_use]
 pub struct PostgresTable {

@@ -8,6 +8,7 @@ mod connection;
 mod database;
 mod errors;
 mod finite;
+mod json_row;
 #[cfg(feature = "mirror")]
 mod mirror;
 mod plan;

@@ -128,7 +128,7 @@ impl Target {
 
     pub(crate) fn row<'a>(&self, action: &'a RowAction) -> Result<Row<'a>, Poison> {
         let mut cells = vec![Cell::Absent; self.table.columns.len()];
-        for field in action.fields() {
+        for field in action.row.fields() {
             let name = field.name();
             let at = match self.writable.get(&*name) {
                 Some(&at) if action.is_delete && !self.is_key_or_version(at) => continue,
@@ -183,7 +183,10 @@ impl Target {
     pub(crate) fn key_of_action(&self, action: &RowAction) -> Option<u64> {
         hash_key(self.key.iter().map(|&at| {
             let column = self.column(at);
-            let field = action.fields().find(|field| field.name() == column.name)?;
+            let field = action
+                .row
+                .fields()
+                .find(|field| field.name() == column.name)?;
             column.encode(field.json()).ok()?
         }))
     }

@@ -75,7 +75,7 @@ impl Kind {
             ("N", "float4") => Self::Real,
             ("N", "float8") => Self::Double,
             ("N", "money") => Self::Money,
-            ("B", _) => Self::Boolean,
+            ("B", "bool") => Self::Boolean,
             ("S", "name") => Self::ShortText { max_bytes: 63 },
             ("S" | "Z", "char") => Self::ShortText { max_bytes: 1 },
             ("S" | "E", _) => Self::Text {

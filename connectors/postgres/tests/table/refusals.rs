@@ -57,6 +57,18 @@ async fn a_value_that_is_too_large_or_too_deep_is_poison() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn a_row_that_is_refused_only_at_the_commit_is_not_taken_for_stored() {
+    let cluster =
+        cluster("CREATE TABLE t (id int PRIMARY KEY, n int UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+    let sink = sink(table(&cluster));
+    store(&sink, &[r#"{"id":1,"n":1}"#]).await;
+    let fates = fates(&sink, &[r#"{"id":2,"n":1}"#, r#"{"id":3,"n":3}"#]).await;
+    assert_eq!(fates, ["constraint", "stored"]);
+    assert_eq!(cluster.query("TABLE t ORDER BY id"), "1|1\n3|3");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_row_with_no_partition_is_diverted_soon_only_if_others_are_stored() {
     let cluster = cluster(
         "CREATE TABLE t (n int) PARTITION BY RANGE (n);
