@@ -34,8 +34,9 @@ fn the_second_version_gives_the_same_message_as_the_first() {
             r#""version":1"#,
             &format!(r#""version":2,"error_kind":{kind}"#),
         );
-        let requests = |text: &str| Vec::from_iter(read(text, Records).iter().map(Entry::request));
-        assert_eq!(requests(&letter), requests(LETTER));
+        let parts = |entry: &Entry| (entry.line, entry.request());
+        let entries = |text: &str| Vec::from_iter(read(text, Records).iter().map(parts));
+        assert_eq!(entries(&letter), entries(LETTER));
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use uuid::Uuid;
+use uuid::fmt::Hyphenated;
 
 use super::encoded::Encoded;
 use super::refusal::Refusal;
@@ -59,14 +59,14 @@ pub(super) fn boolean(text: &str) -> Result<Encoded<'static>, Refusal> {
 }
 
 pub(super) fn uuid(text: &str) -> Result<Encoded<'static>, Refusal> {
-    let uuid = match Uuid::try_parse(text) {
-        Ok(uuid) => uuid,
-        // PostgreSQL also takes hyphens in other places, or braces with no hyphens.
-        Err(_) => {
-            Uuid::try_parse(&text.replace(['{', '}', '-'], "")).map_err(|_| "it is not a UUID")?
-        }
-    };
-    Ok(Encoded::Uuid(uuid.into_bytes()))
+    if let Ok(usual) = text.parse::<Hyphenated>() {
+        return Ok(Encoded::Uuid(usual.into_uuid().into_bytes()));
+    }
+    // PostgreSQL also takes braces around it, and hyphens in other places or none.
+    let digits = text.trim_matches(['{', '}']).replace('-', "");
+    let mut bytes = [0; 16];
+    hex::decode_to_slice(digits, &mut bytes).map_err(|_| "it is not a UUID")?;
+    Ok(Encoded::Uuid(bytes))
 }
 
 pub(super) fn bytes(text: &str) -> Result<Encoded<'static>, Refusal> {
