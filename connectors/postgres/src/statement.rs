@@ -7,7 +7,7 @@ use udsink_core::BoxError;
 use crate::value::Encoded;
 
 pub(crate) struct Statement {
-    /// A connection finds a prepared statement by this, so one text always has the same types.
+    /// Prepared statements are found by this text, so it must decide the parameters' types.
     pub(crate) sql: String,
     pub(crate) arrays: Vec<Array>,
     /// Whether the server may keep its plan. That is unsafe for one that searches a user's table:

@@ -30,7 +30,7 @@ struct DeletedRow {
     table: u32,
     lsn: u64,
     /// By column.
-    values: HashMap<String, (Type, Encoded<'static>)>,
+    values: HashMap<String, Encoded<'static>>,
     bytes: usize,
 }
 
@@ -66,16 +66,10 @@ impl Carried {
         let Some(row) = client.query_typed_opt(&sql, &parameters).await? else {
             return Ok(());
         };
-        let mut deleted = DeletedRow {
-            table: table.oid,
-            lsn: delete.position().lsn(),
-            values: HashMap::new(),
-            bytes: 0,
-        };
+        let mut values = HashMap::new();
         for (place, &at) in table.large_columns.iter().enumerate() {
             let column = target.column(at);
-            let sent_as = column.value_type.sent_as.clone();
-            let value = if sent_as == Type::BYTEA {
+            let value = if column.value_type.sent_as == Type::BYTEA {
                 let bytes: Option<&[u8]> = row.try_get(place)?;
                 bytes.map(|bytes| Encoded::Bytes(bytes.into()))
             } else {
@@ -83,11 +77,15 @@ impl Carried {
                 text.map(|text| Encoded::Text(text.into()))
             };
             if let Some(value) = value {
-                deleted.values.insert(column.name.clone(), (sent_as, value));
+                values.insert(column.name.clone(), value);
             }
         }
-        deleted.bytes = row.raw_size_bytes();
-        self.0.push_back(Arc::new(deleted));
+        self.0.push_back(Arc::new(DeletedRow {
+            table: table.oid,
+            lsn: delete.position().lsn(),
+            values,
+            bytes: row.raw_size_bytes(),
+        }));
         while self.0.len() > MAX_ROWS || self.bytes() > MAX_BYTES {
             self.0.pop_front();
         }
@@ -111,8 +109,9 @@ impl Carried {
         for &at in &cells.unchanged {
             let column = table.target.column(at);
             // A migration may have changed the type since.
-            if let Some((sent_as, value)) = row.values.get(&column.name)
-                && *sent_as == column.value_type.sent_as
+            if let Some(value) = row.values.get(&column.name)
+                && let (Encoded::Bytes(_), &Type::BYTEA) | (Encoded::Text(_), &Type::TEXT) =
+                    (value, &column.value_type.sent_as)
             {
                 cells.values[at] = Cell::Value(value.clone());
             }

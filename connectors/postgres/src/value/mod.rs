@@ -1,7 +1,7 @@
 //! Turns a JSON value into what PostgreSQL reads as exactly that value.
 //!
-//! The server checks most of a text itself. What is checked here is what it would cut, round or
-//! guess at without an error.
+//! The server checks a value that is sent as text. What is checked here is what it would cut,
+//! round or guess at without an error.
 
 mod array;
 mod encoded;

@@ -1,4 +1,4 @@
-//! Checks that a number keeps its digits. Only a float is ever held in a float.
+//! Checks that a number keeps its digits. It becomes a float only if its column is one.
 
 use std::fmt::LowerExp;
 use std::ops::RangeInclusive;

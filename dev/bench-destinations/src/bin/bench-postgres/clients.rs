@@ -84,8 +84,8 @@ impl Clients {
         self.in_parallel(&self.unnest(), &self.arrays).await
     }
 
-    /// The most that any sink could do with those statements, since the engine sends a batch only
-    /// when the last one is stored: two connections write its halves, and wait for each other.
+    /// The same statements at the pace of the engine, which sends a batch only when the last one is
+    /// stored: two connections write its halves, and wait for each other.
     pub(crate) async fn in_step(&self) -> Duration {
         let upsert = self.upsert(&self.unnest());
         let start = Instant::now();
